@@ -1,0 +1,1 @@
+"""Reserved for GRACE fine-tuning, which is not part of this release."""

@@ -1,0 +1,1 @@
+"""Tables, ids and splits, metrics, backbones, training and top-K. Nothing here needs Ray."""

@@ -1,0 +1,108 @@
+"""The interaction log as arrays, and the ranking questions that can be asked of it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+Part = Literal["validation", "test"]
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """One list of item indices per row: row r is `items[offsets[r]:offsets[r + 1]]`."""
+
+    offsets: np.ndarray  # (rows + 1,) int64, from 0
+    items: np.ndarray  # int32
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each entry of `items`."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @classmethod
+    def from_spans(cls, items: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Self:
+        """Row r is `items[starts[r]:ends[r]]`."""
+        offsets = np.concatenate([[0], np.cumsum(ends - starts)]).astype(np.int64)
+        return cls(offsets, items[np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])])
+
+    @classmethod
+    def from_pairs(cls, rows: np.ndarray, items: np.ndarray, n_rows: int) -> Self:
+        """The distinct items of each row, in ascending order."""
+        pairs = np.unique(rows.astype(np.int64) << 32 | items)
+        return cls(np.searchsorted(pairs >> 32, np.arange(n_rows + 1)), (pairs & 0xFFFFFFFF).astype(np.int32))
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        return Ragged.from_spans(self.items, self.offsets[rows], self.offsets[rows + 1])
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Lists to be ranked. Query q knows `log.items[log.offsets[users[q]]:history_end[q]]` of its user."""
+
+    users: np.ndarray  # (queries,) user index, ascending
+    history_end: np.ndarray  # (queries,) position in `log.items`
+    targets: Ragged  # the distinct held-out items of each query; empty rows when serving
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def take(self, rows: np.ndarray) -> "Queries":
+        return Queries(self.users[rows], self.history_end[rows], self.targets.take(rows))
+
+
+@dataclass(frozen=True)
+class Log:
+    """Events sorted by user, then time. Users and items are numbered from 0, with no padding index.
+
+    User u's training events are `items[offsets[u]:train_end[u]]`, validation runs on to
+    `validation_end[u]` and test to `offsets[u + 1]`. Any of the three may be empty.
+    """
+
+    user_ids: np.ndarray  # (users,) str objects
+    item_ids: np.ndarray  # (items,) str objects
+    offsets: np.ndarray  # (users + 1,) int64
+    items: np.ndarray  # (events,) int32
+    train_end: np.ndarray  # (users,) int64
+    validation_end: np.ndarray  # (users,) int64
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_ids)
+
+    @property
+    def train(self) -> Ragged:
+        """Each user's training events, in order."""
+        return Ragged.from_spans(self.items, self.offsets[:-1], self.train_end)
+
+    def unsplit(self) -> "Log":
+        """The same log with every event given to training."""
+        return replace(self, train_end=self.offsets[1:], validation_end=self.offsets[1:])
+
+    def heldout(self, part: Part, per_event: bool) -> Queries:
+        """One query per held-out event given all before it, or one per user with their held-out set."""
+        starts = self.train_end if part == "validation" else self.validation_end
+        ends = self.validation_end if part == "validation" else self.offsets[1:]
+        events = Ragged.from_spans(np.arange(len(self.items)), starts, ends)
+        if per_event:
+            targets = Ragged(np.arange(len(events.items) + 1), self.items[events.items])
+            return Queries(events.rows, events.items, targets)
+        users = np.flatnonzero(ends > starts)
+        targets = Ragged.from_pairs(events.rows, self.items[events.items], self.n_users)
+        return Queries(users, starts[users], targets.take(users))
+
+    def serving(self, users: np.ndarray) -> Queries:
+        """One query per given user, with their whole history."""
+        no_targets = Ragged(np.zeros(len(users) + 1, np.int64), np.empty(0, np.int32))
+        return Queries(users, self.offsets[users + 1], no_targets)

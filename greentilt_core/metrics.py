@@ -1,0 +1,24 @@
+"""Accuracy of ranked lists, with binary relevance."""
+
+import numpy as np
+
+from greentilt_core.log import Ragged
+from greentilt_core.pools import NO_ITEM
+
+
+def discounts(k: int) -> np.ndarray:
+    """The gain of a hit at each of the first k ranks."""
+    return 1 / np.log2(np.arange(2, k + 2))
+
+
+def ideal_dcg(targets: Ragged, k: int) -> np.ndarray:
+    """(queries,) the DCG@k of a perfect list. Every query has at least one target."""
+    return np.cumsum(discounts(k))[np.minimum(targets.lengths, k) - 1]
+
+
+def ndcg_and_hit(lists: np.ndarray, targets: Ragged, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """(queries,) NDCG@k and hit@k of `lists`, a (queries, width) array of item indices."""
+    lists = lists[:, :k]
+    rows = np.arange(len(lists), dtype=np.int64)[:, None]
+    hits = np.isin(rows << 32 | lists, targets.rows << 32 | targets.items) & (lists != NO_ITEM)
+    return hits @ discounts(lists.shape[1]) / ideal_dcg(targets, k), hits.any(axis=1).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Config, the run store and one Ray driver per stage."""
