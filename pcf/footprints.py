@@ -1,0 +1,45 @@
+"""What every estimator returns."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+Z_80 = 1.2815515655446004  # half the width of a normal's central 80%, in standard deviations
+KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
+
+
+class Estimator(Protocol):
+    def estimate(self, items: pd.DataFrame) -> pd.DataFrame:
+        """One row per item, in order, with the columns of `footprint_table`."""
+
+
+def footprint_table(
+    *,
+    median: Floats,
+    low: Floats,
+    high: Floats,
+    expected: Floats,
+    source: Sequence[str],
+    evidence: Sequence[str],
+    product_type: Sequence[str],
+) -> pd.DataFrame:
+    """The median, 80% interval and mean in kg CO2e per unit sold, and what they rest on."""
+    numbers = dict(zip(KG_COLUMNS, (median, low, high, expected), strict=True))
+    words = {"source": source, "evidence": evidence, "product_type": product_type}
+    return pd.DataFrame(numbers | {name: pd.array(list(text), dtype="str") for name, text in words.items()})
+
+
+def format_kg(kg: float) -> str:
+    """Three significant digits, without an exponent."""
+    return np.format_float_positional(kg, precision=3, fractional=False, trim="-") + " kg"
+
+
+def quote(title: str, width: int = 50) -> str:
+    """A title short enough for a line of evidence."""
+    title = " ".join(title[: 4 * width].split())
+    return f'"{title}"' if len(title) <= width else f'"{title[: width - 3]}..."'

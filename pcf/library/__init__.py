@@ -1,0 +1,1 @@
+"""The shipped library of product types, and its reader."""

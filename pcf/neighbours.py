@@ -1,0 +1,81 @@
+"""Nearest measured products, and the paper's baseline: the mean of their footprints."""
+
+import faiss
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pcf.encoder import Encoder, Vectors
+from pcf.footprints import Z_80, footprint_table, format_kg, quote
+
+Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]
+
+TEXT_COLUMNS = ["title", "detail", "brand", "category"]
+MIN_LOG_SPREAD = 0.3  # neighbours that agree exactly are still other products
+
+
+def product_texts(products: pd.DataFrame) -> list[str]:
+    """The text that stands for each product: the paper's name, detail, company and sector."""
+    columns = [products[name] for name in TEXT_COLUMNS if name in products]
+    return [" | ".join(filter(None, fields)) for fields in zip(*columns, strict=True)]
+
+
+class ReferenceIndex:
+    """Exact cosine search over measured products."""
+
+    def __init__(self, reference: pd.DataFrame, encoder: Encoder) -> None:
+        self.reference = reference
+        self.encoder = encoder
+        self.vectors = encoder.encode(product_texts(reference))
+        self._index = faiss.IndexFlatIP(self.vectors.shape[1])
+        self._index.add(self.vectors)
+
+    def search(self, items: pd.DataFrame, k: int) -> Neighbours:
+        """Similarities and row positions, (len(items), k), best first. k is cut to the reference's size."""
+        return self.search_vectors(self.encoder.encode(product_texts(items)), k)
+
+    def search_vectors(self, vectors: Vectors, k: int) -> Neighbours:
+        similarity, row = self._index.search(vectors, min(k, len(self.vectors)))
+        return similarity, row
+
+
+class NeighbourEstimator:
+    """The unweighted mean of the k most similar measured products."""
+
+    def __init__(self, reference: pd.DataFrame, encoder: Encoder, k: int = 5) -> None:
+        self._index = ReferenceIndex(reference, encoder)
+        self._k = k
+
+    def estimate(self, items: pd.DataFrame) -> pd.DataFrame:
+        return neighbour_footprints(self._index.reference, *self._index.search(items, self._k))
+
+
+def neighbour_footprints(
+    reference: pd.DataFrame, similarity: NDArray[np.float32], row: NDArray[np.int64]
+) -> pd.DataFrame:
+    """Footprints from neighbours already found, (n, k) each.
+
+    The interval is the neighbours' log-normal prediction interval, stretched to hold their mean. As the
+    best similarity falls, its spread moves toward that of the whole reference.
+    """
+    measured = reference["kg_co2e"].to_numpy(dtype=float)
+    kg = measured[row]
+    mean, log_kg = kg.mean(axis=1), np.log(kg)
+    unexplained = 1 - np.clip(similarity[:, 0].astype(float), 0, 1) ** 2
+    variance = (1 - unexplained) * log_kg.var(axis=1) + unexplained * np.log(measured).var()
+    reach = Z_80 * np.sqrt(variance * (1 + 1 / row.shape[1]) + MIN_LOG_SPREAD**2)
+    titles = reference["title"].iloc[row[:, 0]]
+    evidence = [
+        f"mean of {len(values)} neighbours, {format_kg(values.min())} to {format_kg(values.max())}; "
+        f"nearest {quote(title)}, {format_kg(values[0])}, similarity {best:.2f}"
+        for values, title, best in zip(kg, titles, similarity[:, 0], strict=True)
+    ]
+    return footprint_table(
+        median=mean,
+        low=np.exp(log_kg.mean(axis=1) - reach),
+        high=np.maximum(np.exp(log_kg.mean(axis=1) + reach), mean),
+        expected=mean,
+        source=["neighbours"] * len(row),
+        evidence=evidence,
+        product_type=[""] * len(row),
+    )

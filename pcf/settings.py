@@ -1,0 +1,22 @@
+"""Settings of the footprint estimators."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from greentilt_core.settings import Settings
+from pcf.llm.settings import LlmSettings
+
+EstimatorName = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
+
+
+class EstimateSettings(Settings):
+    """How items without a footprint of their own get one."""
+
+    estimator: EstimatorName = "calibrated"
+    encoder: str = Field(
+        "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers model name or folder"
+    )
+    neighbours: int = Field(5, ge=1, description="References averaged by `neighbours` or shown by `few-shot`")
+    llm: LlmSettings = Field(default_factory=LlmSettings)
+    use_llm: bool = Field(False, description="Give `calibrated` an LLM's answers as one more signal")
