@@ -1,0 +1,1 @@
+"""The recommenders. Nothing is imported here, so that `settings` loads without torch."""

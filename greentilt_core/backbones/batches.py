@@ -1,0 +1,92 @@
+"""Training examples as spans of the log, so that memory follows the events and not events x window."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from greentilt_core.log import Log, Ragged
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Example e predicts each of `log.items[first[e]:end[e]]` from the events since `start[e]`."""
+
+    users: np.ndarray
+    start: np.ndarray
+    first: np.ndarray
+    end: np.ndarray
+    drawn: np.ndarray | None = None  # (examples, n) drawn for each example, such as its negative items
+    candidates: np.ndarray | None = None  # ascending: the items of a sampled softmax, shared by all examples
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def n_targets(self) -> int:
+        return int((self.end - self.first).sum())
+
+    def targets(self, log: Log) -> np.ndarray:
+        """(n_targets,) the items to predict, example by example."""
+        return Ragged.from_spans(log.items, self.first, self.end).items
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        spans = {name: getattr(self, name)[rows] for name in ("users", "start", "first", "end")}
+        return replace(self, **spans, drawn=None if self.drawn is None else self.drawn[rows])
+
+
+def event_examples(log: Log, window: int = 0) -> Batch:
+    """One example per training event. With a window, a user's first event is left out: nothing precedes it."""
+    begin = np.minimum(log.offsets[:-1] + (window > 0), log.train_end)
+    events = Ragged.from_spans(np.arange(len(log.items)), begin, log.train_end)
+    users, first = events.rows, events.items
+    return Batch(users, np.maximum(first - window, log.offsets[users]), first, first + 1)
+
+
+def causal_examples(log: Log, window: int) -> Batch:
+    """The targets of `event_examples`, each once, in pieces that a causal model reads in one pass.
+
+    A history longer than the window continues in pieces that overlap by half, so that every target
+    sees all of its history or at least half a window of it.
+    """
+    stride = (window + 1) // 2
+    n_targets = np.maximum(log.train_end - log.offsets[:-1] - 1, 0)
+    pieces = (n_targets > 0) + -(-np.maximum(n_targets - window, 0) // stride)
+    users = np.repeat(np.arange(log.n_users), pieces)
+    piece = np.arange(len(users)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    origin = log.offsets[users]
+    reach = origin + 1 + window + piece * stride
+    end = np.minimum(reach, log.train_end[users])
+    first = np.where(piece == 0, origin + 1, reach - stride)
+    return Batch(users, np.maximum(end - 1 - window, origin), first, end)
+
+
+def shuffled(examples: Batch, batch_size: int, rng: np.random.Generator) -> list[Batch]:
+    """The examples in random order, cut into even batches of about `batch_size` targets."""
+    examples = examples.take(rng.permutation(len(examples)))
+    done = np.cumsum(examples.end - examples.first)
+    steps = -(-examples.n_targets // batch_size)
+    cuts = np.unique(np.searchsorted(done, np.arange(steps + 1) * examples.n_targets // steps, side="right"))
+    return [examples.take(slice(*span)) for span in zip(cuts[:-1], cuts[1:], strict=True)]
+
+
+class UnseenItems:
+    """Draws uniformly from the items outside a user's training events, with no rejection loop."""
+
+    def __init__(self, log: Log) -> None:
+        train = log.train
+        self._seen = Ragged.from_pairs(train.rows, train.items, log.n_users)
+        self._n_items = log.n_items
+        rows = self._seen.rows
+        unseen_below = self._seen.items - (np.arange(len(rows)) - self._seen.offsets[rows])
+        self._keys = rows << 32 | unseen_below
+
+    def draw(self, users: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(users, count) items. A user who has seen everything gets any item."""
+        users = users.astype(np.int64)[:, None]
+        n_unseen = self._n_items - self._seen.lengths[users]
+        rank = (rng.random((len(users), count)) * np.where(n_unseen, n_unseen, self._n_items)).astype(
+            np.int64
+        )
+        skipped = np.searchsorted(self._keys, users << 32 | rank, side="right") - self._seen.offsets[users]
+        return np.where(n_unseen, rank + skipped, rank)

@@ -1,0 +1,58 @@
+"""Matrix factorisation with Bayesian personalised ranking (Rendle et al., 2009)."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor
+
+from greentilt_core.backbones.base import Backbone
+from greentilt_core.backbones.batches import Batch, UnseenItems, event_examples, shuffled
+from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
+from greentilt_core.backbones.settings import Schedule
+from greentilt_core.log import Log, Queries
+
+
+class NegativeSampling(Backbone):
+    """A model that tells each training event from items that the user has not seen."""
+
+    def __init__(self, schedule: Schedule, log: Log) -> None:
+        super().__init__(schedule)
+        self._unseen = UnseenItems(log)
+
+    def batches(self, log: Log, batch_size: int, rng: np.random.Generator) -> list[Batch]:
+        examples = event_examples(log)
+        negatives = self._unseen.draw(examples.users, self.schedule.negatives, rng)
+        return shuffled(replace(examples, drawn=negatives), batch_size, rng)
+
+    def rows(self, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Table rows of the (examples,) users and their (examples, 1 + negatives) items, the true one first."""
+        assert batch.drawn is not None
+        return self.indices(batch.users + 1), self.indices(np.c_[log.items[batch.first], batch.drawn] + 1)
+
+
+class BPR(NegativeSampling):
+    name = "bpr"
+
+    def __init__(self, schedule: Schedule, log: Log) -> None:
+        super().__init__(schedule, log)
+        self.net = build_net(self.net_class(), hyperparameters(self.name, schedule), DatasetStandIn(log))
+
+    def net_class(self) -> type:
+        return model_class(self.name)
+
+    def tables(self) -> tuple[Tensor, Tensor]:
+        """The users' and the items' vectors, each with its padding row."""
+        return self.net.user_embedding.weight, self.net.item_embedding.weight
+
+    def loss(self, log: Log, batch: Batch) -> Tensor:
+        """The mean of -log sigmoid(score of the event - score of a negative)."""
+        users, items = self.rows(log, batch)
+        user_table, item_table = self.tables()
+        item_vectors = item_table.index_select(0, items.flatten()).unflatten(0, items.shape)
+        scores = (user_table.index_select(0, users).unsqueeze(1) * item_vectors).sum(2)
+        return F.softplus(scores[:, 1:] - scores[:, :1]).mean()
+
+    def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
+        user_table, item_table = self.tables()
+        return user_table.index_select(0, self.indices(queries.users + 1)), item_table[1:]

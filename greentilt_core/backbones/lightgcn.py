@@ -1,0 +1,82 @@
+"""LightGCN (He et al., 2020): BPR on embeddings smoothed over the user-item graph."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from greentilt_core.backbones.bpr import BPR
+from greentilt_core.backbones.recbole_models import model_class
+from greentilt_core.backbones.settings import Schedule
+from greentilt_core.log import Log
+
+
+class _Edges(nn.Module):
+    """A sparse matrix whose product runs on torch's embedding-bag kernel, on any device."""
+
+    columns: Tensor
+    offsets: Tensor
+    values: Tensor
+
+    def __init__(self, matrix: Any) -> None:
+        super().__init__()
+        self.register_buffer("columns", torch.from_numpy(matrix.indices.astype(np.int64)))
+        self.register_buffer("offsets", torch.from_numpy(matrix.indptr[:-1].astype(np.int64)))
+        self.register_buffer("values", torch.from_numpy(matrix.data.astype(np.float32)))
+
+    def forward(self, table: Tensor) -> Tensor:
+        weights = self.values.to(table.dtype)
+        return F.embedding_bag(
+            self.columns, table.detach(), self.offsets, mode="sum", per_sample_weights=weights
+        )
+
+
+class _Graph(nn.Module):
+    """The mean of A^0 ... A^layers applied to the tables, for A = D^-1/2 (user-item links) D^-1/2."""
+
+    def __init__(self, links: Any, layers: int) -> None:
+        super().__init__()
+        links = (links.tocsr() > 0).astype(np.float64)
+        user_scale, item_scale = (
+            scipy.sparse.diags(np.maximum(np.asarray(links.sum(axis)).ravel(), 1) ** -0.5) for axis in (1, 0)
+        )
+        normalised = user_scale @ links @ item_scale
+        self.to_users, self.to_items = _Edges(normalised.tocsr()), _Edges(normalised.T.tocsr())
+        self.layers = layers
+
+    def forward(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        user_sum, item_sum = users, items
+        for _ in range(self.layers):  # Horner's rule
+            user_sum, item_sum = self.to_users(item_sum).add_(users), self.to_items(user_sum).add_(items)
+        return user_sum / (self.layers + 1), item_sum / (self.layers + 1)
+
+
+class _Smooth(torch.autograd.Function):
+    """The graph is linear and symmetric, so its gradient is the same operation and nothing is saved."""
+
+    @staticmethod
+    def forward(ctx: Any, graph: _Graph, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.graph = graph
+        return graph(users, items)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *ctx.graph(*(gradient.contiguous() for gradient in gradients))
+
+
+class LightGCN(BPR):
+    name = "lightgcn"
+
+    def __init__(self, schedule: Schedule, log: Log) -> None:
+        super().__init__(schedule, log)
+        self.graph = _Graph(self.net.interaction_matrix, self.net.n_layers)
+
+    def net_class(self) -> type:
+        # RecBole's graph builder calls a method that SciPy has removed.
+        return type("LightGCN", (model_class(self.name),), {"get_norm_adj_mat": lambda _: torch.empty(0)})
+
+    def tables(self) -> tuple[Tensor, Tensor]:
+        return _Smooth.apply(self.graph, *super().tables())

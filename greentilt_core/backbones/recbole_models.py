@@ -1,0 +1,161 @@
+"""Builds RecBole's model classes without its Config, Dataset or Trainer, which break on current NumPy."""
+
+import contextlib
+import functools
+import importlib.util
+import io
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+import yaml
+
+from greentilt_core.backbones.settings import Schedule, recbole_folder, recbole_names, recbole_source
+from greentilt_core.errors import InputError, did_you_mean
+from greentilt_core.log import Log
+
+USER, ITEM, HISTORY, LENGTH, LABEL = "user_id", "item_id", "item_id_list", "item_length", "label"
+NEGATIVE = "neg_item_id"
+
+_FIELDS = {
+    "USER_ID_FIELD": USER,
+    "ITEM_ID_FIELD": ITEM,
+    "LABEL_FIELD": LABEL,
+    "ITEM_LIST_LENGTH_FIELD": LENGTH,
+    "LIST_SUFFIX": "_list",
+    "NEG_PREFIX": "neg_",
+}
+_RECBOLE_KEYS = {
+    "size": ("embedding_size", "hidden_size", "mf_embedding_size", "mlp_embedding_size"),
+    "layers": ("n_layers", "num_layers"),
+    "dropout": ("dropout_prob", "hidden_dropout_prob", "attn_dropout_prob"),
+}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One token, (items + 1,), or a padded list of tokens, (items + 1, n), per item. 0 is unknown."""
+
+    tokens: torch.Tensor
+    n_tokens: int
+
+
+class DatasetStandIn:
+    """The few things that RecBole's models ask of a dataset."""
+
+    uid_field, iid_field = USER, ITEM
+
+    def __init__(self, log: Log, features: dict[str, Feature] | None = None) -> None:
+        from recbole.utils import FeatureType
+
+        self._log, self._features = log, features or {}
+        self.user_num, self.item_num = log.n_users + 1, log.n_items + 1
+        self.field2type = {
+            name: FeatureType.TOKEN if feature.tokens.ndim == 1 else FeatureType.TOKEN_SEQ
+            for name, feature in self._features.items()
+        }
+
+    def num(self, field: str) -> int:
+        if field in self._features:
+            return self._features[field].n_tokens
+        return {USER: self.user_num, ITEM: self.item_num}[field]
+
+    def get_item_feature(self) -> Any:
+        return interaction({name: feature.tokens for name, feature in self._features.items()})
+
+    def inter_matrix(self, form: str = "coo", value_field: None = None) -> Any:
+        train = self._log.train
+        entries = (np.ones(len(train.items), np.float32), (train.rows + 1, train.items + 1))
+        return scipy.sparse.coo_matrix(entries, (self.user_num, self.item_num)).asformat(form)
+
+    def history_item_matrix(self, value_field: None = None, max_history_len: int | None = None) -> Any:
+        return _padded_rows(self.inter_matrix("csr"), max_history_len)
+
+    def history_user_matrix(self, value_field: None = None, max_history_len: int | None = None) -> Any:
+        return _padded_rows(self.inter_matrix("csc").T, max_history_len)
+
+
+def _padded_rows(matrix: Any, width: int | None) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The columns, values and lengths of a CSR matrix's rows."""
+    lengths = np.diff(matrix.indptr).astype(np.int64)
+    columns = np.zeros((len(lengths), lengths.max()), np.int64)
+    columns[np.arange(lengths.max()) < lengths[:, None]] = matrix.indices
+    padded = torch.from_numpy(columns[:, :width])
+    return padded, (padded > 0).float(), torch.from_numpy(lengths).clamp(max=padded.shape[1])
+
+
+def interaction(columns: dict[str, torch.Tensor]) -> Any:
+    """RecBole's batch type."""
+    return _load(recbole_folder() / "data" / "interaction.py").Interaction(columns)
+
+
+@functools.cache
+def _load(file: Path) -> Any:
+    """One file of RecBole as a module. Its package would import every model, and scikit-learn."""
+    spec = importlib.util.spec_from_file_location(f"recbole_{file.stem}", file)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _source(name: str) -> Path:
+    source = recbole_source(name)
+    assert source is not None, "check_backbone lets only RecBole's models through"
+    return source
+
+
+def model_class(name: str) -> Any:
+    return getattr(_load(_source(name)), recbole_names()[name.lower()])
+
+
+def hyperparameter_names(name: str) -> set[str]:
+    """Every key of the configuration that the model's file reads."""
+    return set(re.findall(r"config\[\s*\"(\w+)\"\s*\]", _source(name).read_text(encoding="utf-8")))
+
+
+def hyperparameters(name: str, schedule: Schedule) -> dict[str, Any]:
+    """RecBole's defaults for the model, overridden by the schedule."""
+    file = recbole_folder() / "properties" / "model" / f"{recbole_names()[name.lower()]}.yaml"
+    values = yaml.safe_load(file.read_text(encoding="utf-8")) or {}
+    for setting, keys in _RECBOLE_KEYS.items():
+        if (value := getattr(schedule, setting)) is not None:
+            values |= {key: value for key in keys if key in values}
+    if foreign := schedule.recbole.keys() - hyperparameter_names(name):
+        # One `train` section serves every backbone of a study, so another model's key is no mistake.
+        for key in sorted(foreign.difference(*map(hyperparameter_names, recbole_names()))):
+            raise InputError(f"Unknown setting train.recbole.{key}. {did_you_mean(key, values)}")
+    values = {key: _number_if_exponent(value) for key, value in (values | schedule.recbole).items()}
+    return {"MAX_ITEM_LIST_LENGTH": schedule.window, "train_batch_size": schedule.batch_size} | values
+
+
+def _number_if_exponent(value: Any) -> Any:
+    """YAML 1.1 reads 1e-12 as text."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"[\d.]+e[-+]?\d+", value) else value
+
+
+def build_net(model: Any, values: dict[str, Any], dataset: DatasetStandIn, device: str = "cpu") -> Any:
+    """An instance of a RecBole model class. Like RecBole's own, the configuration defaults to None."""
+    config = defaultdict(lambda: None, values | _FIELDS | {"device": torch.device(device)})
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # FEARec's layers print
+            return model(config, dataset)
+    except (
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(
+            f"RecBole's {model.__name__} cannot be built from these interactions and train settings "
+            f"({type(error).__name__}: {error}). Change the settings, or choose another backbone."
+        ) from error

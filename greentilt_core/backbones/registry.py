@@ -1,0 +1,31 @@
+"""Backbones by name."""
+
+import numpy as np
+import pandas as pd
+
+from greentilt_core.backbones.base import Backbone
+from greentilt_core.backbones.bpr import BPR
+from greentilt_core.backbones.lightgcn import LightGCN
+from greentilt_core.backbones.seeding import seeded
+from greentilt_core.backbones.settings import TrainSettings, check_backbone, is_sequential, resolve
+from greentilt_core.errors import InputError
+from greentilt_core.log import Log
+
+
+def build_backbone(
+    name: str, settings: TrainSettings, log: Log, catalog: pd.DataFrame, seed: int
+) -> Backbone:
+    """An untrained model. `catalog` has a row per item of the log, with the backbone's `catalog_columns`."""
+    name = check_backbone(name)
+    lengths = log.train_end - log.offsets[:-1]
+    if np.max(lengths, initial=0) < 1 + is_sequential(name):
+        need = "a user with two training events" if is_sequential(name) else "a training event"
+        raise InputError(f"{name} needs at least {need}. Give it more interactions, or use 'popular'.")
+    schedule = resolve(name, settings, int(lengths.sum()))
+    with seeded(seed):
+        match name:
+            case "bpr":
+                return BPR(schedule, log).eval()
+            case "lightgcn":
+                return LightGCN(schedule, log).eval()
+    raise InputError(f"{name} has no weights to train.")

@@ -1,0 +1,121 @@
+"""The backbones' names, needs and hyperparameters. Nothing here imports torch."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from greentilt_core.errors import InputError, did_you_mean
+from greentilt_core.settings import Settings
+
+BACKBONES = ("bpr", "neumf", "lightgcn", "sasrec", "fdsa", "fearec", "grape", "popular")
+
+_CATALOG_COLUMNS = {"fdsa": ("category", "brand", "price"), "grape": ("indicator",)}
+
+
+class TrainSettings(Settings):
+    """How a backbone is shaped and trained. None stands for that backbone's default."""
+
+    epochs: int | None = Field(None, ge=1, description="The most epochs to train.")
+    patience: int | None = Field(None, ge=1, description="Stop after this many epochs without a better one.")
+    validate_every: int | None = Field(None, ge=1, description="Epochs between validations.")
+    validation_queries: int | None = Field(None, ge=1, description="Early stopping reads at most this many.")
+    batch_size: int | None = Field(None, ge=1, description="Training events per step, over all workers.")
+    learning_rate: float | None = Field(None, gt=0, description="Adam's step size.")
+    l2: float | None = Field(None, ge=0, description="Adds l2 / 2 * |weights|^2 to the summed loss.")
+    averaging: float | None = Field(None, ge=0, description="Half-life in epochs of the weights' average.")
+    size: int | None = Field(None, ge=1, description="Width of the embeddings.")
+    layers: int | None = Field(None, ge=1, description="Transformer or graph layers.")
+    dropout: float | None = Field(None, ge=0, le=0.99, description="Every dropout rate of the model.")
+    window: int | None = Field(None, ge=1, description="The latest events that a sequential model reads.")
+    negatives: int | None = Field(None, ge=1, description="Unseen items per event: BPR, LightGCN, NeuMF.")
+    sampled_softmax: int | None = Field(None, ge=0, description="Items drawn per step; 0 uses all of them.")
+    precision: Literal["auto", "float32", "bfloat16"] = Field("auto", description="Of the softmax products.")
+    recbole: dict[str, JsonValue] = Field({}, description="Hyperparameters under RecBole's own names.")
+
+
+class Schedule(Settings):
+    """`TrainSettings` with every default filled in. The values here are those of RecBole's other models."""
+
+    epochs: int = 100
+    patience: int = 10
+    validate_every: int = 1
+    validation_queries: int = 25_000
+    batch_size: int = 2048
+    learning_rate: float = 0.001
+    l2: float = 0.0
+    averaging: float = 0.0
+    size: int | None = None
+    layers: int | None = None
+    dropout: float | None = None
+    window: int = 50
+    negatives: int = 1
+    sampled_softmax: int = 0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    recbole: dict[str, JsonValue] = {}
+
+
+_TRANSFORMER = {"epochs": 60, "patience": 4, "batch_size": 1024, "learning_rate": 0.003, "averaging": 1.0}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "bpr": {"validate_every": 5, "batch_size": 8192, "learning_rate": 0.01, "l2": 0.1},
+    "lightgcn": {"validate_every": 2, "batch_size": 8192, "learning_rate": 0.01, "l2": 0.01, "layers": 3},
+    "neumf": {"validate_every": 2, "batch_size": 4096, "validation_queries": 4000},
+    "sasrec": _TRANSFORMER,
+    "fdsa": _TRANSFORMER,
+    "grape": _TRANSFORMER,
+    "fearec": _TRANSFORMER,
+}
+_FEWEST_STEPS = 16  # per epoch: a default batch shrinks on a small log, which would otherwise barely train
+
+
+def resolve(name: str, settings: TrainSettings, n_events: int) -> Schedule:
+    """The settings of backbone `name` on a log with `n_events` training events."""
+    defaults = Schedule(**_DEFAULTS.get(name, {}))
+    batch_size = min(defaults.batch_size, max(n_events // _FEWEST_STEPS, 16))
+    given = {key: value for key, value in settings if value is not None}
+    return defaults.model_copy(update={"batch_size": batch_size} | given)
+
+
+def recbole_folder() -> Path:
+    """Where RecBole is installed, found without importing it."""
+    spec = find_spec("recbole")
+    if spec is None or spec.origin is None:
+        raise InputError("RecBole is not installed. Run: pip install recbole==1.2.0")
+    return Path(spec.origin).parent
+
+
+def recbole_source(name: str) -> Path | None:
+    """The file of RecBole's general or sequential model `name`, if there is one."""
+    files = (
+        recbole_folder() / "model" / f"{kind}_recommender" / f"{name.lower()}.py"
+        for kind in ("general", "sequential")
+    )
+    return next((file for file in files if file.is_file()), None)
+
+
+def recbole_names() -> dict[str, str]:
+    """RecBole's spelling of each of its general and sequential models, by lower-case name."""
+    files = (recbole_folder() / "properties" / "model").glob("*.yaml")
+    return {file.stem.lower(): file.stem for file in files if recbole_source(file.stem)}
+
+
+def check_backbone(name: str) -> str:
+    """The canonical spelling of a backbone: ours in lower case, RecBole's others as it spells them."""
+    if name.lower() in BACKBONES:
+        return name.lower()
+    known = recbole_names() | {own: own for own in BACKBONES}
+    if name.lower() not in known:
+        raise InputError(f"Unknown backbone {name!r}. {did_you_mean(name.lower(), known)}")
+    return known[name.lower()]
+
+
+def catalog_columns(name: str) -> tuple[str, ...]:
+    """The columns of the catalog that the backbone reads."""
+    return _CATALOG_COLUMNS.get(name.lower(), ())
+
+
+def is_sequential(name: str) -> bool:
+    """Whether the backbone reads a user's history, and not their id alone."""
+    source = recbole_source(name)
+    return name.lower() == "grape" or (source is not None and source.parent.name.startswith("sequential"))

@@ -1,0 +1,154 @@
+"""Trains a backbone an epoch at a time, with early stopping and exact resumption."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from greentilt_core.backbones.base import Backbone, Weights, copy_to_cpu
+from greentilt_core.backbones.batches import Batch
+from greentilt_core.backbones.optimizer import AveragedAdam
+from greentilt_core.backbones.seeding import seeded
+from greentilt_core.backbones.settings import TrainSettings, is_sequential, resolve
+from greentilt_core.backbones.workers import rank_and_count, sum_over_workers
+from greentilt_core.errors import JobError
+from greentilt_core.log import Log, Queries
+from greentilt_core.metrics import ndcg_and_hit
+from greentilt_core.ranking import top_k
+
+_AVERAGES_PER_EPOCH = 4
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int  # from 1
+    loss: float  # the mean per training event
+    ndcg: float | None  # on validation; None when this epoch was not validated
+    seconds: float  # training and validation
+
+
+class Trainer:
+    """In a torch process group, every worker makes the same calls and computes its share of each batch.
+
+    An epoch's randomness follows from the seed and its number, so no generator's state is kept.
+    """
+
+    def __init__(
+        self,
+        model: Backbone,
+        log: Log,
+        settings: TrainSettings,
+        seed: int,
+        k: int = 10,
+        mask_seen: bool = True,
+        device: str | torch.device = "cpu",
+    ) -> None:
+        n_events = len(log.train.items)
+        self.model = model.to(device)
+        self.schedule = resolve(model.name, settings, n_events)
+        self.epochs_done = 0
+        self.best_epoch = 0
+        self._log, self._seed, self._k, self._mask_seen = log, seed, k, mask_seen
+        self._optimizer = AveragedAdam(model, self.schedule.learning_rate, self.schedule.l2 / n_events)
+        self._validation = self._validation_queries()
+        self._best_ndcg = -1.0
+        self._best_weights = model.weights()
+
+    @property
+    def finished(self) -> bool:
+        stale = self.best_epoch > 0 and self.epochs_done - self.best_epoch >= self.schedule.patience
+        return self.epochs_done >= self.schedule.epochs or (stale and self._is_due(self.epochs_done))
+
+    def run_epoch(self) -> Epoch:
+        started = time.perf_counter()
+        number = self.epochs_done + 1
+        ndcg = None
+        with seeded(self._seed, number, rank_and_count()[0]):
+            loss = self._train(np.random.default_rng([self._seed, number]))
+            if not math.isfinite(loss):
+                raise JobError(f"{self.model.name} diverged in epoch {number}. Lower train.learning_rate.")
+            with self._optimizer.averaged():
+                if len(self._validation) and self._is_due(number):
+                    ndcg = self._validate()
+                if ndcg is not None and ndcg > self._best_ndcg:
+                    self._best_ndcg, self.best_epoch, self._best_weights = ndcg, number, self.model.weights()
+                elif not len(self._validation):
+                    self.best_epoch, self._best_weights = number, self.model.weights()
+        self.epochs_done = number
+        return Epoch(number, loss, ndcg, time.perf_counter() - started)
+
+    def best_weights(self) -> Weights:
+        """The averaged weights of the best epoch on validation, or of the last if there is no validation."""
+        return dict(self._best_weights)
+
+    def state(self) -> dict[str, Tensor]:
+        """Everything that `restore` needs, ready for safetensors. It is the same on every worker."""
+        groups = {
+            "model": self.model.weights(),
+            "best": self._best_weights,
+            "adam": self._optimizer.tensors(),
+        }
+        progress = torch.tensor([self.epochs_done, self.best_epoch, self._best_ndcg], dtype=torch.float64)
+        return {"progress": progress} | {
+            f"{group}/{name}": copy_to_cpu(tensor)
+            for group, tensors in groups.items()
+            for name, tensor in tensors.items()
+        }
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        def group(prefix: str) -> Weights:
+            return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+
+        self.model.load_weights(group("model/"))
+        self._best_weights = group("best/")
+        for name, tensor in self._optimizer.tensors().items():
+            tensor.copy_(state[f"adam/{name}"])
+        epochs_done, best_epoch, self._best_ndcg = state["progress"].tolist()
+        self.epochs_done, self.best_epoch = int(epochs_done), int(best_epoch)
+
+    def _is_due(self, number: int) -> bool:
+        return number % self.schedule.validate_every == 0 or number == self.schedule.epochs
+
+    def _train(self, rng: np.random.Generator) -> float:
+        self.model.train()
+        batches = self.model.batches(self._log, self.schedule.batch_size, rng)
+        parts = np.array_split(np.arange(len(batches)), min(_AVERAGES_PER_EPOCH, len(batches)))
+        half_life = self.schedule.averaging * len(parts)
+        total = torch.zeros((), dtype=torch.float64, device=self.model.device)
+        for part in parts:
+            for index in part:
+                total += self._step(batches[index]) * batches[index].n_targets
+            self._optimizer.update_average(0.5 ** (1 / half_life) if half_life else 0)
+        self.model.eval()
+        return total.item() / sum(batch.n_targets for batch in batches)
+
+    def _step(self, batch: Batch) -> Tensor:
+        rank, workers = rank_and_count()
+        share = batch.take(slice(len(batch) * rank // workers, len(batch) * (rank + 1) // workers))
+        parameters = self._optimizer.parameters
+        if len(share):
+            loss = self.model.loss(self._log, share) * (share.n_targets / batch.n_targets)
+            gradients = list(torch.autograd.grad(loss, parameters, materialize_grads=True))
+        else:
+            loss = torch.zeros((), device=self.model.device)
+            gradients = [torch.zeros_like(parameter) for parameter in parameters]
+        loss, *gradients = sum_over_workers([loss.detach(), *gradients])
+        self._optimizer.step(gradients)
+        return loss
+
+    def _validation_queries(self) -> Queries:
+        """A fixed sample of the validation queries that have a history."""
+        queries = self._log.heldout("validation", per_event=is_sequential(self.model.name))
+        rows = np.flatnonzero(queries.history_end > self._log.offsets[queries.users])
+        sample = np.random.default_rng(self._seed).permutation(rows)[: self.schedule.validation_queries]
+        return queries.take(np.sort(sample))
+
+    def _validate(self) -> float:
+        rank, workers = rank_and_count()
+        share = self._validation.take(np.arange(rank, len(self._validation), workers))
+        lists = top_k(self.model, self._log, share, self._k, self._mask_seen).items
+        total = torch.tensor(ndcg_and_hit(lists, share.targets, self._k)[0].sum(), device=self.model.device)
+        return sum_over_workers([total])[0].item() / len(self._validation)
