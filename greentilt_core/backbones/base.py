@@ -48,7 +48,7 @@ class Backbone(nn.Module, ABC):
         return states @ items.T
 
     def score_each(self, states: Tensor, items: Tensor) -> Tensor:
-        """(queries, n) scores of each query's own n items, given as (queries, n, width) rows of the factor."""
+        """(queries, n) scores of each query's own items, given as (queries, n, width) factor rows."""
         return (items @ states.unsqueeze(2)).squeeze(2)
 
     def scores(self, log: Log, queries: Queries) -> Tensor:

@@ -1,6 +1,7 @@
 """Training examples as spans of the log, so that memory follows the events and not events x window."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,7 @@ class Batch:
     first: np.ndarray
     end: np.ndarray
     drawn: np.ndarray | None = None  # (examples, n) drawn for each example, such as its negative items
-    candidates: np.ndarray | None = None  # ascending: the items of a sampled softmax, shared by all examples
+    candidates: tuple[np.ndarray, np.ndarray] | None = None  # a sampled softmax's items and logit offsets
 
     def __len__(self) -> int:
         return len(self.users)
@@ -36,7 +37,7 @@ class Batch:
 
 
 def event_examples(log: Log, window: int = 0) -> Batch:
-    """One example per training event. With a window, a user's first event is left out: nothing precedes it."""
+    """One example per training event. A window leaves out each user's first: nothing precedes it."""
     begin = np.minimum(log.offsets[:-1] + (window > 0), log.train_end)
     events = Ragged.from_spans(np.arange(len(log.items)), begin, log.train_end)
     users, first = events.rows, events.items
@@ -67,7 +68,7 @@ def shuffled(examples: Batch, batch_size: int, rng: np.random.Generator) -> list
     done = np.cumsum(examples.end - examples.first)
     steps = -(-examples.n_targets // batch_size)
     cuts = np.unique(np.searchsorted(done, np.arange(steps + 1) * examples.n_targets // steps, side="right"))
-    return [examples.take(slice(*span)) for span in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [examples.take(slice(*span)) for span in pairwise(cuts)]
 
 
 class UnseenItems:

@@ -26,7 +26,7 @@ class NegativeSampling(Backbone):
         return shuffled(replace(examples, drawn=negatives), batch_size, rng)
 
     def rows(self, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Table rows of the (examples,) users and their (examples, 1 + negatives) items, the true one first."""
+        """Table rows of (examples,) users and (examples, 1 + negatives) items, the true one first."""
         assert batch.drawn is not None
         return self.indices(batch.users + 1), self.indices(np.c_[log.items[batch.first], batch.drawn] + 1)
 

@@ -41,7 +41,7 @@ class AveragedAdam:
 
     @torch.no_grad()
     def update_average(self, decay: float) -> None:
-        """Add the present weights to the average, after multiplying the mass of the earlier ones by `decay`."""
+        """Add the present weights to the average. The earlier ones keep `decay` of their mass."""
         self._average_mass.mul_(decay).add_(1)
         for average, parameter in zip(self._averages, self.parameters, strict=True):
             average.lerp_(parameter, 1 / self._average_mass.item())

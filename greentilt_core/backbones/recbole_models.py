@@ -21,6 +21,18 @@ from greentilt_core.log import Log
 
 USER, ITEM, HISTORY, LENGTH, LABEL = "user_id", "item_id", "item_id_list", "item_length", "label"
 NEGATIVE = "neg_item_id"
+# How a RecBole model fails on data or settings that it cannot use.
+MODEL_ERRORS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    ImportError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 _FIELDS = {
     "USER_ID_FIELD": USER,
@@ -146,15 +158,7 @@ def build_net(model: Any, values: dict[str, Any], dataset: DatasetStandIn, devic
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # FEARec's layers print
             return model(config, dataset)
-    except (
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except MODEL_ERRORS as error:
         raise InputError(
             f"RecBole's {model.__name__} cannot be built from these interactions and train settings "
             f"({type(error).__name__}: {error}). Change the settings, or choose another backbone."

@@ -3,11 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from greentilt_core.backbones.adapter import Adapter
 from greentilt_core.backbones.base import Backbone
 from greentilt_core.backbones.bpr import BPR
+from greentilt_core.backbones.fdsa import FDSA
+from greentilt_core.backbones.fearec import FEARec
+from greentilt_core.backbones.grape import GRAPE
 from greentilt_core.backbones.lightgcn import LightGCN
+from greentilt_core.backbones.neumf import NeuMF
+from greentilt_core.backbones.sasrec import SASRec
 from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.settings import TrainSettings, check_backbone, is_sequential, resolve
+from greentilt_core.backbones.settings import Schedule, TrainSettings, check_backbone, is_sequential, resolve
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log
 
@@ -23,9 +29,25 @@ def build_backbone(
         raise InputError(f"{name} needs at least {need}. Give it more interactions, or use 'popular'.")
     schedule = resolve(name, settings, int(lengths.sum()))
     with seeded(seed):
-        match name:
-            case "bpr":
-                return BPR(schedule, log).eval()
-            case "lightgcn":
-                return LightGCN(schedule, log).eval()
-    raise InputError(f"{name} has no weights to train.")
+        return _build(name, schedule, log, catalog).eval()
+
+
+def _build(name: str, schedule: Schedule, log: Log, catalog: pd.DataFrame) -> Backbone:
+    match name:
+        case "bpr":
+            return BPR(schedule, log)
+        case "lightgcn":
+            return LightGCN(schedule, log)
+        case "neumf":
+            return NeuMF(schedule, log)
+        case "sasrec":
+            return SASRec(schedule, log)
+        case "fdsa":
+            return FDSA(schedule, log, catalog)
+        case "fearec":
+            return FEARec(schedule, log)
+        case "grape":
+            return GRAPE(schedule, catalog)
+        case "popular":
+            raise InputError("popular has no weights to train or tune. Choose another backbone.")
+    return Adapter(name, schedule, log)

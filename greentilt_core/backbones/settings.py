@@ -53,7 +53,7 @@ class Schedule(Settings):
     negatives: int = 1
     sampled_softmax: int = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    recbole: dict[str, JsonValue] = {}
+    recbole: dict[str, JsonValue] = Field({})
 
 
 _TRANSFORMER = {"epochs": 60, "patience": 4, "batch_size": 1024, "learning_rate": 0.003, "averaging": 1.0}

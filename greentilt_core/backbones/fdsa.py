@@ -1,0 +1,107 @@
+"""FDSA (Zhang et al., 2019): one causal transformer over the items, and one over their features."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from greentilt_core.backbones import features
+from greentilt_core.backbones.base import Weights
+from greentilt_core.backbones.dropout import drop
+from greentilt_core.backbones.recbole_models import (
+    DatasetStandIn,
+    Feature,
+    build_net,
+    hyperparameters,
+    model_class,
+)
+from greentilt_core.backbones.sequential import Sequential
+from greentilt_core.backbones.settings import Schedule
+from greentilt_core.backbones.transformer import Packing, embed, encode
+from greentilt_core.errors import InputError, did_you_mean
+from greentilt_core.log import Log, Ragged
+
+FEATURES = "features."  # in the weights: `features.<order>.tokens` and `features.<order>.count`
+
+_TOKENISERS = {"category": features.levels, "brand": features.names, "price": features.bins}
+
+
+class FDSA(Sequential):
+    """The items' feature tokens travel with the weights, so a loaded model keeps those it was trained on."""
+
+    name = "fdsa"
+
+    def __init__(self, schedule: Schedule, log: Log, catalog: pd.DataFrame) -> None:
+        super().__init__(schedule)
+        self._log = log
+        self._features = _catalog_features(catalog, schedule)
+        values = hyperparameters(self.name, schedule) | {"selected_features": list(self._features)}
+        self.net = build_net(model_class(self.name), values, DatasetStandIn(log, self._features))
+
+    def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
+        net, packing = self.net, Packing(histories, wanted, self.device)
+        by_item = encode(
+            net.item_trm_encoder, embed(net, self.item_vectors(packing.tokens), packing), packing
+        )
+        by_feature = encode(
+            net.feature_trm_encoder, embed(net, self._described(packing.tokens), packing), packing
+        )
+        return drop(net.LayerNorm(net.concat_layer(torch.cat([by_item, by_feature], 1))), net.dropout)
+
+    def _described(self, tokens: Tensor) -> Tensor:
+        """(tokens, width) each item's features, pooled by attention."""
+        layer = self.net.feature_embed_layer
+        if layer.device != tokens.device:  # RecBole keeps these outside the module's buffers
+            layer.device, layer.item_feat = tokens.device, layer.item_feat.to(tokens.device)
+        vectors = layer(None, tokens[None])[0]["item"][0]
+        return vectors[:, 0] if vectors.shape[1] == 1 else self.net.feature_att_layer(vectors)[0]
+
+    def weights(self) -> Weights:
+        return super().weights() | feature_weights(list(self._features.values()))
+
+    def load_weights(self, weights: Weights) -> None:
+        stored = {
+            key: Feature(weights[f"{key}.tokens"], int(weights[f"{key}.count"]))
+            for key in sorted({name.rpartition(".")[0] for name in weights if name.startswith(FEATURES)})
+        }
+        if stored and _differ(list(stored.values()), list(self._features.values())):
+            layer = self.net.feature_embed_layer
+            dataset = DatasetStandIn(self._log, stored)
+            arguments = (dataset, layer.embedding_size, list(stored), layer.pooling_mode, self.device)
+            self._features, self.net.feature_embed_layer = stored, type(layer)(*arguments)
+        super().load_weights(
+            {name: value for name, value in weights.items() if not name.startswith(FEATURES)}
+        )
+
+
+def feature_weights(described: list[Feature]) -> Weights:
+    weights = {}
+    for order, feature in enumerate(described):
+        weights[f"{FEATURES}{order:03}.tokens"] = feature.tokens.clone()
+        weights[f"{FEATURES}{order:03}.count"] = torch.tensor(feature.n_tokens)
+    return weights
+
+
+def _differ(these: list[Feature], those: list[Feature]) -> bool:
+    return len(these) != len(those) or any(
+        this.n_tokens != that.n_tokens or not torch.equal(this.tokens, that.tokens)
+        for this, that in zip(these, those, strict=True)
+    )
+
+
+def _catalog_features(catalog: pd.DataFrame, schedule: Schedule) -> dict[str, Feature]:
+    selected = schedule.recbole.get("selected_features", list(_TOKENISERS))
+    if selected == []:  # an imported model, whose features come with its weights
+        return {"none": Feature(torch.zeros(len(catalog) + 1, dtype=torch.int64), 1)}
+    columns = [str(column) for column in (selected if isinstance(selected, list) else [selected])]
+    for column in columns:
+        if column not in _TOKENISERS:
+            raise InputError(f"fdsa cannot read the feature {column!r}. {did_you_mean(column, _TOKENISERS)}")
+    described = {column: _TOKENISERS[column](catalog[column]) for column in columns if column in catalog}
+    known = {column: feature for column, feature in described.items() if feature.tokens.any()}
+    if not known:
+        raise InputError(
+            f"fdsa needs an item feature, and no item has a {' or '.join(columns)}. "
+            "Add such a column to the items file, or use sasrec."
+        )
+    return known

@@ -1,0 +1,85 @@
+"""NeuMF (He et al., 2017): a weighted dot product plus a perceptron over the pair."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from greentilt_core.backbones.batches import Batch
+from greentilt_core.backbones.bpr import NegativeSampling
+from greentilt_core.backbones.dropout import drop
+from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
+from greentilt_core.backbones.settings import Schedule
+from greentilt_core.errors import InputError
+from greentilt_core.log import Log, Queries
+
+
+class NeuMF(NegativeSampling):
+    """Scores are logits: RecBole's `predict` is their sigmoid.
+
+    The perceptron's first layer is a user's part plus an item's part. A factor's row holds the vector
+    for the dot product and then that part, so the layer is never computed per pair.
+    """
+
+    name = "neumf"
+    is_dot_product = False
+
+    def __init__(self, schedule: Schedule, log: Log) -> None:
+        super().__init__(schedule, log)
+        values = hyperparameters(self.name, schedule) | {"use_pretrain": False}  # that would unpickle a file
+        if not (values["mf_train"] and values["mlp_train"] and values["mlp_hidden_size"]):
+            raise InputError("neumf needs mf_train, mlp_train and a hidden layer. For less, use bpr.")
+        self.net = build_net(model_class(self.name), values, DatasetStandIn(log))
+
+    def loss(self, log: Log, batch: Batch) -> Tensor:
+        users, items = self.rows(log, batch)
+        logits = self.score_each(self._users(users), self._items(items.flatten()).unflatten(0, items.shape))
+        labels = torch.zeros_like(logits)
+        labels[:, 0] = 1
+        return F.binary_cross_entropy_with_logits(logits, labels)
+
+    def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
+        items = self._items(torch.arange(1, log.n_items + 1, device=self.device))
+        return self._users(self.indices(queries.users + 1)), items
+
+    def score(self, states: Tensor, items: Tensor) -> Tensor:
+        (user_vectors, user_parts), (item_vectors, item_parts) = self._split(states), self._split(items)
+        rows = [
+            torch.cat([self._perceptron(part + tile) for tile in item_parts.split(1024)])
+            for part in user_parts
+        ]
+        return user_vectors @ item_vectors.T + torch.stack(rows)
+
+    def score_each(self, states: Tensor, items: Tensor) -> Tensor:
+        (user_vectors, user_parts), (item_vectors, item_parts) = (
+            self._split(states[:, None]),
+            self._split(items),
+        )
+        return (user_vectors * item_vectors).sum(2) + self._perceptron(user_parts + item_parts)
+
+    def _layers(self) -> list[tuple[nn.Dropout, nn.Linear]]:
+        modules = list(self.net.mlp_layers.mlp_layers)
+        return list(zip(modules[0::3], modules[1::3], strict=True))
+
+    def _split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        vectors, parts = rows.split([self.net.mf_embedding_size, self.net.mlp_hidden_size[0]], -1)
+        return vectors, parts
+
+    def _users(self, rows: Tensor) -> Tensor:
+        net, (dropout, first) = self.net, self._layers()[0]
+        vectors = net.user_mf_embedding.weight.index_select(0, rows)
+        inputs = drop(net.user_mlp_embedding.weight.index_select(0, rows), dropout)
+        parts = F.linear(inputs, first.weight[:, : net.mlp_embedding_size], first.bias)
+        return torch.cat([vectors * net.predict_layer.weight[:, : net.mf_embedding_size], parts], 1)
+
+    def _items(self, rows: Tensor) -> Tensor:
+        net, (dropout, first) = self.net, self._layers()[0]
+        inputs = drop(net.item_mlp_embedding.weight.index_select(0, rows), dropout)
+        parts = F.linear(inputs, first.weight[:, net.mlp_embedding_size :])
+        return torch.cat([net.item_mf_embedding.weight.index_select(0, rows), parts], 1)
+
+    def _perceptron(self, first_layer: Tensor) -> Tensor:
+        """From the first layer's (..., width) sums to the perceptron's (...) share of the logit."""
+        hidden, output = first_layer.relu_(), self.net.predict_layer
+        for dropout, linear in self._layers()[1:]:
+            hidden = linear(drop(hidden, dropout)).relu_()
+        return hidden @ output.weight[0, self.net.mf_embedding_size :] + output.bias

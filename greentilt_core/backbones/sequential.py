@@ -1,0 +1,112 @@
+"""What the sequential backbones share: histories without padding, and a softmax over the next item."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from greentilt_core.backbones.base import Backbone
+from greentilt_core.backbones.batches import Batch, causal_examples, shuffled
+from greentilt_core.backbones.softmax import CandidateSampler, cross_entropy, has_bfloat16
+from greentilt_core.log import Log, Queries, Ragged
+
+_TOKENS_PER_BLOCK = 1024
+
+
+def token_spans(log: Log, starts: np.ndarray, ends: np.ndarray) -> Ragged:
+    """Spans of the log as table rows, which count from 1. An empty span becomes one padding token."""
+    empty = ends == starts
+    tokens = Ragged.from_spans(log.items, np.where(empty, 0, starts), np.where(empty, 1, ends))
+    return Ragged(tokens.offsets, np.where(empty[tokens.rows], 0, tokens.items + 1))
+
+
+def recent_tokens(log: Log, queries: Queries, window: int) -> Ragged:
+    ends = queries.history_end
+    return token_spans(log, np.maximum(log.offsets[queries.users], ends - window), ends)
+
+
+def padded(tokens: Ragged, width: int) -> np.ndarray:
+    """(rows, width) with zeros on the right, as RecBole lays out a history."""
+    table = np.zeros((len(tokens), width), np.int64)
+    table[np.arange(width) < tokens.lengths[:, None]] = tokens.items
+    return table
+
+
+class Sequential(Backbone):
+    """Scores an item by the product of its vector and the state of the history."""
+
+    @abstractmethod
+    def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
+        """(wanted, width) the state after each of the `wanted` positions of `histories.items`, ascending."""
+
+    def item_vectors(self, rows: Tensor | slice) -> Tensor:
+        """(rows, width) for the given table rows."""
+        return _take(self.net.item_embedding.weight, rows)
+
+    def examples(self, log: Log, rng: np.random.Generator) -> Batch:
+        return causal_examples(log, self.schedule.window)
+
+    def batches(self, log: Log, batch_size: int, rng: np.random.Generator) -> list[Batch]:
+        examples = self.examples(log, rng)
+        batches = shuffled(examples, batch_size, rng)
+        if not 0 < self.schedule.sampled_softmax < log.n_items:
+            return batches
+        counts = np.bincount(examples.targets(log), minlength=log.n_items)
+        sampler = CandidateSampler(counts, self.schedule.sampled_softmax)
+        return [replace(batch, candidates=sampler.draw(batch.targets(log), rng)) for batch in batches]
+
+    def loss(self, log: Log, batch: Batch) -> Tensor:
+        return self.next_item_loss(log, batch, self.states(*self.inputs(log, batch)))
+
+    def inputs(self, log: Log, batch: Batch) -> tuple[Ragged, np.ndarray]:
+        """The batch's histories, and the position in them that precedes each target."""
+        histories = token_spans(log, batch.start, batch.end - 1)
+        ends = histories.offsets[1:]
+        return histories, Ragged.from_spans(np.arange(ends[-1]), ends - (batch.end - batch.first), ends).items
+
+    def next_item_loss(self, log: Log, batch: Batch, states: Tensor) -> Tensor:
+        """Cross-entropy of the targets. Unlike RecBole's, it leaves the padding item out of the softmax."""
+        targets, precision = batch.targets(log), self.schedule.precision
+        if batch.candidates is None:
+            bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(self.device))
+            return cross_entropy(
+                states, self.item_vectors(slice(1, None)), self.indices(targets), None, bfloat16
+            )
+        items, offsets = batch.candidates
+        return cross_entropy(
+            states,
+            self.item_vectors(self.indices(items + 1)),
+            self.indices(np.searchsorted(items, targets)),
+            torch.from_numpy(offsets).to(states),
+            precision == "bfloat16",
+        )
+
+    def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
+        histories = recent_tokens(log, queries, self.schedule.window)
+        states = self._last_states(histories) if torch.is_grad_enabled() else self._blocked_states(histories)
+        return states, self.item_vectors(slice(1, None))
+
+    def block_lengths(self, histories: Ragged) -> np.ndarray:
+        """The positions computed for each history. Only those equal in this share a block."""
+        return histories.lengths
+
+    def _last_states(self, histories: Ragged) -> Tensor:
+        return self.states(histories, histories.offsets[1:] - 1)
+
+    def _blocked_states(self, histories: Ragged) -> Tensor:
+        """In blocks whose shape follows from a history's own length, so its neighbours cannot round it."""
+        lengths = self.block_lengths(histories)
+        blocks = []
+        for length in np.unique(lengths):
+            rows = np.flatnonzero(lengths == length)
+            height = max(_TOKENS_PER_BLOCK // length // 16, 1) * 16
+            for start in range(0, len(rows), height):
+                block = rows[start : start + height]
+                blocks.append(self._last_states(histories.take(np.resize(block, height)))[: len(block)])
+        return torch.cat(blocks)[self.indices(np.argsort(np.argsort(lengths, kind="stable")))]
+
+
+def _take(table: Tensor, rows: Tensor | slice) -> Tensor:
+    return table[rows] if isinstance(rows, slice) else table.index_select(0, rows)
