@@ -1,0 +1,155 @@
+"""The validated tables: interactions, items, reference, candidates, heldout and lists of ids."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from greentilt_core.data_settings import ReadSettings
+from greentilt_core.errors import InputError
+from greentilt_core.tables import schemas
+from greentilt_core.tables.formats import Cells, Source, load_cells
+from greentilt_core.tables.times import parse_times
+from greentilt_core.tables.values import is_text, parse_ids, parse_numbers, parse_text
+
+DEFAULTS = ReadSettings()
+TEXT_COLUMNS = "title", "category", "brand", "detail"
+SPLIT_NAMES = {"train": "train", "training": "train", "test": "test"} | dict.fromkeys(
+    ("validation", "valid", "val", "dev"), "validation"
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    frame: pd.DataFrame
+    counts: dict[str, int]  # rows or values set aside, by cause
+
+
+def _load(source: Source, schema: schemas.Schema, settings: ReadSettings) -> Cells:
+    cells = load_cells(source, schema.with_mapping(settings.columns.get(schema.name, {})))
+    blank = np.ones(len(cells.frame), bool)
+    for column, values in cells.frame.items():
+        if blank.any():
+            blank &= (parse_text(cells, str(column)) == "" if is_text(values) else values.isna()).to_numpy(
+                bool
+            )
+    if blank.all():
+        raise InputError(f"{cells.source} has a header but no rows. Add at least one.")
+    return replace(cells, frame=cells.frame[~blank]) if blank.any() else cells
+
+
+def _table(cells: Cells, frame: pd.DataFrame, counts: dict[str, int] | None = None) -> Table:
+    occurred = {cause: int(count) for cause, count in (counts or {}).items() if count}
+    return Table(cells.source, frame.reset_index(drop=True), occurred)
+
+
+def _pairs(cells: Cells) -> pd.DataFrame:
+    return pd.DataFrame({column: parse_ids(cells, column) for column in ("user_id", "item_id")})
+
+
+def read_interactions(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
+    """`user_id, item_id`, and `timestamp` and `rating` where the source has them."""
+    cells = _load(source, schemas.INTERACTIONS, settings)
+    frame = _pairs(cells)
+    if "timestamp" in cells.frame:
+        frame["timestamp"] = parse_times(cells, "timestamp", settings)
+    if "rating" in cells.frame:
+        frame["rating"] = parse_numbers(cells, "rating", settings.decimal)
+    return _table(cells, frame)
+
+
+def _footprints(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
+    kg = parse_numbers(cells, column, settings.decimal)
+    if (impossible := (kg < 0) | np.isinf(kg)).any():
+        cells.refuse(
+            column, impossible, "A footprint is finite and not negative. Correct it, or leave it empty."
+        )
+    return kg
+
+
+def _products(cells: Cells, settings: ReadSettings) -> tuple[pd.DataFrame, dict[str, int]]:
+    frame = pd.DataFrame({column: parse_text(cells, column) for column in TEXT_COLUMNS})
+    counts = {}
+    for column in ("price", "weight_kg"):  # only hints, so a bad one is set aside and counted
+        numbers = parse_numbers(cells, column, settings.decimal, lenient=True)
+        frame[column] = numbers.where((numbers > 0) & np.isfinite(numbers))
+        counts[f"unusable {column}, ignored"] = (
+            frame[column].isna() & (parse_text(cells, column) != "")
+        ).sum()
+    frame["kg_co2e"] = _footprints(cells, "kg_co2e", settings)
+    if settings.zero_is_unknown:
+        counts["zero footprint, taken as unknown"] = (frame["kg_co2e"] == 0).sum()
+        frame["kg_co2e"] = frame["kg_co2e"].where(frame["kg_co2e"] > 0)
+    return frame, counts
+
+
+def read_items(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
+    """One row per item, with every product column. A table of our own footprints keeps its intervals."""
+    cells = _load(source, schemas.ITEMS, settings)
+    frame, counts = _products(cells, settings)
+    frame.insert(0, "item_id", parse_ids(cells, "item_id"))
+    if {"kg_low", "kg_high", "kg_expected"} <= set(cells.frame):
+        for column in ("kg_low", "kg_high", "kg_expected"):
+            frame[column] = _footprints(cells, column, settings)
+        for column in ("source", "evidence", "product_type"):
+            frame[column] = parse_text(cells, column)
+    repeated = frame["item_id"].duplicated()
+    if repeated.any():
+        first = frame.groupby("item_id")["kg_co2e"].transform("first")
+        if (conflict := frame["kg_co2e"].notna() & (frame["kg_co2e"] != first)).any():
+            row = conflict.idxmax()
+            earlier = (
+                f"Item {frame.at[row, 'item_id']!r} is listed above with {first[row]:g}. Keep one footprint."
+            )
+            cells.refuse("kg_co2e", conflict, earlier)
+        frame = frame.assign(kg_co2e=first)[~repeated]
+    return _table(cells, frame, counts | {"repeated item, first kept": repeated.sum()})
+
+
+def read_reference(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
+    """Products with a title and a measured footprint above zero."""
+    cells = _load(source, schemas.REFERENCE, settings)
+    frame, counts = _products(cells, settings)
+    usable = (frame["title"] != "") & (frame["kg_co2e"] > 0)
+    if not usable.any():
+        raise InputError(f"{cells.source}: no row has both a title and a footprint above zero.")
+    return _table(cells, frame[usable], counts | {"no title or no footprint, dropped": (~usable).sum()})
+
+
+def read_candidates(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
+    """`user_id, item_id, score`, each pair once."""
+    cells = _load(source, schemas.CANDIDATES, settings)
+    frame = _pairs(cells).assign(score=parse_numbers(cells, "score", settings.decimal))
+    if (unusable := ~np.isfinite(frame["score"])).any():
+        cells.refuse("score", unusable, "Give every candidate a finite score, or remove the row.")
+    pairs = frame["user_id"].factorize()[0].astype(np.int64) << 32 | frame["item_id"].factorize()[0]
+    ordered = np.sort(pairs)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return _table(cells, frame)
+    if (conflict := frame["score"] != frame["score"].groupby(pairs).transform("first")).any():
+        cells.refuse("score", conflict, "This user and item are listed above with another score. Keep one.")
+    repeated = pd.Index(pairs).duplicated()
+    return _table(cells, frame[~repeated], {"repeated row, dropped": repeated.sum()})
+
+
+def read_heldout(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
+    """`user_id, item_id`, and `split` (validation or test) where the source has it."""
+    cells = _load(source, schemas.HELDOUT, settings)
+    frame = _pairs(cells)
+    if "split" not in cells.frame:
+        return _table(cells, frame)
+    frame["split"] = parse_text(cells, "split").str.lower().map(SPLIT_NAMES)
+    if frame["split"].isna().any():
+        cells.refuse("split", frame["split"].isna(), "Write validation or test.")
+    training = frame["split"] == "train"
+    return _table(cells, frame[~training], {"training row, dropped": training.sum()})
+
+
+def read_ids(
+    source: Source | list[str], schema: schemas.Schema, settings: ReadSettings = DEFAULTS
+) -> np.ndarray:
+    """The distinct ids of a list, or of a table's id column, in the order given."""
+    (column,) = schema.required
+    cells = _load(pd.DataFrame({column: source}) if isinstance(source, list) else source, schema, settings)
+    return parse_ids(cells, column).drop_duplicates().to_numpy(object)

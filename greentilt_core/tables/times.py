@@ -1,0 +1,84 @@
+"""Cells to times that sort in the order things happened."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from greentilt_core.data_settings import ReadSettings
+from greentilt_core.tables.formats import Cells
+from greentilt_core.tables.values import parse_numbers, parse_text
+
+DAY_MONTH_YEAR = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
+# Unix times from 1973 to 2096. The range does not overlap itself in milli-, micro- or nanoseconds.
+EPOCH_SECONDS = 10**8, 4 * 10**9
+NANOSECONDS_PER_UNIT = 10**9, 10**6, 10**3, 1
+
+
+def parse_times(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
+    """UTC datetimes for dates and Unix times; other numbers (positions, spreadsheet days) stay numbers."""
+    values = cells.frame[column]
+    if values.dtype.kind == "M":
+        times = pd.to_datetime(values, utc=True)
+    elif values.dtype.kind in "iuf":
+        times = values
+    else:
+        times = _from_text(cells, column, settings)
+    if times.dtype.kind == "f":
+        times = times.where(np.isfinite(times))
+    if times.isna().any():
+        cells.refuse(column, times.isna(), "Give every row a time in one form, such as 2026-04-03 14:05.")
+    return times if times.dtype.kind == "M" else _dated_if_unix(times)
+
+
+def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
+    text = parse_text(cells, column)
+    try:  # whole numbers are kept as such: floats would merge nanoseconds
+        return pd.Series(pa.array(text).cast(pa.int64()).to_numpy(), index=text.index)
+    except pa.ArrowInvalid:
+        pass
+    day_month = text.str.contains(DAY_MONTH_YEAR.replace("(", "(?:"))
+    if (~day_month & text.str.fullmatch(r"[+-]?[\d.,\s']+([eE][+-]?\d+)?")).mean() > 0.5 and not (
+        text.str.fullmatch(r"\d{4}\.\d{1,2}\.\d{1,2}").any()
+    ):
+        return parse_numbers(cells, column, settings.decimal)
+    if day_month.any():
+        day_first = _is_day_first(cells, column, text[day_month], settings)
+        century = text.str.replace(r"^(\d{1,2}[/.-]\d{1,2}[/.-])([7-9]\d)\b", r"\g<1>19\2", regex=True)
+        text = century.str.replace(r"^(\d{1,2}[/.-]\d{1,2}[/.-])(\d\d)\b", r"\g<1>20\2", regex=True)
+        text = text.str.replace(DAY_MONTH_YEAR, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
+    times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    if times.isna().any():  # month names, AM and PM: slower, so only where needed
+        with warnings.catch_warnings(action="ignore"):
+            spelled = pd.to_datetime(
+                text.where(text.str.contains(r"\d{4}")), format="mixed", utc=True, errors="coerce"
+            )
+        times = spelled
+    return times
+
+
+def _is_day_first(cells: Cells, column: str, dates: pd.Series, settings: ReadSettings) -> bool:
+    if settings.day_first is not None:
+        return settings.day_first
+    parts = dates.drop_duplicates().str.extract(DAY_MONTH_YEAR)
+    first, second = parts[0].astype(int), parts[2].astype(int)
+    if (first > 12).any() and (second > 12).any():
+        cells.refuse(column, second > 12, "Other rows put the day first. Write all dates one way.")
+    if (second > 12).any():
+        return False
+    if not ((first > 12).any() or (parts[1] == ".").all() or (first == second).all()):
+        cells.refuse(column, first != second, "Which is the month? Set read.day_first to true or false.")
+    return True
+
+
+def _dated_if_unix(numbers: pd.Series) -> pd.Series:
+    values = numbers.to_numpy(np.float64 if numbers.dtype.kind == "f" else np.int64)
+    scale = np.zeros(len(values), np.int64)
+    for nanoseconds in NANOSECONDS_PER_UNIT:
+        low, high = (seconds * (10**9 // nanoseconds) for seconds in EPOCH_SECONDS)
+        scale[(values >= low) & (values < high)] = nanoseconds
+    if not scale.all():
+        return pd.Series(values, index=numbers.index)
+    instants = (values * scale).astype(np.int64).view("datetime64[ns]")
+    return pd.Series(instants, index=numbers.index).dt.tz_localize("UTC")

@@ -1,0 +1,36 @@
+"""Result tables as CSV or Parquet, by the file's ending."""
+
+import os
+
+import pandas as pd
+
+from greentilt_core.errors import InputError
+from greentilt_core.storage import Location
+from greentilt_core.tables.values import is_text
+
+FORMULA_IN_TEXT = r"^([=+@\t\r-])"
+# Ids such as -12 or -Ab3 must join the user's tables, and can call nothing in a spreadsheet.
+FORMULA_IN_ID = r"^(=|[+@-].*[(|!])"
+
+
+def output_location(out: str | os.PathLike[str]) -> Location:
+    """Checked before the work, so that a slip costs nothing."""
+    location = Location.parse(out)
+    if not location.name.lower().endswith((".csv", ".parquet")) or location.is_folder():
+        raise InputError(f"{os.fspath(out)}: the output is a file whose name ends in .csv or .parquet.")
+    return location
+
+
+def write_table(frame: pd.DataFrame, location: Location) -> None:
+    """In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if location.name.lower().endswith(".parquet"):
+        location.write_frame(frame)
+        return
+    guarded = {
+        str(name): values.str.replace(
+            FORMULA_IN_ID if str(name).endswith("_id") else FORMULA_IN_TEXT, r"'\1", regex=True
+        )
+        for name, values in frame.items()
+        if is_text(values)
+    }
+    location.write_bytes(frame.assign(**guarded).to_csv(index=False).encode())
