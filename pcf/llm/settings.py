@@ -46,7 +46,9 @@ class LlmSettings(Settings):
     guard: bool = True
     """Fall back on suspiciously low answers. False is the paper's rule: clamp whatever was read."""
     max_factor_below: float = Field(10.0, gt=1)
-    """The guard refuses an answer this many times below the neighbour estimate."""
+    """The guard refuses an answer this many times below the fallback estimate's interval."""
+    interval_factor: float = Field(30.0, ge=1)
+    """The 80% interval runs from the answer divided by this to the answer times this."""
     max_fallback_share: float = Field(0.2, ge=0, le=1)
 
     batch_size: int = Field(64, ge=1)
