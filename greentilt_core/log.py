@@ -27,6 +27,16 @@ class Ragged:
         """The row of each entry of `items`."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    @property
+    def positions(self) -> np.ndarray:
+        """The place of each entry of `items` within its row, from 0."""
+        return np.arange(len(self.items)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @property
+    def pairs(self) -> np.ndarray:
+        """One integer per entry, equal where both row and item are."""
+        return self.rows << 32 | self.items
+
     @classmethod
     def from_spans(cls, items: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Self:
         """Row r is `items[starts[r]:ends[r]]`."""

@@ -20,5 +20,5 @@ def ndcg_and_hit(lists: np.ndarray, targets: Ragged, k: int) -> tuple[np.ndarray
     """(queries,) NDCG@k and hit@k of `lists`, a (queries, width) array of item indices."""
     lists = lists[:, :k]
     rows = np.arange(len(lists), dtype=np.int64)[:, None]
-    hits = np.isin(rows << 32 | lists, targets.rows << 32 | targets.items) & (lists != NO_ITEM)
+    hits = np.isin(rows << 32 | lists, targets.pairs) & (lists != NO_ITEM)
     return hits @ discounts(lists.shape[1]) / ideal_dcg(targets, k), hits.any(axis=1).astype(np.float64)

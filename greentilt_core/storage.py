@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from greentilt_core.errors import InputError
 class Location:
     """An absolute path on a filesystem. Writes are atomic: a reader sees the old file or the new one."""
 
-    filesystem: fs.FileSystem
+    filesystem: fs.FileSystem = field(compare=False)
     path: str
 
     @classmethod
@@ -63,9 +63,15 @@ class Location:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return [self / name for name in sorted(f.base_name for f in found if f.is_file) if name[0] != "."]
 
+    def size(self) -> int | None:
+        """Bytes, or None where there is no such file."""
+        return self.filesystem.get_file_info(self.path).size
+
     def delete(self) -> None:
         if self.is_file():
             self.filesystem.delete_file(self.path)
+        elif self.is_folder():
+            self.filesystem.delete_dir(self.path)
 
     def read_bytes(self) -> bytes:
         """The content, unpacked if the name ends in .gz, .bz2 or .zst."""

@@ -1,0 +1,236 @@
+"""The command line. Libraries are imported inside the commands, so that help is instant."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+
+from greentilt_core.errors import InputError, JobError
+from greentilt_core.shadowing import refuse_shadowing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from greentilt.study import Result, Study
+
+app = App(
+    name="greentilt",
+    help="How much carbon can your recommendations shed, for how much accuracy?",
+    default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
+)
+
+Estimator = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
+ConfigFile = Annotated[
+    str | None, Parameter(name="--config", help="A YAML file of settings. Flags win over it.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    Parameter(name="--set", help="Any setting, as choice.budget=0.02. Also written --choice.budget 0.02."),
+]
+Folder = Annotated[str, Parameter(name="--out", help="The run's folder. Repeat the command to resume in it.")]
+OutFile = Annotated[str, Parameter(name="--out", help="A file ending in .csv or .parquet.")]
+Interactions = Annotated[str | None, Parameter(help="user_id, item_id; optional timestamp, rating.")]
+Items = Annotated[
+    str | None, Parameter(help="item_id; optional title, category, brand, price, weight_kg, kg_co2e.")
+]
+Reference = Annotated[str | None, Parameter(help="Measured products to learn from: title, kg_co2e.")]
+EstimatorFlag = Annotated[Estimator | None, Parameter(help="For items without kg_co2e. Default: calibrated.")]
+Backbones = Annotated[
+    list[str] | None,
+    Parameter(
+        help="bpr (default), neumf, lightgcn, sasrec, fdsa, fearec, grape, popular, or a RecBole model. Repeatable."
+    ),
+]
+Methods = Annotated[list[str] | None, Parameter(help="linear, the lambda rule.")]
+ListLength = Annotated[int | None, Parameter(name="--k", help="Items per list. Default: 10.")]
+
+
+@app.command(sort_key=0)
+def demo(*, out: Folder = "runs/demo", settings: Overrides = None) -> None:
+    """Run the main job on a generated shop."""
+    from greentilt.demo.shop import write_shop
+
+    _show(_study(None, settings, out, label="Demo shop (generated data)", **write_shop(out)).run())
+
+
+@app.command(sort_key=1)
+def run(
+    *,
+    out: Folder,
+    interactions: Interactions = None,
+    items: Items = None,
+    reference: Reference = None,
+    estimator: EstimatorFlag = None,
+    backbone: Backbones = None,
+    method: Methods = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """From a catalog and a log to footprints, a frontier, greener lists and a report."""
+    tables = {"interactions": interactions, "items": items, "reference": reference}
+    _show(_study(config, settings, out, estimator, backbones=backbone, methods=method, **tables).run())
+
+
+@app.command(sort_key=2)
+def estimate(
+    items: Items = None,
+    *,
+    out: OutFile,
+    reference: Reference = None,
+    estimator: EstimatorFlag = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Give every item a footprint. Finished shards are kept in .greentilt beside the output."""
+    from greentilt_core.tables.write import output_location
+
+    store = str(output_location(out).parent / ".greentilt")
+    study = _study(config, settings, store, estimator, items=items, reference=reference)
+    _write(out, study, study.estimate, "footprints")
+
+
+@app.command(sort_key=4)
+def train(
+    *,
+    out: Folder,
+    interactions: Interactions = None,
+    items: Items = None,
+    backbone: Backbones = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Train backbones and measure them beside popularity, without re-ranking."""
+    _show(_study(config, settings, out, interactions=interactions, items=items, backbones=backbone).train())
+
+
+@app.command(sort_key=5)
+def sweep(
+    *,
+    out: Folder,
+    candidates: Annotated[str | None, Parameter(help="user_id, item_id, score.")] = None,
+    items: Items = None,
+    heldout: Annotated[str | None, Parameter(help="user_id, item_id; optional split.")] = None,
+    reference: Reference = None,
+    estimator: EstimatorFlag = None,
+    method: Methods = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Find the trade-off for your own recommender's scores."""
+    tables = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
+    _show(_study(config, settings, out, estimator, methods=method, **tables).sweep())
+
+
+@app.command(sort_key=6)
+def rerank(
+    candidates: Annotated[str | None, Parameter(help="user_id, item_id, score.")] = None,
+    *,
+    out: OutFile,
+    lam: Annotated[float, Parameter(name="--lambda", help="From 0 (accuracy alone) to 1 (carbon alone).")],
+    items: Annotated[str | None, Parameter(help="item_id, kg_co2e; or what `estimate` wrote.")] = None,
+    k: ListLength = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Re-rank your own scores at one lambda."""
+    study = _study(config, settings, candidates=candidates, items=items, **{"rerank.k": k})
+    _write(out, study, lambda: study.rerank(lam=lam), "rows")
+
+
+@app.command(sort_key=7)
+def recommend(
+    folder: Annotated[str, Parameter(help="A finished run's folder.")],
+    *,
+    out: OutFile,
+    users: Annotated[
+        str | None, Parameter(help="A table with user_id. Default: every user of the run.")
+    ] = None,
+    allowed: Annotated[
+        str | None, Parameter(help="A table with item_id: only these are recommended.")
+    ] = None,
+    backbone: Annotated[str | None, Parameter(help="Another of the run's backbones.")] = None,
+    lam: Annotated[float | None, Parameter(name="--lambda", help="In place of the chosen one.")] = None,
+    k: ListLength = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Write lists from a finished run."""
+    study = _study(config, settings, folder)
+    _write(
+        out,
+        study,
+        lambda: study.recommend(users, allowed, backbone=backbone, lam=lam, k=k),
+        "rows",
+        users,
+        allowed,
+    )
+
+
+@app.command(sort_key=8)
+def report(folder: str, /, *more: str) -> None:
+    """Write each run folder's report.html again."""
+    for each in (folder, *more):
+        print(_study(None, None, each).report())
+
+
+def _study(
+    config: str | None,
+    settings: list[str] | None,
+    out: str | None = None,
+    estimator: str | None = None,
+    **flags: Any,
+) -> "Study":
+    from greentilt.study import Study
+    from jobs.config import Config, parse_override
+
+    given = {
+        name: value
+        for name, value in (flags | {"estimate.estimator": estimator}).items()
+        if value is not None
+    }
+    return Study(Config.load(config, given | dict(map(parse_override, settings or []))), out)
+
+
+def _write(
+    out: str, study: "Study", make: "Callable[[], pd.DataFrame]", unit: str, *inputs: str | None
+) -> None:
+    from greentilt_core.tables.write import output_location, write_table
+
+    config = study.config
+    location = output_location(out, [config.items, config.reference, config.candidates, *inputs])
+    table = make()
+    write_table(table, location)
+    print(f"Wrote {len(table):,} {unit} to {out}")
+
+
+def _show(result: "Result") -> None:
+    from greentilt.report.wording import results_table
+
+    summary = result.summary
+    print(summary["sentence"], "", results_table(summary).to_string(index=False), "", sep="\n")
+    for caution in summary["cautions"]:
+        print(f"Note: {caution}")
+    print(f"Report: {result.folder / 'report.html'}\nLists:  {result.folder / 'lists.parquet'}")
+
+
+def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
+    """`--choice.budget 0.02` becomes `--set=choice.budget=0.02`."""
+    rewritten, rest = [], iter(arguments)
+    for argument in rest:
+        if re.match(r"--(\w+\.|(seed|refit|label)\b)", argument):
+            argument = f"--set={argument[2:]}" + ("" if "=" in argument else f"={next(rest, '')}")
+        rewritten.append(argument)
+    return rewritten
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        refuse_shadowing(sys.path[0])
+        app(_dotted_flags_as_set(sys.argv[1:] if arguments is None else arguments), exit_on_error=False)
+    except CycloptsError:  # already printed
+        sys.exit(2)
+    except (InputError, JobError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

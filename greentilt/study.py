@@ -1,0 +1,210 @@
+"""The Python interface. Every command is one method of `Study`."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from greentilt_core.errors import InputError
+from greentilt_core.progress import say
+from greentilt_core.storage import Location
+from greentilt_core.tables import read, schemas
+from greentilt_core.tables.formats import Source
+from jobs import outputs
+from jobs.carbon import Carbon
+from jobs.config import Config
+from jobs.footprints import catalog_footprints
+from jobs.lists import lists_table, serve_lists
+from jobs.pipeline import Pipeline, count_uncatalogued
+from jobs.store import RunStore
+from jobs.tasks import Tasks
+from pcf.catalog import MEDIAN, own_footprints, with_median
+from rerank import linear
+from rerank.candidates import index_candidates
+
+READERS = {
+    "interactions": read.read_interactions,
+    "items": read.read_items,
+    "reference": read.read_reference,
+    "candidates": read.read_candidates,
+    "heldout": read.read_heldout,
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run's folder. Tables are read when they are asked for."""
+
+    folder: Location
+    summary: dict[str, Any]
+    computed: tuple[str, ...] = ()  # the stages that this call did not find stored
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return pd.DataFrame(self.summary["results"])
+
+    @property
+    def points(self) -> pd.DataFrame:
+        return (self.folder / outputs.POINTS).read_frame()
+
+    @property
+    def lists(self) -> pd.DataFrame:
+        return (self.folder / outputs.LISTS).read_frame()
+
+    @property
+    def footprints(self) -> pd.DataFrame | None:
+        return None if self.summary["footprints"] is None else (self.folder / outputs.FOOTPRINTS).read_frame()
+
+
+class Study:
+    """Settings and a folder. A table is a DataFrame or a path; one that is left out is the config's.
+
+    Without `out`, stages go to a temporary folder that lasts as long as the study.
+    """
+
+    def __init__(self, config: Config | None = None, out: str | os.PathLike[str] | None = None) -> None:
+        self.config = config or Config()
+        self._out = out
+
+    @cached_property
+    def folder(self) -> Location:
+        if self._out is not None:
+            return Location.parse(self._out)
+        self._temporary = tempfile.TemporaryDirectory(prefix="greentilt-")
+        return Location.parse(self._temporary.name)
+
+    def run(
+        self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
+    ) -> Result:
+        """Estimate footprints, train, sweep, choose on validation, and write the lists and the report."""
+        pipeline = self._pipeline(self.config, interactions=interactions, items=items, reference=reference)
+        pipeline.run()
+        return self._publish(pipeline)
+
+    def train(self, interactions: Source | None = None, items: Source | None = None) -> Result:
+        """`run` without re-ranking: the backbones, their accuracy and their own lists."""
+        config = self.config.model_copy(update={"methods": ()})
+        pipeline = self._pipeline(config, interactions=interactions, items=items, reference=None)
+        pipeline.run()
+        return self._publish(pipeline)
+
+    def sweep(
+        self,
+        candidates: Source | None = None,
+        items: Source | None = None,
+        heldout: Source | None = None,
+        reference: Source | None = None,
+    ) -> Result:
+        """`run` on the scores of your own recommender."""
+        pipeline = self._pipeline(
+            self.config, candidates=candidates, items=items, heldout=heldout, reference=reference
+        )
+        pipeline.sweep()
+        return self._publish(pipeline)
+
+    def estimate(self, items: Source | None = None, reference: Source | None = None) -> pd.DataFrame:
+        """A footprint for every item, in the table's order."""
+        tables = self._read(items=items, reference=reference)
+        store = RunStore(self.folder)
+        footprints, fallbacks = catalog_footprints(
+            store, tables["items"], tables.get("reference"), self.config
+        )
+        for cause, count in fallbacks.items():
+            say(f"LLM replies not used ({cause}): {count:,}")
+        return footprints
+
+    def rerank(
+        self, candidates: Source | None = None, items: Source | None = None, *, lam: float
+    ) -> pd.DataFrame:
+        """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
+        _check_lambda(lam)
+        tables = self._read(candidates=candidates, items=items)
+        footprints = own_footprints(tables["items"].frame)
+        if footprints["kg_co2e"].isna().all():
+            raise InputError(
+                f"{tables['items'].source} has no footprints. Give it a kg_co2e column, or pass the file that "
+                "`greentilt estimate` makes from it."
+            )
+        scored, user_ids, item_ids = index_candidates(tables["candidates"].frame)
+        ids = item_ids.to_numpy(object)
+        count_uncatalogued(ids, tables["items"], tables["candidates"])
+        if unknown := int((with_median(footprints, ids)["source"] == MEDIAN).sum()):
+            say(f"Items without a footprint, given the catalog median: {unknown:,}")
+        carbon = Carbon.of(with_median(footprints), ids)
+        lists = linear.rerank(scored.head(self.config.rerank.pool), carbon.scaled, lam, self.config.rerank.k)
+        return lists_table(lists, user_ids, item_ids, carbon)
+
+    def recommend(
+        self,
+        users: Source | list[str] | None = None,
+        allowed: Source | list[str] | None = None,
+        *,
+        backbone: str | None = None,
+        lam: float | None = None,
+        k: int | None = None,
+    ) -> pd.DataFrame:
+        """Lists from the run in this study's folder: by default for all its users, as it decided."""
+        result = self.result()
+        summary = result.summary
+        backbone = backbone or summary["decision"]["backbone"]
+        scorer = outputs.stored_scorer(self.folder, summary, backbone)
+        if lam is None:
+            lam = [row["setting"] for row in summary["results"] if row["backbone"] == backbone][-1]
+        elif summary["footprints"] is None:
+            raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
+        else:
+            _check_lambda(lam)
+        if k is not None and k < 1:
+            raise InputError(f"k is {k}. A list has at least one item.")
+        user_ids = None if users is None else read.read_ids(users, schemas.USERS, self.config.read)
+        allowed_ids = None if allowed is None else read.read_ids(allowed, schemas.ALLOWED, self.config.read)
+        tasks = Tasks(self.config.cluster, self.folder)
+        return serve_lists(tasks, scorer, result.footprints, lam, k or summary["k"], user_ids, allowed_ids)
+
+    def result(self) -> Result:
+        """The last finished run in this study's folder."""
+        return Result(self.folder, outputs.read_summary(self.folder))
+
+    def report(self) -> Location:
+        """Write `report.html` again from the folder's summary and points."""
+        from greentilt.report.page import render
+
+        result = self.result()
+        outputs.write_changed(self.folder, {outputs.REPORT: render(result.summary, result.points).encode()})
+        return self.folder / outputs.REPORT
+
+    def _read(self, **given: Source | None) -> dict[str, read.Table]:
+        sources = {
+            name: getattr(self.config, name) if source is None else source for name, source in given.items()
+        }
+        for name, source in sources.items():
+            if source is None and name != "reference":
+                raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
+        tables = {
+            name: READERS[name](each, self.config.read) for name, each in sources.items() if each is not None
+        }
+        for table in tables.values():
+            for cause, count in table.counts.items():
+                say(f"{table.source}: {cause}: {count:,}")
+        return tables
+
+    def _pipeline(self, config: Config, **given: Source | None) -> Pipeline:
+        return Pipeline(config, outputs.open_run_folder(self.folder), self._read(**given))
+
+    def _publish(self, pipeline: Pipeline) -> Result:
+        from greentilt.report.page import render
+        from greentilt.report.wording import cautions, decision_sentence
+
+        summary = outputs.summarise(pipeline)
+        summary = {"sentence": decision_sentence(summary), "cautions": cautions(summary), **summary}
+        points = pd.concat([each.labelled_points() for each in pipeline.evaluations], ignore_index=True)
+        outputs.publish(self.folder, pipeline, summary, points, render(summary, points))
+        return Result(self.folder, summary, tuple(pipeline.store.computed))
+
+
+def _check_lambda(lam: float) -> None:
+    if not 0 <= lam <= 1:
+        raise InputError(f"lambda is {lam}. Give a number from 0 (accuracy alone) to 1 (carbon alone).")

@@ -1,0 +1,135 @@
+"""A table through long-lived Ray Data actors, with each fixed shard's result stored as it is finished."""
+
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from greentilt_core.errors import InputError, JobError
+from greentilt_core.progress import say, tracking
+from greentilt_core.storage import Location, parquet_bytes, parquet_frame
+from jobs.cluster import Resources, connect
+from jobs.config import ClusterSettings
+from jobs.tasks import failure
+
+Transform = Callable[[pd.DataFrame], pd.DataFrame]
+
+MOST_ACTORS_PER_NODE = 8  # each holds its own copy of the model
+CPU_SHARE = 0.9  # Ray Data hangs when its actors hold every CPU
+
+
+@dataclass(frozen=True)
+class Placement:
+    actors: int
+    threads: int
+    gpus: int = 0  # per actor
+
+
+def small_model(resources: Resources, shards: int) -> Placement:
+    """One actor per GPU, or many with few threads each: that scales better than one with many."""
+    if resources.gpus:
+        return Placement(min(shards, resources.gpus), 1, 1)
+    actors = min(shards, resources.cpus, resources.nodes * MOST_ACTORS_PER_NODE)
+    return Placement(actors, min(resources.cpus // actors, resources.node_cpus))
+
+
+class _Actor:
+    def __init__(self, start: Callable[[], Transform], folder: Location, threads: int) -> None:
+        os.environ["OMP_NUM_THREADS"] = str(threads)  # read when `start` imports torch
+        self._start, self._folder = start, folder
+
+    @cached_property
+    def _transform(self) -> Transform:
+        """Loaded by the first shard, so that a failure to load reaches the user like any other."""
+        return self._start()
+
+    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
+        (name,), (data,) = batch["name"], batch["rows"]
+        rows = parquet_frame(data)
+        try:
+            result = self._transform(rows)
+        except InputError as error:  # trying again would not help
+            return {"refusal": [str(error)]}
+        if len(result) != len(rows):
+            raise JobError(f"{len(rows)} rows went into {name}, and {len(result)} came out.")
+        (self._folder / name).write_frame(result.set_axis(rows.index).assign(row=rows["row"]))
+        return {"refusal": [""]}
+
+
+def map_table(
+    label: str,
+    table: pd.DataFrame,
+    shard_rows: int,
+    start: Callable[[], Transform],
+    folder: Location,
+    settings: ClusterSettings,
+    place: Callable[[Resources, int], Placement] = small_model,
+) -> None:
+    """Store one result row per row of `table` in `folder`. Each actor calls `start` once."""
+    table = table.assign(row=np.arange(len(table)))
+    shards = {
+        f"shard-{first // shard_rows:06d}.parquet": table.iloc[first : first + shard_rows]
+        for first in range(0, len(table), shard_rows)
+    }
+    for attempt in range(settings.retries + 1):
+        pending = {name: rows for name, rows in shards.items() if not (folder / name).is_file()}
+        if not pending:
+            break
+        placement = place(connect(settings, folder), min(len(pending), settings.workers or len(pending)))
+        try:
+            _run(label, pending, len(shards), start, folder, placement)
+        except InputError:
+            raise
+        except Exception as error:  # Ray Data wraps failures in several unrelated classes
+            if attempt == settings.retries:
+                raise failure(label, error) from error
+            say(f"{label}: a worker failed; trying the unfinished shards again")
+    rows = [(folder / name).read_frame()["row"] for name in shards if (folder / name).is_file()]
+    if not rows or not np.array_equal(np.concatenate(rows), table["row"]):
+        raise JobError(
+            f"{label}: the rows that came out are not those that went in. Delete {folder} and retry."
+        )
+
+
+def read_shards(folder: Location) -> pd.DataFrame:
+    shards = [file.read_frame() for file in folder.files() if file.name.startswith("shard-")]
+    return pd.concat(shards, ignore_index=True).drop(columns="row")
+
+
+def _run(
+    label: str,
+    pending: dict[str, pd.DataFrame],
+    total: int,
+    start: Callable[[], Transform],
+    folder: Location,
+    placement: Placement,
+) -> None:
+    import ray.data
+
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    # One row a shard, because Ray Data is free to merge and split blocks.
+    shards = [{"name": name, "rows": parquet_bytes(rows)} for name, rows in pending.items()]
+    dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
+    dataset.context.enable_progress_bars = False
+    dataset.context.print_on_execution_start = False
+    finished = dataset.map_batches(
+        _Actor,
+        fn_constructor_args=(start, folder, placement.threads),
+        batch_size=1,
+        compute=ray.data.ActorPoolStrategy(size=placement.actors, max_tasks_in_flight_per_actor=2),
+        num_cpus=placement.threads * CPU_SHARE,
+        num_gpus=placement.gpus,
+        max_restarts=0,  # Ray's default restarts a dying engine for ever
+        max_task_retries=0,
+    )
+    with tracking(label, total) as report:
+        results = finished.iter_batches(batch_size=1, prefetch_batches=0)
+        for done, result in enumerate(results, total - len(pending) + 1):
+            if refusal := result["refusal"][0]:
+                raise InputError(refusal)
+            report(done, f"{done} of {total} shards")

@@ -1,0 +1,111 @@
+"""The one tree of settings behind YAML, flags and Python."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import pydantic
+import yaml
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator
+
+from greentilt_core.backbones.settings import TrainSettings, check_backbone
+from greentilt_core.data_settings import DataSettings, ReadSettings
+from greentilt_core.errors import InputError
+from greentilt_core.settings import Settings
+from pcf.settings import EstimateSettings
+from rerank.settings import ChoiceSettings, Method, RerankSettings
+
+PathText = Annotated[
+    str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
+]
+
+
+class ClusterSettings(Settings):
+    """Where work runs. None of it is part of a stage's name."""
+
+    workers: PositiveInt | None = None  # estimation actors; None fills the cluster
+    train_workers: PositiveInt = 1
+    gpu: bool | None = None  # None uses GPUs where the cluster has any
+    retries: NonNegativeInt = 2
+
+
+class Config(Settings):
+    label: str = ""  # heads the report
+
+    interactions: PathText | None = None
+    items: PathText | None = None
+    reference: PathText | None = None
+    candidates: PathText | None = None
+    heldout: PathText | None = None
+
+    backbones: tuple[str, ...] = Field(("bpr",), min_length=1)
+    methods: tuple[Method, ...] = ("linear",)
+    seed: int = Field(0, ge=0, lt=2**32)
+    refit: bool = True  # ship a model that ignores histories only after training it again on every event
+
+    read: ReadSettings = Field(default_factory=ReadSettings)
+    data: DataSettings = Field(default_factory=DataSettings)
+    estimate: EstimateSettings = Field(default_factory=EstimateSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    rerank: RerankSettings = Field(default_factory=RerankSettings)
+    choice: ChoiceSettings = Field(default_factory=ChoiceSettings)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as error:
+            # Without the values: one may be a key that was pasted in the wrong place.
+            problems = [
+                f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg'].removeprefix('Value error, ')}"
+                for e in error.errors()
+            ]
+            raise InputError("\n".join(problems)) from None
+
+    @field_validator("backbones", "methods", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("backbones")
+    @classmethod
+    def _known_backbones(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(check_backbone, names)))
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None
+    ) -> Self:
+        """A YAML file's settings, under `overrides` with dotted names such as `choice.budget`."""
+        tree = {} if path is None else _read_yaml(path)
+        for name, value in (overrides or {}).items():
+            *parents, leaf = name.split(".")
+            branch = tree
+            for parent in parents:
+                if not isinstance(branch.get(parent), dict):
+                    branch[parent] = {}
+                branch = branch[parent]
+            branch[leaf] = value
+        return cls(**tree)
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """`choice.budget=0.02` as a name and a value. The value is read as it would be in the YAML file."""
+    name, equals, value = text.partition("=")
+    if not (equals and value):
+        raise InputError(f"The setting {text!r} has no value. Write it as choice.budget=0.02.")
+    try:
+        return name, value if name == "label" else yaml.safe_load(value)
+    except yaml.YAMLError as error:
+        raise InputError(f"The value of {name} is not YAML: put it in quotes. ({error})") from error
+
+
+def _read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            tree = yaml.safe_load(file) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"The config {os.fspath(path)} cannot be read: {error}") from error
+    if not isinstance(tree, dict):
+        raise InputError(f"The config {os.fspath(path)} must hold `name: value` lines.")
+    return {str(name): value for name, value in tree.items() if value is not None}

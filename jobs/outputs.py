@@ -1,0 +1,118 @@
+"""What a run leaves at the top of its folder, and how to get back to its stages from there."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from greentilt_core.errors import InputError, did_you_mean
+from greentilt_core.storage import Location, json_bytes, parquet_bytes
+from jobs.config import Config
+from jobs.pipeline import Pipeline, backbone_scorer
+from jobs.results import OWN_SCORES
+from jobs.scorers import OwnScorer, Scorer
+from jobs.store import FORMAT, RunStore, read_versioned
+
+SUMMARY, FOOTPRINTS, POINTS, LISTS, REPORT = (
+    *("summary.json", "footprints.parquet", "points.parquet", "lists.parquet", "report.html"),
+)
+Summary = dict[str, Any]
+
+
+def open_run_folder(out: Location) -> RunStore:
+    """Refuses a place where the outputs would replace something that is not an earlier run's."""
+    if out.is_file():
+        raise InputError(f"{out} is a file. --out names a folder here.")
+    if (out / SUMMARY).is_file():
+        read_versioned(out / SUMMARY)
+    elif not (out / "stages").is_folder():
+        for name in (FOOTPRINTS, POINTS, LISTS, REPORT):
+            if (out / name).is_file():
+                raise InputError(
+                    f"{out / name} is not from a run, and would be replaced. Choose another --out."
+                )
+    return RunStore(out)
+
+
+def summarise(pipeline: Pipeline) -> Summary:
+    shipped, config, footprints = pipeline.shipped, pipeline.config, pipeline.footprints
+    results = [row for evaluation in pipeline.evaluations for row in evaluation.results()]
+    summary = {
+        "format": FORMAT,
+        "greentilt": version("greentilt"),
+        "k": config.rerank.k,
+        "budget": config.choice.budget,
+        "decision": shipped.results()[-1],
+        "results": results,
+        "data": {
+            **{name: pipeline.data.facts[name] for name in ("users", "items", "events", "dropped")},
+            "without_history": shipped.candidates.facts["without_history"],
+            "items_not_in_catalog": pipeline.uncatalogued,
+            "tables": {
+                name: {"rows": len(table.frame), **table.counts} for name, table in pipeline.tables.items()
+            },
+            "ordered_by_time": "timestamp" in pipeline.tables["interactions"].frame
+            if "interactions" in pipeline.tables
+            else None,
+        },
+        "lists": pipeline.lists.facts,
+        "footprints": None,
+        "config": config.model_dump(mode="json"),
+        "stages": {
+            "data": pipeline.data.folder.name,
+            "models": {
+                each.scorer.name: each.model and each.model.folder.name for each in pipeline.evaluations
+            },
+            "all": [stage.folder.name for stage in pipeline.store.used],
+        },
+    }
+    if footprints is not None:
+        choice = {} if shipped.choice is None else shipped.choice.facts
+        summary["footprints"] = {
+            "sources": footprints["source"].value_counts().to_dict(),
+            "llm_fallbacks": pipeline.llm_fallbacks,
+            "estimated_share": choice.get("estimated_share"),
+            "heaviest": choice.get("heaviest", []),
+        }
+    return summary
+
+
+def publish(out: Location, pipeline: Pipeline, summary: Summary, points: pd.DataFrame, report: str) -> None:
+    """Only now, with every stage done, are earlier outputs replaced. The summary goes last."""
+    footprints = pipeline.footprints
+    write_changed(
+        out,
+        {
+            FOOTPRINTS: None if footprints is None else parquet_bytes(footprints),
+            POINTS: parquet_bytes(points),
+            LISTS: (pipeline.lists.folder / LISTS).read_bytes(),
+            REPORT: report.encode(),
+            SUMMARY: json_bytes(summary),
+        },
+    )
+
+
+def write_changed(out: Location, files: Mapping[str, bytes | None]) -> None:
+    for name, data in files.items():
+        if data is not None and ((out / name).size() != len(data) or (out / name).read_bytes() != data):
+            (out / name).write_bytes(data)
+
+
+def read_summary(out: Location) -> Summary:
+    if not (out / SUMMARY).is_file():
+        raise InputError(f"{out} has no {SUMMARY}. Give the --out folder of a finished run, train or sweep.")
+    return read_versioned(out / SUMMARY)
+
+
+def stored_scorer(out: Location, summary: Summary, backbone: str) -> Scorer:
+    store, stages = RunStore(out), summary["stages"]
+    if backbone not in stages["models"]:
+        raise InputError(
+            f"The run in {out} has no backbone {backbone!r}. {did_you_mean(backbone, stages['models'])}"
+        )
+    data, model = store.open(stages["data"]), stages["models"][backbone]
+    if backbone == OWN_SCORES:
+        return OwnScorer(backbone, data.folder)
+    config = Config(**{name: summary["config"][name] for name in ("data", "rerank")})
+    return backbone_scorer(backbone, data, model and store.open(model), config)

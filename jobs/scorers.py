@@ -1,0 +1,104 @@
+"""Where candidates come from: a backbone, popularity, or the user's own scores."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.log import Log, Part, Queries, Ragged
+from greentilt_core.popularity import popular_pools
+from greentilt_core.storage import Location
+from jobs import models
+from jobs.logs import load_log
+from rerank.candidates import Candidates, Heldout
+
+STRANGER = -1  # the user index of an id that the run has never met
+
+
+@dataclass(frozen=True)
+class BackboneScorer:
+    name: str
+    folder: Location  # of the log, with its id maps
+    model: Location | None  # None for popularity
+    pool: int
+    mask_seen: bool
+
+    def heldout(self, part: Part, users: range, per_event: bool) -> tuple[Heldout, int]:
+        """The held-out queries of these users, and how many of them had no history to go by."""
+        queries = _heldout_queries(self.folder, part, per_event)
+        queries = queries.take(np.arange(*np.searchsorted(queries.users, [users.start, users.stop])))
+        log = load_log(self.folder).log
+        candidates, cold = self._rank(models.VALIDATED, log, queries, self.pool, None)
+        return Heldout(queries.users, candidates, queries.targets), int(cold.sum())
+
+    def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
+        """Candidates from each user's whole history, and whether they are popularity's in place of the model's."""
+        stored = load_log(self.folder)
+        log = stored.log.unsplit()
+        known = (users != STRANGER) & (users < log.n_users)
+        queries = log.serving(np.where(known, users, 0))
+        queries.history_end[~known] = log.offsets[0]
+        filtered = stored.filtered.take(np.where(self.mask_seen, users, STRANGER) % len(stored.filtered))
+        refitted = self.model is not None and (self.model / models.REFITTED).is_file()
+        weights = models.REFITTED if refitted else models.VALIDATED
+        candidates, cold = self._rank(weights, log, queries, self.pool + int(filtered.lengths.max()), allowed)
+        return candidates.without(filtered).head(self.pool) if len(filtered.items) else candidates, cold
+
+    def _rank(
+        self, weights: str, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
+    ) -> tuple[Candidates, np.ndarray]:
+        pool = min(pool, log.n_items)
+        pools = popular_pools(log, queries, pool, self.mask_seen, allowed)
+        cold = queries.history_end == log.offsets[queries.users]
+        if self.model is not None and not cold.all():
+            from greentilt_core.ranking import top_k
+
+            model, trained_on = models.load_model(self.model / weights, self.folder)
+            if not is_sequential(self.name):  # it knows a user only through their training events
+                cold |= trained_on.train_end[queries.users] == log.offsets[queries.users]
+            warm = np.flatnonzero(~cold)
+            ranked = top_k(model, log, queries.take(warm), pool, self.mask_seen, allowed)
+            pools.items[warm], pools.scores[warm] = ranked.items, ranked.scores
+        return Candidates.from_pools(pools), cold
+
+
+@lru_cache(maxsize=2)
+def _heldout_queries(log_folder: Location, part: Part, per_event: bool) -> Queries:
+    return load_log(log_folder).log.heldout(part, per_event)
+
+
+@dataclass(frozen=True)
+class OwnScorer:
+    """The stored candidates of each user. Their last row serves strangers."""
+
+    name: str
+    folder: Location
+    model: None = None
+
+    def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
+        stored = _own_candidates(self.folder)
+        candidates = stored.take(users % len(stored))
+        return candidates if allowed is None else candidates.where(
+            allowed[candidates.ranked.items]
+        ), users == STRANGER
+
+
+Scorer = BackboneScorer | OwnScorer
+
+
+@lru_cache(maxsize=1)
+def _own_candidates(folder: Location) -> Candidates:
+    return candidates_from((folder / "candidates.safetensors").read_arrays())
+
+
+def candidate_arrays(candidates: Candidates) -> dict[str, np.ndarray]:
+    return {
+        "offsets": candidates.ranked.offsets,
+        "items": candidates.ranked.items,
+        "scores": candidates.scores,
+    }
+
+
+def candidates_from(arrays: dict[str, np.ndarray]) -> Candidates:
+    return Candidates(Ragged(arrays["offsets"], arrays["items"]), arrays["scores"])

@@ -1,0 +1,137 @@
+"""The run store: a stage's folder is named by what it is made from, and counts once its manifest is there."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+from pydantic_core import to_jsonable_python
+
+from greentilt_core.errors import InputError
+from greentilt_core.progress import say
+from greentilt_core.storage import Location
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+PACKAGES = (
+    *("greentilt", "ray", "torch", "recbole", "sentence-transformers", "transformers", "faiss-cpu"),
+    *("numba", "numpy", "pandas", "pyarrow"),
+)
+
+Facts = dict[str, Any]  # what a stage counted, kept in its manifest
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Location
+    manifest: dict[str, Any]
+
+    @property
+    def facts(self) -> Facts:
+        return self.manifest["facts"]
+
+
+Input = Stage | pd.DataFrame | None
+
+
+class RunStore:
+    def __init__(self, root: Location) -> None:
+        self.root = root
+        self.used: list[Stage] = []
+        self.computed: list[str] = []
+
+    def stage(
+        self,
+        label: str,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Input],
+        build: Callable[[Location], Facts],
+    ) -> Stage:
+        """The finished stage. `build` runs only if there is none, and may find its own earlier files."""
+        recipe = {
+            "format": FORMAT,
+            "stage": label,
+            "settings": to_jsonable_python(settings),
+            "inputs": {name: _content_hash(value) for name, value in inputs.items()},
+        }
+        name = f"{label}-{_hash_of_json(recipe)[:16]}"
+        stage = self._finished(name)
+        if stage is None:
+            folder, started = self.root / "stages" / name, time.perf_counter()
+            facts = build(folder)
+            manifest = recipe | {
+                "facts": to_jsonable_python(facts),
+                "files": {file.name: _describe(file) for file in folder.files() if file.name != MANIFEST},
+                "packages": {package: version(package) for package in PACKAGES},
+                "seconds": round(time.perf_counter() - started, 3),
+            }
+            (folder / MANIFEST).write_json(manifest)
+            stage = Stage(folder, manifest)
+            self.computed.append(name)
+            say(f"{label}: done in {manifest['seconds']:.1f} s")
+        else:
+            say(f"{label}: cached")
+        self.used.append(stage)
+        return stage
+
+    def open(self, name: str) -> Stage:
+        stage = self._finished(name)
+        if stage is None:
+            raise InputError(
+                f"{self.root} lacks part of stages/{name}. Repeat the command that made the folder."
+            )
+        return stage
+
+    def _finished(self, name: str) -> Stage | None:
+        folder = self.root / "stages" / name
+        if not (folder / MANIFEST).is_file():
+            return None
+        manifest = read_versioned(folder / MANIFEST)
+        damaged = [
+            name for name, file in manifest["files"].items() if (folder / name).size() != file["bytes"]
+        ]
+        for file in damaged:
+            (folder / file).delete()
+        return None if damaged else Stage(folder, manifest)
+
+
+def read_versioned(file: Location) -> dict[str, Any]:
+    """A manifest or a summary, in a format that this release knows."""
+    try:
+        content = file.read_json()
+        newer = content["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{file} is damaged, or not greentilt's. Move it away, or use another folder."
+        ) from error
+    if newer:
+        raise InputError(
+            f"{file} has format {content['format']}; this release reads {FORMAT}. Upgrade greentilt."
+        )
+    return content
+
+
+def _describe(file: Location) -> dict[str, Any]:
+    data = file.read_bytes()
+    return {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+
+
+def _hash_of_json(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _content_hash(value: Input) -> str | None:
+    """The same for one table however it was saved, and for one artifact however it was computed."""
+    if value is None:
+        return None
+    if isinstance(value, Stage):
+        return _hash_of_json(value.manifest["files"])
+    digest = hashlib.sha256(str(len(value)).encode())
+    for name, column in value.items():
+        digest.update(str(name).encode())
+        digest.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
+    return digest.hexdigest()

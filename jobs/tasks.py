@@ -1,0 +1,75 @@
+"""Shards of users, and work fanned out over them as Ray tasks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from greentilt_core.errors import InputError, JobError
+from greentilt_core.progress import tracking
+from greentilt_core.storage import Location
+from jobs.cluster import connect
+from jobs.config import ClusterSettings
+from rerank.linear import BLOCK_USERS
+
+SHARD_USERS = 8 * BLOCK_USERS
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+
+
+def user_shards(n_users: int) -> list[range]:
+    """Fixed by the data alone, so that no result depends on the number of workers."""
+    return [range(start, min(start + SHARD_USERS, n_users)) for start in range(0, n_users, SHARD_USERS)]
+
+
+@dataclass(frozen=True)
+class Tasks:
+    settings: ClusterSettings
+    storage: Location  # what the tasks read and write
+
+    def map(
+        self, label: str, work: Callable[[Shard], Result], shards: Sequence[Shard], wants_gpu: bool = False
+    ) -> list[Result]:
+        """`work` of each shard, in order. A single shard is not worth starting a worker for."""
+        if len(shards) <= 1:
+            return [work(shard) for shard in shards]
+        import ray
+
+        gpus = int(connect(self.settings, self.storage).gpus > 0 and wants_gpu)
+        # Without max_calls, Ray ends a GPU worker after each task, and the model would load every time.
+        task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
+        shared = ray.put(work)
+        results = [task.remote(shared, shard) for shard in shards]
+        waiting = results
+        try:
+            with tracking(label, len(shards)) as report:
+                while waiting:
+                    done, waiting = ray.wait(
+                        waiting, num_returns=len(waiting), timeout=0.5, fetch_local=False
+                    )
+                    ray.get(done)
+                    report(
+                        len(shards) - len(waiting), f"{len(shards) - len(waiting)} of {len(shards)} shards"
+                    )
+            return ray.get(results)
+        except ray.exceptions.RayError as error:
+            raise failure(label, error) from error
+        finally:
+            for unfinished in waiting:
+                ray.cancel(unfinished)
+
+
+def _call(work: Callable[[Shard], Result], shard: Shard) -> Result:
+    return work(shard)
+
+
+def failure(label: str, error: BaseException) -> Exception:
+    """The error to show for one that came through Ray: ours as it was raised, another by its last line."""
+    cause = getattr(error, "cause", None) or error
+    if isinstance(cause, InputError | JobError):
+        return cause
+    reason = str(cause).strip().splitlines()[-1:]
+    return JobError(
+        f"{label} failed: {type(cause).__name__}: {''.join(reason)[:400]}\n"
+        "Finished work is kept: repeat the command to resume."
+    )

@@ -1,0 +1,70 @@
+"""One footprint for every item: its own if it has one, else an estimate, else the catalog's median."""
+
+import numpy as np
+import pandas as pd
+
+from pcf.footprints import KG_COLUMNS
+
+OWN, MEDIAN = "own", "catalog median"
+COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title"]
+PRODUCT_COLUMNS = ["title", "category", "brand", "detail", "price", "weight_kg"]
+
+
+def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
+    """The footprints that the items table states; NaN for the other items."""
+    table = items[["item_id", "title"]].assign(
+        **dict.fromkeys(KG_COLUMNS, items["kg_co2e"]),
+        source=OWN,
+        evidence="given in the items table",
+        product_type="",
+    )[COLUMNS]
+    if "kg_expected" in items:  # a table that `estimate` wrote, perhaps with measurements typed in since
+        whole = items["kg_co2e"].between(items["kg_low"], items["kg_high"]) & (items["kg_expected"] > 0)
+        estimated = whole & (items["source"] != OWN)
+        table.loc[estimated] = items.loc[estimated, COLUMNS]
+    return table
+
+
+def needs_estimate(items: pd.DataFrame) -> pd.Series:
+    """Items without a footprint, but with words to estimate one from."""
+    return items["kg_co2e"].isna() & ((items["title"] != "") | (items["category"] != ""))
+
+
+def measured_products(items: pd.DataFrame, reference: pd.DataFrame | None) -> pd.DataFrame | None:
+    """What estimators may learn from: the reference, and the items with a footprint of their own."""
+    own = (own_footprints(items)["source"] == OWN) & (items["kg_co2e"] > 0) & (items["title"] != "")
+    parts = (
+        [items[own].assign(own=True)]
+        if reference is None
+        else [reference.assign(own=False), items[own].assign(own=True)]
+    )
+    products = pd.concat(parts, ignore_index=True)[[*PRODUCT_COLUMNS, "kg_co2e", "own"]]
+    return products if len(products) else None
+
+
+def with_estimates(footprints: pd.DataFrame, rows: pd.Series, estimates: pd.DataFrame) -> pd.DataFrame:
+    """`estimates` holds one row for each that `rows` marks."""
+    filled = footprints.copy()
+    filled.loc[rows, estimates.columns] = estimates.set_axis(footprints.index[rows])
+    return filled
+
+
+def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) -> pd.DataFrame:
+    """The footprints of `item_ids` (or of all), in order. An unknown one is typical, with the catalog's spread."""
+    known = footprints[footprints["kg_co2e"].notna() & (footprints["source"] != MEDIAN)]
+    table = footprints.copy()
+    if item_ids is not None:
+        table = (
+            table.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id")).reset_index()
+        )
+    typical = {
+        "kg_co2e": known["kg_co2e"].median(),
+        "kg_low": known["kg_low"].quantile(0.1),
+        "kg_high": known["kg_high"].quantile(0.9),
+        "kg_expected": known["kg_expected"].median(),
+        "source": MEDIAN,
+        "evidence": f"no footprint and no estimate: the median of {len(known):,} other items",
+        "product_type": "",
+    }
+    table.loc[table["kg_co2e"].isna(), list(typical)] = list(typical.values())
+    return table.fillna({"title": ""})

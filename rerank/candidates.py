@@ -1,0 +1,67 @@
+"""Scored candidates in the flat form that the kernel reads."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from greentilt_core.log import Ragged
+from greentilt_core.pools import NO_ITEM, Pools
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Each query's items, best score first. Rows take only the room they need."""
+
+    ranked: Ragged
+    scores: np.ndarray  # one per entry of `ranked.items`
+
+    def __len__(self) -> int:
+        return len(self.ranked)
+
+    @classmethod
+    def from_pools(cls, pools: Pools) -> Self:
+        filled = pools.items != NO_ITEM
+        offsets = np.concatenate([[0], np.cumsum(filled.sum(axis=1))])
+        return cls(Ragged(offsets, pools.items[filled]), pools.scores[filled])
+
+    def take(self, rows: np.ndarray) -> "Candidates":
+        return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
+
+    def where(self, keep: np.ndarray) -> "Candidates":
+        """Only the entries that `keep` marks."""
+        offsets = np.concatenate([[0], np.cumsum(keep)])[self.ranked.offsets]
+        return Candidates(Ragged(offsets, self.ranked.items[keep]), self.scores[keep])
+
+    def without(self, barred: Ragged) -> "Candidates":
+        """Each query's candidates but for the items in its row of `barred`."""
+        return self.where(~np.isin(self.ranked.pairs, barred.pairs))
+
+    def head(self, pool: int | None) -> "Candidates":
+        """The best `pool` of each query."""
+        if pool is None or self.ranked.lengths.max(initial=0) <= pool:
+            return self
+        return self.where(self.ranked.positions < pool)
+
+
+def index_candidates(table: pd.DataFrame) -> tuple[Candidates, pd.Index, pd.Index]:
+    """A `user_id, item_id, score` table as one query per user, with the ids of its users and items.
+
+    Equal scores keep the order of their rows.
+    """
+    (users, user_ids), (items, item_ids) = table["user_id"].factorize(), table["item_id"].factorize()
+    scores, step = table["score"].to_numpy(copy=True), np.diff(users)
+    in_order = ((step > 0) | ((step == 0) & (scores[1:] <= scores[:-1]))).all()
+    order = slice(None) if in_order else np.lexsort((-scores, users))
+    offsets = np.searchsorted(users[order], np.arange(len(user_ids) + 1))
+    return Candidates(Ragged(offsets, items[order].astype(np.int32)), scores[order]), user_ids, item_ids
+
+
+@dataclass(frozen=True)
+class Heldout:
+    """Queries with their candidates and the items that their users went on to choose."""
+
+    users: np.ndarray  # (queries,) user index, ascending
+    candidates: Candidates
+    targets: Ragged  # at least one a query
