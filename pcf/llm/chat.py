@@ -7,7 +7,7 @@ from jinja2 import TemplateError
 
 from greentilt_core.errors import InputError
 from pcf.llm.prompts import system_text
-from pcf.llm.replies import ANSWER_TOKENS, LABEL, LABEL_LINE, REASONING_LABEL, Reply
+from pcf.llm.replies import ANSWER_TOKENS, LABEL, LABEL_LINE, REASONING_OPENING, Reply
 from pcf.llm.settings import LlmSettings
 
 _PLACEHOLDER = "\x00prompt\x00"
@@ -24,9 +24,8 @@ class ChatTokens:
         self.tokenizer = tokenizer
         head, tail = _render(tokenizer, system_text(settings)).split(_PLACEHOLDER)
         self.prefix = self._encode(head)
-        # The reply's first word is written for the model: left to itself, a small one answers, then reasons.
-        self._first_word = REASONING_LABEL if settings.answer == "reasoning" else LABEL
-        self._tail = self._encode(tail + self._first_word)
+        self.first_words = REASONING_OPENING if settings.answer == "reasoning" else LABEL
+        self._tail = self._encode(tail + self.first_words)
         self._label_line = self._encode(LABEL_LINE)
         self.reasoning_tokens = settings.reasoning_tokens if settings.answer == "reasoning" else 0
         self.reply_tokens = self.reasoning_tokens + len(self._label_line) + ANSWER_TOKENS
@@ -47,7 +46,7 @@ class ChatTokens:
         return self.decode([*self._label_line, *answer]).partition(LABEL)[2]
 
     def reply(self, reasoning: Sequence[int], answer: Sequence[int], cut_off: bool) -> Reply:
-        text = self._first_word + self.decode(reasoning) + self.decode_answer(answer)
+        text = self.first_words + self.decode(reasoning) + self.decode_answer(answer)
         return Reply(text.strip(), "length" if cut_off else "stop")
 
     def decode(self, tokens: Sequence[int]) -> str:

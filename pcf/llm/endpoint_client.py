@@ -13,7 +13,8 @@ from tenacity import (
     Retrying,
     retry_if_exception_type,
     stop_after_attempt,
-    wait_exponential_jitter,
+    wait_exponential,
+    wait_random,
 )
 
 from greentilt_core.errors import InputError
@@ -107,7 +108,7 @@ def _wait_s(state: RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, Unavailable) and error.retry_after_s is not None:
         return min(error.retry_after_s, LONGEST_WAIT_S)
-    return wait_exponential_jitter(initial=0.5, max=LONGEST_WAIT_S, jitter=0.5)(state)
+    return (wait_exponential(multiplier=0.5, max=LONGEST_WAIT_S) + wait_random(0, 0.5))(state)
 
 
 def _retry_after_s(response: httpx.Response) -> float | None:

@@ -15,13 +15,14 @@ _KG_PER_UNIT = {
     r"lbs?|pounds?": 0.45359237,
 }
 _GAS = r"co[2₂](?:[ -]?(?:equivalents?|eq|e))?"
+_MARKUP = re.compile(r'[*`"]+')
 _LABEL = re.compile(rf"\b{LABEL.removesuffix(':')} ?:", re.IGNORECASE)
 _ANSWER = re.compile(
     r"(?:[~≈]|about|around|roughly|approx\.?|approximately)? ?"
     r"(?P<number>[-\u2212]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)"
     rf" ?(?P<unit>{'|'.join(_KG_PER_UNIT)})?(?: ?(?:of )?{_GAS})?"
     r"(?: ?(?:per |/ ?)(?:unit|item|product)(?: sold)?)?"
-    r"(?:\.?|(?P<remark>,|(?:[.,;] | \().*))"
+    r"(?:\.?|(?P<remark>,|(?:[.,;] | \()(?!per |or |to |/).*))"
 )
 _REFUSAL = re.compile(
     r"\b(?:can ?not|can['\u2019]t|unable to|not able to|impossible to|not possible to|won['\u2019]t) "
@@ -40,7 +41,7 @@ def parse_reply(text: str, finish: str = "stop") -> Parsed:
     """Read the last labelled line, or a reply that is nothing but an amount. No unit means kg."""
     if finish != "stop":
         return _failed("cut off" if finish == "length" else "generator error")
-    *before, after = _LABEL.split(re.sub(r"[*`\"]", "", text).lower())
+    *before, after = _LABEL.split(_MARKUP.sub(" ", text).lower())
     if before and _refuses(before[0]):
         return _failed("refused")
     lines = after.strip().splitlines()[:1] if before else [after]

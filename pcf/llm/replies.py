@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
-REASONING_LABEL = "Reasoning:"
+# Written for a local model: left to itself, a small one answers first and reasons afterwards.
+REASONING_OPENING = "The product is"
 LABEL = "PCF:"
 LABEL_LINE = "\n" + LABEL
 
@@ -13,7 +14,7 @@ ANSWER_OPENINGS = (
     *(f" {sign}{digit}" for sign in ("", "~", "-") for digit in range(10)),
     *(" unknown", " Unknown", " N/A", " Sorry", " Unable", " I can", " I do", " I'm"),
 )
-ANSWER_ENDINGS = ("\n", ". ", ", ", " (")
+ANSWER_ENDINGS = ("\n", ". ", ", ", ")")
 ANSWER_TOKENS = 24
 
 

@@ -1,7 +1,7 @@
 """The settings under `estimate.llm`."""
 
+import re
 from typing import Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
@@ -74,8 +74,7 @@ class LlmSettings(Settings):
                 "base_url is stored with the results, so it cannot hold credentials or a query. "
                 "Put the key in the environment variable that api_key_env names"
             )
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/\S*)?", url):
             raise ValueError("base_url must look like https://host/v1")
         return url.rstrip("/")
 

@@ -1,7 +1,6 @@
 """Greedy decoding with vLLM: one call for the reasoning and one for the answer, over a cached prefix."""
 
 import os
-import re
 from typing import Any
 
 from greentilt_core.errors import JobError
@@ -17,6 +16,7 @@ from pcf.llm.replies import (
 )
 from pcf.llm.settings import LlmSettings
 
+ANSWER_PATTERN = rf"({'|'.join(ANSWER_OPENINGS)})(.|\n)*"
 PROMPT_TOKENS = 1536  # several times a usual prompt; the model's whole context would waste memory
 
 
@@ -55,12 +55,11 @@ class VllmGenerator(Generator):
         if chat.reasoning_tokens:
             drafts = self._complete(prompts, max_tokens=chat.reasoning_tokens, stop=[LABEL_LINE])
             reasonings = [tokens + chat.missing_label(tokens) for tokens in map(_written_tokens, drafts)]
-        openings = "|".join(re.escape(opening).replace("\\ ", " ") for opening in ANSWER_OPENINGS)
         answers = self._complete(
             [prompt + reasoning for prompt, reasoning in zip(prompts, reasonings, strict=True)],
             max_tokens=ANSWER_TOKENS,
             stop=list(ANSWER_ENDINGS),
-            structured_outputs=StructuredOutputsParams(regex=rf"({openings})(.|\n)*"),
+            structured_outputs=StructuredOutputsParams(regex=ANSWER_PATTERN),
         )
         return [
             chat.reply(reasoning, answer.token_ids, cut_off=answer.finish_reason == "length")

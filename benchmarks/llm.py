@@ -1,0 +1,125 @@
+"""Few-shot estimation on the Carbon Catalogue: `python -m benchmarks.llm --data DIR`.
+
+The peer is transformers' own `generate`, one prompt per call. It gets the same prompts and writes exactly as
+many tokens as our reply to each prompt has, so it pays for no rambling. Loading is not timed.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.stats import spearmanr
+
+from greentilt_core.tables.read import read_reference
+from pcf.encoder import Encoder
+from pcf.llm.answers import llm_footprints
+from pcf.llm.chat import ChatTokens
+from pcf.llm.generators import Reply, build_generator
+from pcf.llm.prompts import build_prompts
+from pcf.llm.settings import LlmSettings
+from pcf.llm.transformers_engine import load_model
+from pcf.neighbours import ReferenceIndex, neighbour_footprints
+from pcf.settings import EstimateSettings
+
+CONSUMER_SCALE_KG = 10_000
+
+
+class Sample(NamedTuple):
+    items: pd.DataFrame
+    reference: pd.DataFrame
+    similarity: np.ndarray
+    rows: np.ndarray
+
+
+def leave_one_out_sample(catalogue: Path, size: int) -> Sample:
+    """Products with distinct titles, and their nearest neighbours under another title."""
+    defaults = EstimateSettings()
+    reference = read_reference(catalogue).frame
+    items = reference[reference["kg_co2e"] <= CONSUMER_SCALE_KG].drop_duplicates("title")
+    items = items.sample(size, random_state=0).reset_index(drop=True)
+    similarity, rows = ReferenceIndex(reference, Encoder(defaults.encoder)).search(items, len(reference))
+    same_title = reference["title"].to_numpy()[rows] == items["title"].to_numpy()[:, None]
+    kept = np.argsort(same_title, axis=1, kind="stable")[:, : defaults.neighbours]
+    return Sample(
+        items, reference, np.take_along_axis(similarity, kept, 1), np.take_along_axis(rows, kept, 1)
+    )
+
+
+def report_speed(name: str, count: int, work: Callable[[], object]) -> float:
+    """Items per second on the clock. The CPU time shows whether the machine was busy with other things."""
+    clock, cpu = time.perf_counter(), time.process_time()
+    work()
+    clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
+    print(f"  {name:<22}{count:>4} items {count / clock:7.2f} items/s {cpu / count:7.2f} CPU s/item")
+    return count / clock
+
+
+def one_prompt_per_call(settings: LlmSettings, prompts: list[str], replies: list[Reply]) -> float:
+    tokenizer, model = load_model(settings)
+    chat = ChatTokens(tokenizer, settings)
+
+    def work() -> None:
+        for prompt, reply in zip(prompts, replies, strict=True):
+            ids = torch.tensor([chat.prefix + chat.rest(prompt)], device=model.device)
+            count = len(tokenizer.encode(reply.text.removeprefix(chat.first_words), add_special_tokens=False))
+            lengths = {"min_new_tokens": count, "max_new_tokens": count}
+            model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **lengths)
+
+    return report_speed("one prompt per call", len(prompts), work)
+
+
+def report_accuracy(name: str, footprints: pd.DataFrame, truth: np.ndarray) -> None:
+    kg_co2e = footprints["kg_co2e"].to_numpy()
+    inside = (footprints["kg_low"] <= truth) & (truth <= footprints["kg_high"])
+    print(
+        f"  {name:<22}Spearman {spearmanr(kg_co2e, truth).statistic:.2f}, "
+        f"median AE {np.median(np.abs(kg_co2e - truth)):.1f} kg, "
+        f"median factor {np.exp(np.median(np.abs(np.log(kg_co2e / truth)))):.2f}, "
+        f"{inside.mean():.0%} inside the interval"
+    )
+
+
+def measure(settings: LlmSettings, sample: Sample, peer_items: int) -> None:
+    items, reference, similarity, rows = sample
+    prompts = build_prompts(items, settings, reference, similarity, rows)
+    budget = f", up to {settings.reasoning_tokens} tokens" if settings.answer == "reasoning" else ""
+    print(f"{settings.answer}{budget}")
+    generate = partial(build_generator(settings).generate, prompts)
+    replies: list[Reply] = []
+    ours = report_speed("greentilt", len(prompts), lambda: replies.extend(generate()))
+    # The peer is too slow for the whole sample, so it gets replies of every length in proportion.
+    by_length = np.argsort([len(reply.text) for reply in replies], kind="stable")
+    picked = [part[len(part) // 2] for part in np.array_split(by_length, peer_items)]
+    peer = one_prompt_per_call(settings, [prompts[i] for i in picked], [replies[i] for i in picked])
+    print(f"  {'speed-up':<22}{ours / peer:.1f}x")
+
+    fallback = neighbour_footprints(reference, similarity, rows)
+    footprints, counts = llm_footprints(items, pd.DataFrame(replies), fallback, settings, "few-shot")
+    truth = items["kg_co2e"].to_numpy()
+    report_accuracy("few-shot", footprints, truth)
+    report_accuracy("neighbour mean", fallback, truth)
+    print(f"  {'fallbacks':<22}{sum(counts.values())} of {len(items)} {counts or ''}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds carbon_catalogue/catalogue.xlsx")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--items", type=int, default=64)
+    parser.add_argument("--peer-items", type=int, default=6)
+    arguments = parser.parse_args()
+    sample = leave_one_out_sample(arguments.data / "carbon_catalogue" / "catalogue.xlsx", arguments.items)
+    print(f"{arguments.model}, {torch.get_num_threads()} threads")
+    for answer in ("reasoning", "short"):
+        settings = LlmSettings(generator="transformers", model=arguments.model, answer=answer)
+        measure(settings, sample, arguments.peer_items)
+
+
+if __name__ == "__main__":
+    main()
