@@ -22,9 +22,7 @@ def popular_pools(
 
 
 @numba.njit(cache=True, nogil=True)
-def _first_unseen(
-    order: np.ndarray, n_items: int, events: np.ndarray, seen: np.ndarray, out: np.ndarray
-) -> None:
+def _first_unseen(order: np.ndarray, n_items: int, events: np.ndarray, seen: np.ndarray, out: np.ndarray) -> None:
     seen_by = np.full(n_items, -1)
     for query in range(len(out)):
         for item in events[seen[query, 0] : seen[query, 1]]:

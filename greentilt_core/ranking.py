@@ -4,6 +4,8 @@ import numpy as np
 import torch
 
 from greentilt_core.backbones.base import Backbone
+from greentilt_core.backbones.neumf import NeuMF
+from greentilt_core.backbones.pruning import alike_order, contending_scores
 from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_from_keys, seen_spans
 from greentilt_core.errors import JobError
 from greentilt_core.log import Log, Queries
@@ -44,15 +46,25 @@ def _rank(
     states, items = model.factors(log, queries)
     if not (states.sum().isfinite() and items.sum().isfinite()):
         raise JobError(f"The weights of {model.name} are not finite. Train with a lower train.learning_rate.")
-    seen = seen_spans(log, queries, mask_seen)
     height, width = model.tile
-    states = torch.cat([states, states[-1:].expand(-len(states) % height, -1)])
+    order = alike_order(model.perceptron_inputs(states), height) if isinstance(model, NeuMF) else np.arange(len(keys))
+    seen, found = seen_spans(log, queries, mask_seen)[order], keys[order]
+    states = states[model.indices(np.pad(order, (0, -len(order) % height), mode="edge"))]
     for first_item in range(0, log.n_items, width):
-        columns = slice(first_item, first_item + width)
-        barred = None if allowed is None else np.where(allowed[columns], 0, -np.inf).astype(np.float32)
-        for start in range(0, len(queries), height):
+        tile = items[first_item : first_item + width]
+        barred = (
+            None
+            if allowed is None
+            else np.where(allowed[first_item : first_item + width], 0, -np.inf).astype(np.float32)
+        )
+        for start in range(0, len(keys), height):
             rows = slice(start, start + height)
-            scores = model.score(states[rows], items[columns]).float().contiguous().cpu().numpy()
-            merge_tile(
-                keys[rows], scores if barred is None else scores + barred, first_item, log.items, seen[rows]
-            )
+            values = (model.upper_bounds if isinstance(model, NeuMF) else model.score)(states[rows], tile)
+            scores = values[: len(found[rows])].float().contiguous().cpu().numpy()
+            if barred is not None:
+                scores += barred
+            place = (first_item, log.items, seen[rows])
+            if isinstance(model, NeuMF):
+                scores = contending_scores(model, states[rows], tile, scores, keys.shape[1], *place)
+            merge_tile(found[rows], scores, *place)
+    keys[order] = found

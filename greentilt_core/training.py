@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -120,7 +120,7 @@ class Trainer:
         total = torch.zeros((), dtype=torch.float64, device=self.model.device)
         for part in parts:
             for index in part:
-                total += self._step(batches[index]) * batches[index].n_targets
+                total += self._step(replace(batches[index], mask_seen=self._mask_seen)) * batches[index].n_targets
             self._optimizer.update_average(0.5 ** (1 / half_life) if half_life else 0)
         self.model.eval()
         return total.item() / sum(batch.n_targets for batch in batches)

@@ -15,6 +15,9 @@ from greentilt_core.backbones.settings import Schedule, is_sequential
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Queries, Ragged
 
+_NEED_THEIR_OWN_TRAINER = ("Pop", "RaCT")  # the others that do fail in `_try_a_step`
+_OVERRIDES = {"NGCF": {"message_dropout": 0.0}}  # RecBole leaves this dropout on while scoring
+
 
 class Adapter(Backbone):
     """A query's factor is its user, history length and padded history; an item's is its table row."""
@@ -27,7 +30,9 @@ class Adapter(Backbone):
         self.tile = (128, log.n_items)  # RecBole's models score the whole catalog or nothing
         self._window = schedule.window if is_sequential(name) else 0
         self._unseen = UnseenItems(log)
-        values = recbole.hyperparameters(name, schedule)
+        if name in _NEED_THEIR_OWN_TRAINER:
+            raise InputError(f"RecBole's {name} needs a trainer of its own. Choose another backbone.")
+        values = recbole.hyperparameters(name, schedule) | _OVERRIDES.get(name, {})
         self.net = recbole.build_net(recbole.model_class(name), values, recbole.DatasetStandIn(log))
         self._is_pointwise = getattr(getattr(self.net, "input_type", None), "name", "") == "POINTWISE"
         self._try_a_step(log)
@@ -100,11 +105,13 @@ class Adapter(Backbone):
             batch = self.batches(log, 4, np.random.default_rng(0))[0]
             self.loss(log, batch).backward()
             with torch.no_grad():
-                self.eval().scores(log, log.serving(batch.users))
+                scores = [self.eval().scores(log, log.serving(batch.users)) for _ in range(2)]
         except recbole.MODEL_ERRORS as error:
             raise InputError(
                 f"RecBole's {self.name} needs data or a trainer that greentilt does not supply "
                 f"({type(error).__name__}: {error}). Choose another backbone."
             ) from error
+        if not torch.allclose(scores[0], scores[1], atol=1e-6, equal_nan=True):
+            raise InputError(f"RecBole's {self.name} scores differently each time. Choose another backbone.")
         self.zero_grad()
         self.load_weights(initial)

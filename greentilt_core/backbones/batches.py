@@ -19,6 +19,7 @@ class Batch:
     end: np.ndarray
     drawn: np.ndarray | None = None  # (examples, n) drawn for each example, such as its negative items
     candidates: tuple[np.ndarray, np.ndarray] | None = None  # a sampled softmax's items and logit offsets
+    mask_seen: bool = False  # whether lists will hide the history, so that the loss may ignore it
 
     def __len__(self) -> int:
         return len(self.users)
@@ -78,16 +79,12 @@ class UnseenItems:
         train = log.train
         self._seen = Ragged.from_pairs(train.rows, train.items, log.n_users)
         self._n_items = log.n_items
-        rows = self._seen.rows
-        unseen_below = self._seen.items - (np.arange(len(rows)) - self._seen.offsets[rows])
-        self._keys = rows << 32 | unseen_below
+        self._keys = self._seen.pairs - self._seen.positions  # user, and the unseen items below each seen one
 
     def draw(self, users: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """(users, count) items. A user who has seen everything gets any item."""
         users = users.astype(np.int64)[:, None]
         n_unseen = self._n_items - self._seen.lengths[users]
-        rank = (rng.random((len(users), count)) * np.where(n_unseen, n_unseen, self._n_items)).astype(
-            np.int64
-        )
+        rank = (rng.random((len(users), count)) * np.where(n_unseen, n_unseen, self._n_items)).astype(np.int64)
         skipped = np.searchsorted(self._keys, users << 32 | rank, side="right") - self._seen.offsets[users]
         return np.where(n_unseen, rank + skipped, rank)

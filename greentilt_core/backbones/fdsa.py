@@ -40,12 +40,8 @@ class FDSA(Sequential):
 
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
         net, packing = self.net, Packing(histories, wanted, self.device)
-        by_item = encode(
-            net.item_trm_encoder, embed(net, self.item_vectors(packing.tokens), packing), packing
-        )
-        by_feature = encode(
-            net.feature_trm_encoder, embed(net, self._described(packing.tokens), packing), packing
-        )
+        by_item = encode(net.item_trm_encoder, embed(net, self.item_vectors(packing.tokens), packing), packing)
+        by_feature = encode(net.feature_trm_encoder, embed(net, self._described(packing.tokens), packing), packing)
         return drop(net.LayerNorm(net.concat_layer(torch.cat([by_item, by_feature], 1))), net.dropout)
 
     def _described(self, tokens: Tensor) -> Tensor:
@@ -69,9 +65,28 @@ class FDSA(Sequential):
             dataset = DatasetStandIn(self._log, stored)
             arguments = (dataset, layer.embedding_size, list(stored), layer.pooling_mode, self.device)
             self._features, self.net.feature_embed_layer = stored, type(layer)(*arguments)
-        super().load_weights(
-            {name: value for name, value in weights.items() if not name.startswith(FEATURES)}
-        )
+        super().load_weights({name: value for name, value in weights.items() if not name.startswith(FEATURES)})
+
+    def feature_tables(self, ids: dict[str, list[str]]) -> Weights:
+        """The features' embeddings, in the order of a RecBole dataset with these tokens per field."""
+        layer, tables = self.net.feature_embed_layer, {}
+
+        def reordered(field: str, table: Tensor) -> Tensor:
+            if field not in ids or not self._features[field].texts:
+                raise InputError(
+                    f"fdsa's feature {field!r} has no tokens in common with the ids. Export an imported fdsa "
+                    "into its original; train others with train.recbole.selected_features among category and "
+                    "brand, and give RecBole those fields."
+                )
+            return table.detach().cpu()[pd.Index(self._features[field].texts).get_indexer(pd.Index(ids[field])) + 1]
+
+        for order, field in enumerate(layer.token_seq_field_names["item"]):
+            table = layer.token_seq_embedding_table["item"][order].weight
+            tables[f"token_seq_embedding_table.item.{order}.weight"] = reordered(field, table)
+        if fields := layer.token_field_names["item"]:
+            parts = layer.token_embedding_table["item"].embedding.weight.split(layer.token_field_dims["item"])
+            tables["token_embedding_table.item.embedding.weight"] = torch.cat(list(map(reordered, fields, parts)))
+        return {f"feature_embed_layer.{name}": table for name, table in tables.items()}
 
 
 def feature_weights(described: list[Feature]) -> Weights:

@@ -39,7 +39,9 @@ class FEARec(Sequential):
 
     def __init__(self, schedule: Schedule, log: Log) -> None:
         super().__init__(schedule)
-        values = {"tau": 1, "sim": "dot"} | hyperparameters(self.name, schedule) | {"train_batch_size": 1}
+        values: dict[str, Any] = (
+            {"tau": 1, "sim": "dot"} | hyperparameters(self.name, schedule) | {"train_batch_size": 1}
+        )
         if not 1 <= values["topk_factor"] * math.log(schedule.window) < schedule.window:
             raise InputError("fearec needs 1 <= topk_factor * log(window) < window. Change train.window.")
         # RecBole's index of rows by target takes quadratic time, and its sampler can loop for ever.
@@ -67,10 +69,7 @@ class FEARec(Sequential):
         rows, tokens = tokens.unique(return_inverse=True)
         table = self.net.item_embedding(rows)
         return torch.cat(
-            [
-                self._encode(table, *part)
-                for part in zip(tokens.split(height), last.split(height), strict=True)
-            ]
+            [self._encode(table, *part) for part in zip(tokens.split(height), last.split(height), strict=True)]
         )
 
     def _encode(self, table: Tensor, tokens: Tensor, last: Tensor) -> Tensor:
@@ -79,11 +78,7 @@ class FEARec(Sequential):
         hidden = drop(net.LayerNorm(vectors + net.position_embedding.weight), net.dropout)
         for layer in net.item_encoder.layer:
             attention, is_last = layer.hybrid_attention, layer is net.item_encoder.layer[-1]
-            at = (
-                last[:, None]
-                if is_last
-                else torch.arange(tokens.shape[1], device=self.device).expand_as(tokens)
-            )
+            at = last[:, None] if is_last else torch.arange(tokens.shape[1], device=self.device).expand_as(tokens)
             if attention.dual_domain:
                 is_event = torch.arange(tokens.shape[1], device=self.device) <= last[:, None]
                 hidden = _positions(attention(hidden, net.get_attention_mask(is_event)), at)
@@ -102,9 +97,7 @@ class FEARec(Sequential):
         partners = token_spans(log, *batch.drawn.T)
         views = {"own": states, "again": self.states(*inputs), "partner": self._last_states(partners)}
         for first, second in _PAIRS.get(net.ssl, ()):
-            contrast = F.cross_entropy(
-                *net.info_nce(views[first], views[second], net.tau, len(batch), net.sim)
-            )
+            contrast = F.cross_entropy(*net.info_nce(views[first], views[second], net.tau, len(batch), net.sim))
             loss = loss + (net.lmd if second == "again" else net.lmd_sem) * contrast
         for first, second in _PAIRS.get(net.fredom_type, ()) if net.ssl == "us_x" and net.fredom else ():
             spectrum = torch.fft.rfft(views[first] - views[second], norm="ortho")

@@ -17,7 +17,12 @@ _BINS = 20
 def names(values: pd.Series) -> Feature:
     """One token per distinct text."""
     codes, vocabulary = pd.factorize(values.where(values != ""))
-    return Feature(torch.from_numpy(np.r_[0, codes + 1]), len(vocabulary) + 1)
+    return Feature(torch.from_numpy(np.r_[0, codes + 1]), len(vocabulary) + 1, tuple(vocabulary))
+
+
+def path_levels(path: str) -> list[str]:
+    parts = re.split("[>|]" if re.search("[>|]", path) else ",", path)
+    return [part.strip() for part in parts if part.strip()][-_MOST_LEVELS:]
 
 
 def levels(paths: pd.Series) -> Feature:
@@ -25,13 +30,11 @@ def levels(paths: pd.Series) -> Feature:
     whole = names(paths)
     vocabulary: dict[str, int] = {}
     rows: list[list[int]] = [[]]
-    for path in paths[paths != ""].dropna().unique():
-        separator = "[>|]" if re.search("[>|]", path) else ","
-        parts = [part.strip() for part in re.split(separator, path) if part.strip()]
-        rows.append([vocabulary.setdefault(part, len(vocabulary) + 1) for part in parts[-_MOST_LEVELS:]])
+    for path in whole.texts:
+        rows.append([vocabulary.setdefault(part, len(vocabulary) + 1) for part in path_levels(path)])
     tokens = Ragged(np.cumsum([0, *map(len, rows)]), np.array([token for row in rows for token in row]))
     table = torch.from_numpy(padded(tokens, max(1, *map(len, rows))))
-    return Feature(table[whole.tokens], len(vocabulary) + 1)
+    return Feature(table[whole.tokens], len(vocabulary) + 1, tuple(vocabulary))
 
 
 def bins(values: pd.Series) -> Feature:

@@ -124,14 +124,10 @@ class GRAPE(Sequential):
             F.normalize(by_indicator),
             torch.arange(len(by_item), device=self.device),
         )
-        return (
-            self.next_item_loss(log, batch, self._gated(by_item, by_indicator)) + _CONTRAST_WEIGHT * contrast
-        )
+        return self.next_item_loss(log, batch, self._gated(by_item, by_indicator)) + _CONTRAST_WEIGHT * contrast
 
     def _gated(self, by_item: Tensor, by_indicator: Tensor) -> Tensor:
         gate = self.net.gate
         logit = (torch.cat([by_item, by_indicator], 1) * gate.weight).sum(1, keepdim=True) + gate.bias
         share = logit.sigmoid()
-        return torch.cat(
-            [share * by_item, (1 - share) * by_indicator @ self.net.indicator_embedding.weight.T], 1
-        )
+        return torch.cat([share * by_item, (1 - share) * by_indicator @ self.net.indicator_embedding.weight.T], 1)

@@ -29,9 +29,7 @@ class _Edges(nn.Module):
 
     def forward(self, table: Tensor) -> Tensor:
         weights = self.values.to(table.dtype)
-        return F.embedding_bag(
-            self.columns, table.detach(), self.offsets, mode="sum", per_sample_weights=weights
-        )
+        return F.embedding_bag(self.columns, table.detach(), self.offsets, mode="sum", per_sample_weights=weights)
 
 
 class _Graph(nn.Module):
@@ -75,7 +73,7 @@ class LightGCN(BPR):
         self.graph = _Graph(self.net.interaction_matrix, self.net.n_layers)
 
     def net_class(self) -> type:
-        # RecBole's graph builder calls a method that SciPy has removed.
+        # RecBole builds its graph edge by edge in Python, and `_Graph` replaces it.
         return type("LightGCN", (model_class(self.name),), {"get_norm_adj_mat": lambda _: torch.empty(0)})
 
     def tables(self) -> tuple[Tensor, Tensor]:

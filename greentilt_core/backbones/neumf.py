@@ -12,6 +12,9 @@ from greentilt_core.backbones.settings import Schedule
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Queries
 
+_ROWS_AT_ONCE = 512
+_ROUNDING = 1e-4  # of the magnitudes summed: far above float32's error
+
 
 class NeuMF(NegativeSampling):
     """Scores are logits: RecBole's `predict` is their sigmoid.
@@ -22,6 +25,7 @@ class NeuMF(NegativeSampling):
 
     name = "neumf"
     is_dot_product = False
+    tile = (32, 16_384)
 
     def __init__(self, schedule: Schedule, log: Log) -> None:
         super().__init__(schedule, log)
@@ -29,6 +33,8 @@ class NeuMF(NegativeSampling):
         if not (values["mf_train"] and values["mlp_train"] and values["mlp_hidden_size"]):
             raise InputError("neumf needs mf_train, mlp_train and a hidden layer. For less, use bpr.")
         self.net = build_net(model_class(self.name), values, DatasetStandIn(log))
+        # From RecBole's small random weights the dot product learns too late to matter.
+        nn.init.ones_(self.net.predict_layer.weight.data[:, : self.net.mf_embedding_size])
 
     def loss(self, log: Log, batch: Batch) -> Tensor:
         users, items = self.rows(log, batch)
@@ -39,12 +45,14 @@ class NeuMF(NegativeSampling):
 
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
         items = self._items(torch.arange(1, log.n_items + 1, device=self.device))
-        return self._users(self.indices(queries.users + 1)), items
+        users = self.indices(queries.users + 1)
+        blocks = F.pad(users, (0, -len(users) % _ROWS_AT_ONCE)).split(_ROWS_AT_ONCE)  # one shape, one rounding
+        return torch.cat([self._users(block) for block in blocks])[: len(users)], items
 
     def score(self, states: Tensor, items: Tensor) -> Tensor:
         (user_vectors, user_parts), (item_vectors, item_parts) = self._split(states), self._split(items)
         rows = [
-            torch.cat([self._perceptron(part + tile) for tile in item_parts.split(1024)])
+            torch.cat([self._perceptron(part + tile) for tile in item_parts.split(_ROWS_AT_ONCE)])
             for part in user_parts
         ]
         return user_vectors @ item_vectors.T + torch.stack(rows)
@@ -55,6 +63,31 @@ class NeuMF(NegativeSampling):
             self._split(items),
         )
         return (user_vectors * item_vectors).sum(2) + self._perceptron(user_parts + item_parts)
+
+    def perceptron_inputs(self, states: Tensor) -> Tensor:
+        """What users must have in common for `upper_bounds` to be tight."""
+        return self._split(states)[1]
+
+    def upper_bounds(self, states: Tensor, items: Tensor) -> Tensor:
+        """(queries, items) at least `score`, for about the cost of scoring two queries.
+
+        Interval arithmetic carries the box around these users' parts through the perceptron, per item.
+        """
+        (user_vectors, user_parts), (item_vectors, item_parts) = self._split(states), self._split(items)
+        lowest, highest = user_parts.aminmax(dim=0)
+        layers = [(linear.weight.T / 2, linear.weight.T.abs() / 2, linear.bias) for _, linear in self._layers()[1:]]
+        output = self.net.predict_layer.weight[0, self.net.mf_embedding_size :]
+        gains, losses = output.clamp(min=0) + _ROUNDING * output.abs(), output.clamp(max=0)
+        ceilings = []
+        for tile in item_parts.split(_ROWS_AT_ONCE):
+            low, high = (tile + lowest).relu_(), (tile + highest).relu_()
+            for half_weight, half_magnitude, bias in layers:
+                centre, radius = torch.addmm(bias, high + low, half_weight), high.sub_(low) @ half_magnitude
+                low, high = (centre - radius).relu_(), centre.add_(radius).relu_()
+            ceilings.append(high @ gains + low @ losses)
+        bias = self.net.predict_layer.bias
+        slack = _ROUNDING * (1 + bias.abs() + user_vectors.norm(dim=1).max() * item_vectors.norm(dim=1))
+        return torch.addmm(torch.cat(ceilings) + bias + slack, user_vectors, item_vectors.T)
 
     def _layers(self) -> list[tuple[nn.Dropout, nn.Linear]]:
         modules = list(self.net.mlp_layers.mlp_layers)

@@ -5,9 +5,9 @@ import functools
 import importlib.util
 import io
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ class Feature:
 
     tokens: torch.Tensor
     n_tokens: int
+    texts: tuple[str, ...] = ()  # of the tokens from 1, where they stand for texts
 
 
 class DatasetStandIn:
@@ -67,10 +68,16 @@ class DatasetStandIn:
 
         self._log, self._features = log, features or {}
         self.user_num, self.item_num = log.n_users + 1, log.n_items + 1
+        self.inter_num = int((log.train_end - log.offsets[:-1]).sum())
         self.field2type = {
             name: FeatureType.TOKEN if feature.tokens.ndim == 1 else FeatureType.TOKEN_SEQ
             for name, feature in self._features.items()
         }
+
+    @functools.cached_property
+    def inter_feat(self) -> Any:
+        train = self._log.train
+        return interaction({USER: torch.from_numpy(train.rows + 1), ITEM: torch.from_numpy(train.items + 1).long()})
 
     def num(self, field: str) -> int:
         if field in self._features:
@@ -106,6 +113,13 @@ def interaction(columns: dict[str, torch.Tensor]) -> Any:
     return _load(recbole_folder() / "data" / "interaction.py").Interaction(columns)
 
 
+class _DokMatrix(scipy.sparse.dok_matrix):
+    """With the method that RecBole's graph models call and SciPy has removed."""
+
+    def _update(self, entries: dict[tuple[int, int], float]) -> None:
+        self[tuple(np.array(list(entries)).T)] = list(entries.values())
+
+
 @functools.cache
 def _load(file: Path) -> Any:
     """One file of RecBole as a module. Its package would import every model, and scikit-learn."""
@@ -114,6 +128,8 @@ def _load(file: Path) -> Any:
     assert spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    if getattr(module, "sp", None) is scipy.sparse:  # this copy of the module is ours alone
+        vars(module)["sp"] = SimpleNamespace(**vars(scipy.sparse) | {"dok_matrix": _DokMatrix})
     return module
 
 
@@ -152,9 +168,21 @@ def _number_if_exponent(value: Any) -> Any:
     return float(value) if isinstance(value, str) and re.fullmatch(r"[\d.]+e[-+]?\d+", value) else value
 
 
-def build_net(model: Any, values: dict[str, Any], dataset: DatasetStandIn, device: str = "cpu") -> Any:
-    """An instance of a RecBole model class. Like RecBole's own, the configuration defaults to None."""
-    config = defaultdict(lambda: None, values | _FIELDS | {"device": torch.device(device)})
+class _Config(dict):
+    """Like RecBole's own, it answers None for a missing key, and keys are attributes too."""
+
+    def __missing__(self, key: str) -> None:
+        return None
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(key)
+        return self[key]
+
+
+def build_net(model: Any, values: dict[str, Any], dataset: DatasetStandIn) -> Any:
+    """An instance of a RecBole model class."""
+    config = _Config(values | _FIELDS | {"device": torch.device("cpu")})
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # FEARec's layers print
             return model(config, dataset)

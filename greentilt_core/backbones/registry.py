@@ -18,9 +18,7 @@ from greentilt_core.errors import InputError
 from greentilt_core.log import Log
 
 
-def build_backbone(
-    name: str, settings: TrainSettings, log: Log, catalog: pd.DataFrame, seed: int
-) -> Backbone:
+def build_backbone(name: str, settings: TrainSettings, log: Log, catalog: pd.DataFrame, seed: int) -> Backbone:
     """An untrained model. `catalog` has a row per item of the log, with the backbone's `catalog_columns`."""
     name = check_backbone(name)
     lengths = log.train_end - log.offsets[:-1]

@@ -15,12 +15,8 @@ class SASRec(Sequential):
 
     def __init__(self, schedule: Schedule, log: Log) -> None:
         super().__init__(schedule)
-        self.net = build_net(
-            model_class(self.name), hyperparameters(self.name, schedule), DatasetStandIn(log)
-        )
+        self.net = build_net(model_class(self.name), hyperparameters(self.name, schedule), DatasetStandIn(log))
 
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
         packing = Packing(histories, wanted, self.device)
-        return encode(
-            self.net.trm_encoder, embed(self.net, self.item_vectors(packing.tokens), packing), packing
-        )
+        return encode(self.net.trm_encoder, embed(self.net, self.item_vectors(packing.tokens), packing), packing)

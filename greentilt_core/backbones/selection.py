@@ -29,9 +29,7 @@ def pools_from_keys(keys: np.ndarray) -> Pools:
 
 
 @numba.njit(cache=True, nogil=True)
-def merge_tile(
-    keys: np.ndarray, scores: np.ndarray, first_item: int, events: np.ndarray, seen: np.ndarray
-) -> None:
+def merge_tile(keys: np.ndarray, scores: np.ndarray, first_item: int, events: np.ndarray, seen: np.ndarray) -> None:
     """Merge float32 `scores`, for the items from `first_item` on, into `keys`, best first.
 
     Ties go to the lower item. Scores of seen items are overwritten; -inf and NaN are never chosen.

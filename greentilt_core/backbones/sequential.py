@@ -9,7 +9,9 @@ from torch import Tensor
 
 from greentilt_core.backbones.base import Backbone
 from greentilt_core.backbones.batches import Batch, causal_examples, shuffled
+from greentilt_core.backbones.settings import Schedule
 from greentilt_core.backbones.softmax import CandidateSampler, cross_entropy, has_bfloat16
+from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Queries, Ragged
 
 _TOKENS_PER_BLOCK = 1024
@@ -36,6 +38,11 @@ def padded(tokens: Ragged, width: int) -> np.ndarray:
 
 class Sequential(Backbone):
     """Scores an item by the product of its vector and the state of the history."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        super().__init__(schedule)
+        if schedule.recbole.get("loss_type", "CE") != "CE":
+            raise InputError(f"{self.name} trains with cross-entropy only. Remove train.recbole.loss_type.")
 
     @abstractmethod
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
@@ -69,19 +76,22 @@ class Sequential(Backbone):
     def next_item_loss(self, log: Log, batch: Batch, states: Tensor) -> Tensor:
         """Cross-entropy of the targets. Unlike RecBole's, it leaves the padding item out of the softmax."""
         targets, precision = batch.targets(log), self.schedule.precision
+        excluded = _earlier_items(log, batch) if batch.mask_seen else None
         if batch.candidates is None:
+            vectors, offsets = self.item_vectors(slice(1, None)), None
             bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(self.device))
-            return cross_entropy(
-                states, self.item_vectors(slice(1, None)), self.indices(targets), None, bfloat16
+        else:
+            items = batch.candidates[0]
+            vectors, offsets = (
+                self.item_vectors(self.indices(items + 1)),
+                torch.from_numpy(batch.candidates[1]).to(states),
             )
-        items, offsets = batch.candidates
-        return cross_entropy(
-            states,
-            self.item_vectors(self.indices(items + 1)),
-            self.indices(np.searchsorted(items, targets)),
-            torch.from_numpy(offsets).to(states),
-            precision == "bfloat16",
-        )
+            targets = np.searchsorted(items, targets)
+            if excluded is not None:
+                columns = np.searchsorted(items, excluded.items).clip(max=len(items) - 1)
+                excluded = _keep(Ragged(excluded.offsets, columns), items[columns] == excluded.items)
+            bfloat16 = precision == "bfloat16"
+        return cross_entropy(states, vectors, self.indices(targets), offsets, excluded, bfloat16)
 
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
         histories = recent_tokens(log, queries, self.schedule.window)
@@ -110,3 +120,15 @@ class Sequential(Backbone):
 
 def _take(table: Tensor, rows: Tensor | slice) -> Tensor:
     return table[rows] if isinstance(rows, slice) else table.index_select(0, rows)
+
+
+def _earlier_items(log: Log, batch: Batch) -> Ragged:
+    """Per target, the items of its history but itself."""
+    counts = batch.end - batch.first
+    places = np.repeat(batch.end - np.cumsum(counts), counts) + np.arange(batch.n_targets)
+    earlier = Ragged.from_spans(log.items, np.repeat(batch.start, counts), places)
+    return _keep(earlier, earlier.items != log.items[places][earlier.rows])
+
+
+def _keep(lists: Ragged, kept: np.ndarray) -> Ragged:
+    return Ragged(np.r_[0, np.cumsum(kept)][lists.offsets], lists.items[kept])

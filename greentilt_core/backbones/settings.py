@@ -56,15 +56,36 @@ class Schedule(Settings):
     recbole: dict[str, JsonValue] = Field({})
 
 
-_TRANSFORMER = {"epochs": 60, "patience": 4, "batch_size": 1024, "learning_rate": 0.003, "averaging": 1.0}
+# Chosen on the validation split of Amazon Beauty.
+_PAIRWISE = {"epochs": 200, "batch_size": 8192, "learning_rate": 0.02}
+_TRANSFORMER = {
+    "epochs": 60,
+    "patience": 4,
+    "validate_every": 2,
+    "batch_size": 1024,
+    "learning_rate": 0.003,
+    "averaging": 1.0,
+    "sampled_softmax": 1024,
+}
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "bpr": {"validate_every": 5, "batch_size": 8192, "learning_rate": 0.01, "l2": 0.1},
-    "lightgcn": {"validate_every": 2, "batch_size": 8192, "learning_rate": 0.01, "l2": 0.01, "layers": 3},
-    "neumf": {"validate_every": 2, "batch_size": 4096, "validation_queries": 4000},
+    "bpr": _PAIRWISE | {"patience": 20, "validate_every": 10, "learning_rate": 0.03, "l2": 0.5, "averaging": 5.0},
+    "lightgcn": _PAIRWISE
+    | {"patience": 8, "validate_every": 4, "batch_size": 16_384, "l2": 0.03, "averaging": 2.0, "layers": 3},
+    "neumf": _PAIRWISE
+    | {
+        "patience": 12,
+        "validate_every": 6,
+        "validation_queries": 10_000,
+        "learning_rate": 0.01,
+        "l2": 0.1,
+        "averaging": 3.0,
+        "negatives": 3,
+        "recbole": {"mlp_hidden_size": [32, 16]},
+    },
     "sasrec": _TRANSFORMER,
     "fdsa": _TRANSFORMER,
     "grape": _TRANSFORMER,
-    "fearec": _TRANSFORMER,
+    "fearec": _TRANSFORMER | {"window": 12},
 }
 _FEWEST_STEPS = 16  # per epoch: a default batch shrinks on a small log, which would otherwise barely train
 
@@ -74,6 +95,7 @@ def resolve(name: str, settings: TrainSettings, n_events: int) -> Schedule:
     defaults = Schedule(**_DEFAULTS.get(name, {}))
     batch_size = min(defaults.batch_size, max(n_events // _FEWEST_STEPS, 16))
     given = {key: value for key, value in settings if value is not None}
+    given["recbole"] = defaults.recbole | settings.recbole
     return defaults.model_copy(update={"batch_size": batch_size} | given)
 
 
@@ -88,8 +110,7 @@ def recbole_folder() -> Path:
 def recbole_source(name: str) -> Path | None:
     """The file of RecBole's general or sequential model `name`, if there is one."""
     files = (
-        recbole_folder() / "model" / f"{kind}_recommender" / f"{name.lower()}.py"
-        for kind in ("general", "sequential")
+        recbole_folder() / "model" / f"{kind}_recommender" / f"{name.lower()}.py" for kind in ("general", "sequential")
     )
     return next((file for file in files if file.is_file()), None)
 

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from greentilt_core.log import Ragged
+
 _LOGITS_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}  # on a CPU, what stays in cache
 _FEWEST_ROWS = 32  # below this a matrix product waits on memory
 
@@ -19,13 +21,20 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def cross_entropy(
-    states: Tensor, items: Tensor, targets: Tensor, offsets: Tensor | None = None, bfloat16: bool = False
+    states: Tensor,
+    items: Tensor,
+    targets: Tensor,
+    offsets: Tensor | None = None,
+    excluded: Ragged | None = None,
+    bfloat16: bool = False,
 ) -> Tensor:
     """The mean cross-entropy of the logits `states @ items.T + offsets`, which are never held whole.
 
-    states (n, width), items (m, width), targets (n,) rows of `items`, offsets (m,) constants.
+    states (n, width), items (m, width), offsets (m,) constants. `targets` (n,) and `excluded`, which
+    lists the items left out of each state's softmax, hold rows of `items`.
     """
-    return _CrossEntropy.apply(states, items, targets, offsets, torch.bfloat16 if bfloat16 else states.dtype)
+    dtype = torch.bfloat16 if bfloat16 else states.dtype
+    return _CrossEntropy.apply(states, items, targets, offsets, excluded, dtype)
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -33,7 +42,13 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, items: Tensor, targets: Tensor, offsets: Tensor | None, dtype: torch.dtype
+        ctx: Any,
+        states: Tensor,
+        items: Tensor,
+        targets: Tensor,
+        offsets: Tensor | None,
+        excluded: Ragged | None,
+        dtype: torch.dtype,
     ) -> Tensor:
         budget = _LOGITS_AT_ONCE.get(states.device.type, _LOGITS_AT_ONCE["cpu"])
         height = max(_FEWEST_ROWS, budget // len(items) // _FEWEST_ROWS * _FEWEST_ROWS)
@@ -41,11 +56,16 @@ class _CrossEntropy(torch.autograd.Function):
         columns = low_items.T.contiguous()
         expected_items, item_gradient = torch.empty_like(low_states), torch.zeros_like(items)
         chances = states.new_empty(len(states), 1)
+        if excluded is not None:
+            holes = torch.from_numpy(excluded.rows % height * len(items) + excluded.items).to(states.device)
         for start in range(0, len(states), height):
             rows = slice(start, start + height)
             logits = low_states[rows] @ columns
             if offsets is not None:
                 logits += offsets
+            if excluded is not None:
+                span = slice(excluded.offsets[start], excluded.offsets[start + len(logits)])
+                logits.view(-1).index_fill_(0, holes[span], -torch.inf)
             probabilities = torch.softmax(logits, 1, out=logits)
             chances[rows] = probabilities.gather(1, targets[rows, None])
             torch.mm(probabilities, low_items, out=expected_items[rows])
@@ -62,7 +82,7 @@ class _CrossEntropy(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         state_gradient, item_gradient = ctx.saved_tensors
         scale = upstream[0] / len(state_gradient)
-        return state_gradient * scale, item_gradient * scale, None, None, None
+        return state_gradient * scale, item_gradient * scale, None, None, None, None
 
 
 class CandidateSampler:

@@ -16,20 +16,23 @@ class Packing:
     """Histories end to end as (tokens, width), and side by side in shelves for attention.
 
     A shelf is as long as the longest history and takes histories until the next does not fit.
+    Histories of one length get a shelf each, so that none is rounded differently for its place.
     """
 
     def __init__(self, histories: Ragged, wanted: np.ndarray, device: torch.device) -> None:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.from_numpy(values.astype(np.int64)).to(device)
 
-        self.length = int(histories.lengths.max())
+        # BLAS rounds by a matrix's alignment, which a multiple of 4 makes the same for every shelf.
+        self.length = -(-int(histories.lengths.max()) // 4) * 4
+        is_even = histories.lengths.min() == histories.lengths.max()
         starts, free = [], 0
         for length in histories.lengths.tolist():
-            if free % self.length + length > self.length:
+            if is_even or free % self.length + length > self.length:
                 free += -free % self.length
             starts.append(free)
             free += length
-        positions = np.arange(len(histories.items)) - histories.offsets[histories.rows]
+        positions = histories.positions
         slots = np.repeat(starts, histories.lengths) + positions
         n_slots = free + -free % self.length
         # An empty slot repeats token 0 and attends to itself alone; nothing reads its result.
@@ -40,9 +43,7 @@ class Packing:
         self._slots, self._occupants = tensor(slots), tensor(occupants)
         self._is_full = n_slots == len(slots)
         back = torch.arange(self.length, device=device)[:, None] - torch.arange(self.length, device=device)
-        self._mask = torch.where(
-            (back >= 0) & (back <= tensor(reach).view(-1, 1, self.length, 1)), 0, -math.inf
-        )
+        self._mask = torch.where((back >= 0) & (back <= tensor(reach).view(-1, 1, self.length, 1)), 0, -math.inf)
 
     def shelve(self, values: Tensor, heads: int) -> Tensor:
         """(tokens, width) to (shelves, heads, length, width / heads)."""

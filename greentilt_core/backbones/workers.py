@@ -6,9 +6,7 @@ from torch import Tensor
 
 
 def rank_and_count() -> tuple[int, int]:
-    return (
-        (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
-    )
+    return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
 
 
 def sum_over_workers(tensors: list[Tensor]) -> list[Tensor]:

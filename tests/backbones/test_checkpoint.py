@@ -1,0 +1,146 @@
+"""Import and export. Set GREENTILT_RECBOLE_PYTHON to run the round trips through stock RecBole too."""
+
+import io
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.peers.recbole_client import ask_recbole, write_atomic_files
+from greentilt_core.backbones.recbole_checkpoint import export_checkpoint, import_checkpoint, read_ids
+from greentilt_core.backbones.recbole_models import hyperparameters
+from greentilt_core.backbones.registry import build_backbone
+from greentilt_core.backbones.settings import recbole_names
+from greentilt_core.errors import InputError
+from tests.backbones.planted import make_catalog, make_model, random_log, scramble
+
+
+class Config:
+    """Pickles as RecBole's does."""
+
+    def __init__(self, values):
+        self.final_config_dict = values
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def saved(content):
+    buffer = io.BytesIO()
+    torch.save(content, buffer, pickle_protocol=4)
+    return buffer.getvalue()
+
+
+def checkpoint_of(model, **more):
+    values = hyperparameters(model.name, model.schedule) | {"model": recbole_names()[model.name.lower()]}
+    return saved({"config": Config(values), "state_dict": model.net.state_dict()} | more)
+
+
+def ids_of(log):
+    return {"user_id": ["[PAD]", *log.user_ids], "item_id": ["[PAD]", *log.item_ids]}
+
+
+def loaded(imported, log):
+    model = build_backbone(imported.backbone, imported.settings, log, make_catalog(log), 1)
+    model.load_weights(imported.weights)
+    return model
+
+
+def scores(model, log):
+    return model.scores(log, log.heldout("test", True)).detach().numpy()
+
+
+@pytest.mark.parametrize("name", ["bpr", "lightgcn", "neumf", "sasrec", "fearec", "GRU4Rec"])
+def test_rows_follow_their_ids(name):
+    theirs = random_log()
+    original = scramble(make_model(name, theirs))
+    order = np.random.default_rng(0).permutation(theirs.n_items)
+    ours = replace(theirs, item_ids=theirs.item_ids[order], items=np.argsort(order)[theirs.items].astype(np.int32))
+    model = loaded(import_checkpoint(checkpoint_of(original), ids_of(theirs), ours), ours)
+    np.testing.assert_allclose(scores(model, ours), scores(original, theirs)[:, order], atol=1e-4)
+
+    scramble(model)
+    for base in (None, checkpoint_of(original)):
+        exported = export_checkpoint(model, ours, ids_of(theirs), base)
+        original.net.load_state_dict(torch.load(io.BytesIO(exported), weights_only=base is None)["state_dict"])
+        np.testing.assert_allclose(scores(model, ours), scores(original, theirs)[:, order], atol=1e-4)
+        scramble(original)
+
+
+def test_ids_on_one_side_only():
+    theirs = random_log()
+    original = make_model("bpr", theirs)
+    ours = replace(theirs, item_ids=np.array(["new", *theirs.item_ids[1:]], object))
+    imported = import_checkpoint(checkpoint_of(original), ids_of(theirs), ours)
+    assert imported.known_users.all()
+    assert np.flatnonzero(~imported.known_items).tolist() == [0]
+    table = original.net.item_embedding.weight
+    torch.testing.assert_close(imported.weights["item_embedding.weight"][1], table[1:].mean(0))
+    exported = export_checkpoint(scramble(loaded(imported, ours)), ours, ids_of(theirs), checkpoint_of(original))
+    after = import_checkpoint(exported, ids_of(theirs), theirs).weights["item_embedding.weight"]
+    assert torch.equal(after[1], table[1])
+    assert not torch.equal(after[2], table[2])
+
+
+def test_no_code_from_the_file_runs(tmp_path):
+    log = random_log()
+    data = checkpoint_of(make_model("bpr", log), optimizer=MakesAFolder(tmp_path / "made"))
+    export_checkpoint(loaded(import_checkpoint(data, ids_of(log), log), log), log, ids_of(log), data)
+    assert not (tmp_path / "made").exists()
+
+
+def test_bad_input_names_the_remedy():
+    log = random_log()
+    model, ids = make_model("bpr", log), ids_of(log)
+    data = checkpoint_of(model)
+    for file, mapping, message in [
+        (b"", ids, "damaged"),
+        (data[: len(data) // 2], ids, "damaged"),
+        (saved(model.weights()), ids, "lacks RecBole's config"),
+        (checkpoint_of(model, state_dict={"item_embedding.weight": 3}), ids, "cannot be read"),
+        (checkpoint_of(model, state_dict={}), ids, "has no user_embedding"),
+        (data, {"user_id": ids["user_id"]}, "no list named 'item_id'"),
+        (data, ids | {"item_id": ids["item_id"][1:]}, "start with"),
+        (data, ids | {"item_id": ids["item_id"][:-1]}, "same filters"),
+        (data, ids | {"item_id": ["[PAD]", "x"]}, "No item_id"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            import_checkpoint(file, mapping, log)
+    with pytest.raises(InputError, match="field2id_token"):
+        read_ids(b"[1, 2]")
+    with pytest.raises(InputError, match="another model"):
+        export_checkpoint(make_model("bpr", log, size=4), log, ids, data)
+    with pytest.raises(InputError, match="no GRAPE"):
+        export_checkpoint(make_model("grape", log), log, ids)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bpr", "lightgcn", "neumf", "sasrec", "fdsa", "fearec", "GRU4Rec"])
+def test_round_trips_through_stock_recbole(name, tmp_path):
+    python = os.environ.get("GREENTILT_RECBOLE_PYTHON") or pytest.skip("GREENTILT_RECBOLE_PYTHON is not set")
+    log = random_log()
+    write_atomic_files(tmp_path, log, make_catalog(log))
+    config = {"MAX_ITEM_LIST_LENGTH": 8, "train_batch_size": 64, "selected_features": ["category", "brand"]}
+
+    def assert_stock_agrees(model, task, data):
+        (tmp_path / "ours.pth").write_bytes(data)
+        answer = ask_recbole(python, tmp_path, task, name, config, file="ours.pth")
+        ours = scores(model, log)[np.ix_(np.array(answer["users"], int), np.array(answer["items"], int))]
+        ours = torch.tensor(ours).sigmoid().numpy() if name == "neumf" else ours
+        np.testing.assert_allclose(ours, answer["scores"], atol=1e-4, rtol=1e-4)
+
+    ask_recbole(python, tmp_path, "train", name, config, epochs=2, evaluate=True)
+    data, ids = (tmp_path / "stock.pth").read_bytes(), read_ids((tmp_path / "ids.json").read_bytes())
+    model = loaded(import_checkpoint(data, ids, log), log)
+    assert_stock_agrees(model, "reload", data)
+    assert_stock_agrees(scramble(model, 0.1), "reload", export_checkpoint(model, log, ids, data))
+    layers = {"layers": 2} if name == "lightgcn" else {}
+    native = scramble(make_model(name, log, size=None, **layers), 0.1)
+    assert_stock_agrees(native, "load_weights", export_checkpoint(native, log, ids))

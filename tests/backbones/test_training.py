@@ -1,0 +1,161 @@
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+
+from greentilt_core.backbones.optimizer import AveragedAdam
+from greentilt_core.backbones.registry import build_backbone
+from greentilt_core.backbones.settings import TrainSettings, catalog_columns, check_backbone, is_sequential
+from greentilt_core.errors import InputError, JobError
+from tests.backbones import two_workers
+from tests.backbones.planted import (
+    fit,
+    make_catalog,
+    make_log,
+    make_model,
+    make_trainer,
+    random_log,
+    scramble,
+)
+
+
+def test_stops_early_and_keeps_the_best_epoch():
+    log = random_log()
+    trainer = make_trainer("bpr", log, epochs=200, patience=3, validate_every=1)
+    ndcgs = []
+    while not trainer.finished:
+        ndcgs.append(trainer.run_epoch().ndcg)
+    assert trainer.best_epoch == np.argmax(ndcgs) + 1 == len(ndcgs) - 3
+    shorter = fit(make_trainer("bpr", log, epochs=trainer.best_epoch, validate_every=1000))
+    torch.testing.assert_close(shorter.weights(), trainer.best_weights(), atol=0, rtol=0)
+
+
+def test_without_validation_every_epoch_runs():
+    trainer = make_trainer("bpr", random_log().unsplit(), epochs=7, patience=1, validate_every=1)
+    fit(trainer)
+    assert trainer.best_epoch == trainer.epochs_done == 7
+
+
+@pytest.mark.parametrize("name", ["bpr", "lightgcn", "neumf", "sasrec", "fearec"])
+def test_held_out_events_never_reach_the_weights(name):
+    log, other = random_log(), random_log()
+    other.items[other.train_end] = other.items[other.validation_end] = 0
+    weights = [fit(make_trainer(name, each, epochs=1)).weights() for each in (log, other)]
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_seeds_differ_and_the_callers_generator_is_untouched():
+    before = torch.get_rng_state()
+    losses = [make_trainer("sasrec", random_log(), seed).run_epoch().loss for seed in (0, 1)]
+    assert losses[0] != losses[1]
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_the_optimizer_is_adam_with_a_weighted_mean():
+    ours = scramble(torch.nn.Linear(3, 2, bias=False))
+    theirs = copy.deepcopy(ours)
+    optimizer, reference = (
+        AveragedAdam(ours, 0.1, 0.2),
+        torch.optim.Adam(theirs.parameters(), 0.1, weight_decay=0.2),
+    )
+    visited = []
+    for _ in range(3):
+        optimizer.step([ours.weight.detach().cos()])
+        optimizer.update_average(0.5)
+        theirs.weight.grad = theirs.weight.detach().cos()
+        reference.step()
+        visited.append(theirs.weight.detach().clone())
+    with optimizer.averaged():
+        torch.testing.assert_close(ours.weight, (visited[0] + 2 * visited[1] + 4 * visited[2]) / 7)
+    torch.testing.assert_close(ours.weight, theirs.weight)
+
+
+def test_divergence_names_the_remedy():
+    with pytest.raises(JobError, match="learning_rate"):
+        fit(make_trainer("bpr", random_log(), learning_rate=1e30))
+
+
+@pytest.mark.parametrize("contrast", [None, "us_x"])
+def test_fearec_ends_on_identical_histories(contrast):
+    log = make_log([[0, 1, 2], [0, 1, 2]], held_out=0)
+    assert np.isfinite(make_trainer("fearec", log, recbole={"contrast": contrast}).run_epoch().loss)
+
+
+def test_fdsa_trains_on_prices_alone_and_names_a_missing_feature():
+    log = random_log()
+    catalog = pd.DataFrame({"category": "", "brand": "", "price": np.r_[np.nan, np.arange(1, log.n_items)]})
+    model = build_backbone("fdsa", TrainSettings(), log, catalog, 0)
+    assert model.loss(log, model.batches(log, 50, np.random.default_rng(0))[0]).isfinite()
+    with pytest.raises(InputError, match="category or brand or price"):
+        build_backbone("fdsa", TrainSettings(), log, catalog.assign(price=np.nan), 0)
+
+
+@pytest.mark.parametrize("name", ["fdsa", "grape"])
+def test_weights_carry_the_features_they_were_trained_on(name):
+    log = random_log()
+    model, queries = scramble(make_model(name, log)), log.heldout("test", True)
+    changed = make_catalog(log).assign(category="", price=3.0, indicator=1.0)[list(catalog_columns(name))]
+    other = build_backbone(name, TrainSettings(size=16, window=8), log, changed, 0)
+    other.load_weights(model.weights())
+    assert torch.equal(other.scores(log, queries), model.scores(log, queries))
+
+
+def test_names():
+    assert [check_backbone(name) for name in ("SASRec", "gru4rec", "popular")] == [
+        "sasrec",
+        "GRU4Rec",
+        "popular",
+    ]
+    assert [is_sequential(name) for name in ("grape", "GRU4Rec", "neumf", "popular")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    with pytest.raises(InputError, match="Did you mean 'sasrec'"):
+        check_backbone("sasrek")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("sasrec", {"recbole": {"n_head": 2}}, "Did you mean 'n_heads'"),
+        ("sasrec", {"size": 15}, "multiple"),
+        ("grape", {"size": 15}, "multiple"),
+        ("sasrec", {"recbole": {"loss_type": "BPR"}}, "cross-entropy"),
+        ("fearec", {"window": 2}, "window"),
+        ("fdsa", {"recbole": {"selected_features": ["brnd"]}}, "Did you mean 'brand'"),
+        ("SASRecF", {}, "cannot be built"),
+        ("popular", {}, "no weights"),
+    ],
+)
+def test_bad_settings_are_refused_before_training(name, settings, message):
+    with pytest.raises(InputError, match=message):
+        make_model(name, random_log(), **settings)
+
+
+def test_too_few_events_and_foreign_weights_are_refused():
+    with pytest.raises(InputError, match="two training events"):
+        make_model("sasrec", make_log([[0], [1]]))
+    with pytest.raises(InputError, match="do not fit"):
+        make_model("bpr", random_log()).load_weights(make_model("bpr", random_log(), size=8).weights())
+
+
+@pytest.mark.slow
+def test_two_workers_match_one(tmp_path, monkeypatch, request):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    command = [sys.executable, "-m", two_workers.__name__, str(tmp_path)]
+    workers = [subprocess.Popen([*command, str(rank)], cwd=request.config.rootpath) for rank in (0, 1)]
+    try:
+        assert [worker.wait(180) for worker in workers] == [0, 0]
+    finally:
+        for worker in workers:
+            worker.kill()
+    first, second = (safetensors.torch.load_file(tmp_path / f"{rank}.safetensors") for rank in (0, 1))
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+    torch.testing.assert_close(first, two_workers.results(), atol=1e-4, rtol=1e-4)
