@@ -54,9 +54,7 @@ def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) ->
     known = footprints[footprints["kg_co2e"].notna() & (footprints["source"] != MEDIAN)]
     table = footprints.copy()
     if item_ids is not None:
-        table = (
-            table.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id")).reset_index()
-        )
+        table = table.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id")).reset_index()
     typical = {
         "kg_co2e": known["kg_co2e"].median(),
         "kg_low": known["kg_low"].quantile(0.1),

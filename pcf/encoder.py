@@ -48,6 +48,12 @@ class Encoder:
         return np.asarray(vectors, dtype=np.float32)[rows]
 
 
+def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
+    """Rows scaled to length 1. A row of zeros stays so."""
+    length = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.maximum(length, 1e-12)).astype(np.float32)
+
+
 def _tokenizable(text: str) -> str:
     """The tokenizer refuses lone surrogates."""
     return text[:MAX_CHARACTERS].encode(errors="replace").decode()

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from greentilt_core.errors import InputError
+from pcf.calibrated import CalibratedEstimator
 from pcf.encoder import Encoder
 from pcf.footprints import Estimator
 from pcf.neighbours import NeighbourEstimator
@@ -17,9 +18,7 @@ def build_estimator(settings: EstimateSettings, reference: pd.DataFrame | None) 
     if reference is not None and reference.empty:
         reference = None
     if settings.estimator == "calibrated":
-        from pcf.library.load import library_examples
-
-        return NeighbourEstimator(library_examples(), encoder, 1)
+        return CalibratedEstimator(encoder, reference)
     if settings.estimator != "neighbours":
         raise ValueError(f"{settings.estimator!r} needs a generator: see pcf.llm")
     if reference is None:

@@ -11,6 +11,7 @@ from pcf.footprints import Z_80, footprint_table, format_kg, quote
 Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]
 
 TEXT_COLUMNS = ["title", "detail", "brand", "category"]
+BLOCK_CELLS = 1 << 23
 MIN_LOG_SPREAD = 0.3  # neighbours that agree exactly are still other products
 
 
@@ -37,6 +38,22 @@ class ReferenceIndex:
     def search_vectors(self, vectors: Vectors, k: int) -> Neighbours:
         similarity, row = self._index.search(vectors, min(k, len(self.vectors)))
         return similarity, row
+
+
+def nearest_outside_group(
+    queries: Vectors, vectors: Vectors, query_groups: NDArray[np.int64], groups: NDArray[np.int64], k: int
+) -> Neighbours:
+    """Exact inner-product search that skips each query's own group. An empty slot has row -1."""
+    similarity = np.full((len(queries), k), -np.inf, dtype=np.float32)
+    row = np.full((len(queries), k), -1, dtype=np.int64)
+    found, step = min(k, len(vectors)), max(1, BLOCK_CELLS // len(vectors))
+    for start in range(0, len(queries), step):
+        block = slice(start, start + step)
+        scores = np.where(query_groups[block, None] == groups, -np.inf, queries[block] @ vectors.T)
+        best = np.argpartition(-scores, found - 1, axis=1)[:, :found]
+        best = np.take_along_axis(best, np.lexsort((best, -np.take_along_axis(scores, best, axis=1))), axis=1)
+        similarity[block, :found], row[block, :found] = np.take_along_axis(scores, best, axis=1), best
+    return similarity, np.where(np.isfinite(similarity), row, -1)
 
 
 class NeighbourEstimator:

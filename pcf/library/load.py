@@ -1,12 +1,25 @@
 """Reads the library's data files, whose columns README.md in this folder describes."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+from pcf.words import stems_of
 
 FOLDER = Path(__file__).parent
 TYPE_NUMBERS = ["mass_kg", "use_kg_co2e", "pieces", "size", "price_usd", "spread"]
+
+
+class ShelfRule(NamedTuple):
+    phrases: list[str]
+    applies: NDArray[np.bool_]
+    """One flag per type."""
+    value: float
 
 
 def read_materials() -> pd.DataFrame:
@@ -25,7 +38,39 @@ def read_types() -> pd.DataFrame:
     intensity = dict(zip(materials["material"], materials["kg_co2e_per_kg"], strict=True))
     types["made_kg_co2e"] = types["mass_kg"] * types["material"].map(intensity)
     types["kg_co2e"] = types["made_kg_co2e"] + types["use_kg_co2e"]
-    return types.dropna(subset="kg_co2e").reset_index(drop=True)
+    return types
+
+
+def type_phrases(types: pd.DataFrame) -> Iterator[tuple[int, str, bool]]:
+    """Every way to name a type: its row, the phrase, and whether that is a brand or product line."""
+    for row, (name, synonyms, lines) in enumerate(zip(types["name"], types["synonyms"], types["lines"], strict=True)):
+        yield from ((row, phrase, False) for phrase in [name, *split_list(synonyms)])
+        yield from ((row, phrase, True) for phrase in split_list(lines))
+
+
+def read_word_classes() -> dict[str, frozenset[str]]:
+    """The stems in each class of `words.csv`."""
+    table = pd.read_csv(FOLDER / "words.csv")
+    return {name: frozenset(stems_of_list(words)) for name, words in zip(table["class"], table["words"], strict=True)}
+
+
+def stems_of_list(cell: str) -> list[str]:
+    """Each phrase of a cell as its stems joined by spaces."""
+    return [" ".join(stems_of(phrase)) for phrase in split_list(cell)]
+
+
+def read_shelf_rules(name: str, types: pd.DataFrame) -> list[ShelfRule]:
+    """`categories.csv` or `modifiers.csv`: phrases, the types they bear on, and a number."""
+    department, group = types["department"].to_numpy(str), types["group"].to_numpy(str)
+    rules = []
+    for words, cell, value in pd.read_csv(FOLDER / name).itertuples(index=False):
+        shelves = split_list(cell)
+        rules.append(ShelfRule(stems_of_list(words), np.isin(department, shelves) | np.isin(group, shelves), value))
+    return rules
+
+
+def split_list(cell: str) -> list[str]:
+    return [phrase.strip() for phrase in cell.split("|") if phrase.strip()]
 
 
 def library_examples() -> pd.DataFrame:

@@ -1,0 +1,156 @@
+"""Scores an estimator on measured products that are hidden from it, beside two baselines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import spearmanr
+
+from greentilt_core.errors import InputError
+from pcf.calibrated import CalibratedEstimator
+from pcf.encoder import Encoder
+from pcf.footprints import KG_COLUMNS, Floats
+from pcf.learning.products import UNKNOWN, Codes, codes_of, groups_of
+from pcf.neighbours import Neighbours, nearest_outside_group, neighbour_footprints, product_texts
+from pcf.settings import EstimateSettings
+
+Protocol = Literal["leave-one-out", "company-out"]
+Predict = Callable[[pd.DataFrame, Neighbours], pd.DataFrame]
+
+MAX_KG = 10_000.0
+ALL, SMALL = "all", "up to 10,000 kg"
+CONSTANT, NEIGHBOUR_MEAN = "constant", "neighbour mean"
+
+
+@dataclass(frozen=True)
+class BenchmarkResult:
+    predictions: pd.DataFrame
+    """Per product: title, category, true_kg_co2e, the estimator's four numbers and evidence, constant_kg_co2e
+    and neighbour_kg_co2e. Nothing here is clamped."""
+    scores: pd.DataFrame
+    """Per estimator and scope: n, rmse, mae, median_ae, spearman, median_factor, coverage. The estimator
+    under test comes first."""
+
+
+def held_out_groups(reference: pd.DataFrame, protocol: Protocol) -> Codes:
+    """A row is estimated without the rows of its group: those with its title, or with its brand."""
+    groups = groups_of(codes_of(reference["title"]))
+    if protocol == "company-out":
+        brands = codes_of(reference["brand"])
+        if (brands == UNKNOWN).all():
+            raise InputError("company-out needs a `brand` column. Add one, or use --protocol leave-one-out.")
+        groups = np.where(brands == UNKNOWN, groups, brands)
+    if len(np.unique(groups)) < 2:
+        kind = "brands" if protocol == "company-out" else "titles"
+        raise InputError(f"{protocol} needs a reference with at least two different {kind}. Add more products.")
+    return groups
+
+
+def held_out_mask(reference: pd.DataFrame, protocol: Protocol) -> NDArray[np.bool_]:
+    """(n, n): True where row i may not see row j. For a large reference use `held_out_groups`."""
+    groups = held_out_groups(reference, protocol)
+    return groups[:, None] == groups
+
+
+def visible_fields(reference: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
+    """What an estimator is given: title, detail, brand and category; with a company held out, title and category.
+
+    Never the weight: the Carbon Catalogue's label is its weight times an intensity.
+    """
+    visible = reference.assign(price=np.nan, weight_kg=np.nan).reset_index(drop=True)
+    return visible.assign(detail="") if protocol == "company-out" else visible
+
+
+def held_out_neighbours(reference: pd.DataFrame, encoder: Encoder, protocol: Protocol, k: int) -> Neighbours:
+    """Each row's nearest permitted rows, (n, k). k is cut to what every row has."""
+    groups = held_out_groups(reference, protocol)
+    visible = visible_fields(reference, protocol)
+    vectors = encoder.encode(product_texts(visible.assign(brand="") if protocol == "company-out" else visible))
+    fewest = len(groups) - int(np.unique(groups, return_counts=True)[1].max())
+    return nearest_outside_group(vectors, vectors, groups, groups, min(k, fewest))
+
+
+def run_benchmark(
+    reference: pd.DataFrame, settings: EstimateSettings, protocol: Protocol, predict: Predict | None = None
+) -> BenchmarkResult:
+    """Runs `calibrated` or `neighbours`, or else `predict`, which gets unlabelled rows and their neighbours."""
+    encoder = Encoder(settings.encoder)
+    neighbours = held_out_neighbours(reference, encoder, protocol, settings.neighbours)
+    visible = visible_fields(reference, protocol)
+    if predict is not None:
+        estimates = predict(visible.drop(columns="kg_co2e"), neighbours)
+    elif settings.estimator == "calibrated":
+        estimates = CalibratedEstimator(encoder).estimate_held_out(visible, held_out_groups(reference, protocol))
+    elif settings.estimator == "neighbours":
+        estimates = neighbour_footprints(reference, *neighbours)
+    else:
+        raise ValueError(f"{settings.estimator!r} needs `predict`")
+    return score_predictions(reference, estimates, settings, protocol, neighbours)
+
+
+def score_predictions(
+    reference: pd.DataFrame,
+    estimates: pd.DataFrame,
+    settings: EstimateSettings,
+    protocol: Protocol,
+    neighbours: Neighbours | None = None,
+) -> BenchmarkResult:
+    """Scores held-out `estimates`, one per reference row. Passing `neighbours` saves embedding again."""
+    if len(estimates) != len(reference):
+        raise ValueError(f"{len(estimates)} estimates for {len(reference)} products")
+    neighbours = neighbours or held_out_neighbours(reference, Encoder(settings.encoder), protocol, settings.neighbours)
+    true = reference["kg_co2e"].to_numpy(dtype=float)
+    contenders = {
+        settings.estimator: estimates.reset_index(drop=True),
+        NEIGHBOUR_MEAN: neighbour_footprints(reference, *neighbours),
+        CONSTANT: _held_out_constant(true, held_out_groups(reference, protocol)),
+    }
+    predictions = (
+        reference[["title", "category"]]
+        .reset_index(drop=True)
+        .assign(true_kg_co2e=true)
+        .join(contenders[settings.estimator].filter([*KG_COLUMNS, "evidence"]))
+        .assign(
+            constant_kg_co2e=contenders[CONSTANT]["kg_co2e"], neighbour_kg_co2e=contenders[NEIGHBOUR_MEAN]["kg_co2e"]
+        )
+    )
+    scores = [
+        {"estimator": name, "scope": scope} | score(true[rows], table[rows])
+        for name, table in contenders.items()
+        for scope, rows in ((ALL, np.ones(len(true), bool)), (SMALL, true <= MAX_KG))
+    ]
+    return BenchmarkResult(predictions, pd.DataFrame(scores))
+
+
+def score(true: Floats, estimates: pd.DataFrame) -> dict[str, float]:
+    """Errors in kg, rank agreement, the median factor off and the share inside the interval. NaN if undefined."""
+    if not len(true):
+        return {"n": 0} | dict.fromkeys(["rmse", "mae", "median_ae", "spearman", "median_factor", "coverage"], np.nan)
+    kg, low, high = (estimates[name].to_numpy(dtype=float) for name in ("kg_co2e", "kg_low", "kg_high"))
+    error = np.abs(kg - true)
+    return {
+        "n": len(true),
+        "rmse": float(np.sqrt(np.mean(error**2))),
+        "mae": float(error.mean()),
+        "median_ae": float(np.median(error)),
+        "spearman": float(spearmanr(true, kg).statistic) if np.ptp(true) and np.ptp(kg) else np.nan,
+        "median_factor": float(np.exp(np.median(np.abs(np.log(kg / true))))),
+        "coverage": float(np.mean((low <= true) & (true <= high))),
+    }
+
+
+def _held_out_constant(true: Floats, groups: Codes) -> pd.DataFrame:
+    """The median and central 80% of the rows outside each row's group."""
+    order = np.argsort(true)
+    ranked = true[order]
+    quantiles = np.empty((len(true), 3))
+    for ranks in pd.Series(groups[order]).groupby(groups[order]).indices.values():
+        # The j-th smallest of the rest lies one further along for each of the group's ranks before it.
+        position = np.array([0.5, 0.1, 0.9]) * (len(true) - len(ranks) - 1)
+        sides = np.array([np.floor(position), np.ceil(position)], dtype=np.int64)
+        below, above = ranked[sides + np.searchsorted(ranks - np.arange(len(ranks)), sides, side="right")]
+        quantiles[order[ranks]] = below + (above - below) * (position % 1)
+    return pd.DataFrame(quantiles, columns=["kg_co2e", "kg_low", "kg_high"])

@@ -1,0 +1,1 @@
+"""Corrections to the library, learnt from measured footprints."""

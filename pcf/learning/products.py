@@ -1,0 +1,93 @@
+"""Products as the learner sees them."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pcf.encoder import Vectors
+from pcf.footprints import Floats
+from pcf.prior import Belief
+from pcf.token_vectors import SPELLING_SIZE, TokenEncoder, spelling_vectors
+
+Codes = NDArray[np.int64]
+UNKNOWN = 0
+
+
+@dataclass(frozen=True)
+class Products:
+    """Arrays with one entry per product."""
+
+    text: Vectors
+    """The title's unit spelling vector, then its unit meaning vector."""
+    detail: NDArray[np.float16]
+    title: Codes
+    brand: Codes
+    category: Codes
+    product_type: Codes
+    centre: Floats
+    """Log kg, as believed before these measurements."""
+    spread: Floats
+
+    @classmethod
+    def describe(cls, items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> "Products":
+        titles = items["title"].tolist()
+        return cls(
+            np.hstack([spelling_vectors(titles), tokens.encode(titles)]),
+            spelling_vectors(items["detail"].tolist()).astype(np.float16),
+            *(codes_of(texts) for texts in (titles, items["brand"], items["category"], belief.product_type)),
+            *belief.mixture.centre_and_spread(),
+        )
+
+    @classmethod
+    def join(cls, parts: list["Products"]) -> "Products":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def take(self, rows: NDArray[np.integer]) -> "Products":
+        return Products(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __len__(self) -> int:
+        return len(self.centre)
+
+    @property
+    def spelling(self) -> Vectors:
+        return self.text[..., :SPELLING_SIZE]
+
+    @property
+    def meaning(self) -> Vectors:
+        return self.text[..., SPELLING_SIZE:]
+
+
+class LeftOut(NamedTuple):
+    """A query may not see the measured products that share its group."""
+
+    query: Codes
+    measured: Codes
+
+
+def codes_of(texts: Iterable[str]) -> Codes:
+    """Equal for texts that differ only in case and spacing; `UNKNOWN` for an empty one."""
+    keys = (" ".join(text.lower().split()).encode(errors="replace") for text in texts)
+    return np.array(
+        [int.from_bytes(hashlib.blake2b(key, digest_size=7).digest()) if key else UNKNOWN for key in keys],
+        dtype=np.int64,
+    )
+
+
+def groups_of(codes: Codes) -> Codes:
+    """The codes, with each unknown in a group of its own."""
+    return np.where(codes == UNKNOWN, -1 - np.arange(len(codes)), codes)
+
+
+def same(first: Codes, second: Codes) -> NDArray[np.bool_]:
+    """Two unknowns are not the same. `first` is (n,); `second` is (m,) or (n, m)."""
+    return (first[:, None] == second) & (first[:, None] != UNKNOWN)
+
+
+def evenly_sampled(size: int, limit: int) -> Codes:
+    """At most `limit` of `size` positions, the same on every call."""
+    return np.sort(np.random.default_rng(0).permutation(size)[:limit])

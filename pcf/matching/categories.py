@@ -1,0 +1,65 @@
+"""What a shop's category says about the product type."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pcf.encoder import Vectors
+from pcf.library.load import read_shelf_rules
+from pcf.matching.heads import HeadFinder, TypeScore
+from pcf.matching.meaning import TypeMeanings
+from pcf.words import fold, stems_of
+
+SHELF_WEIGHT = 2.5
+LEAF_WEIGHT = 2.5
+INDUSTRIAL_COST = 2.0  # shops seldom sell these, unless the category says so
+_SEPARATOR = re.compile(r"\s*(?:[>|\u203a\u00bb]|::|\s/\s)\s*")
+
+
+class CategoryEvidence(NamedTuple):
+    log_odds: Vectors
+    """(categories, types), at most 0."""
+    named: list[dict[int, TypeScore]]
+    """The types that each category's last level names."""
+
+
+class CategoryReader:
+    def __init__(self, types: pd.DataFrame, heads: HeadFinder, meanings: TypeMeanings) -> None:
+        self._heads, self._meanings = heads, meanings
+        self._rules = read_shelf_rules("categories.csv", types)
+        self._is_industrial = (types["department"] == "industrial").to_numpy()
+
+    def read(self, categories: Sequence[str]) -> CategoryEvidence:
+        paths = [_levels(fold(category)) for category in categories]
+        leaves = [_leaf(path) for path in paths]
+        similarity = SHELF_WEIGHT * self._meanings.of_shelf(categories)
+        # One level alone is a department, whose name says little about any one type.
+        is_deep = np.array([leaf != path[0] for leaf, path in zip(leaves, paths, strict=True)])
+        similarity += (LEAF_WEIGHT * np.where(is_deep, 1, 0.4))[:, None] * self._meanings.rough(leaves)
+        log_odds = similarity - np.array([self._department_cost(path) for path in paths], dtype=np.float32)
+        named = [
+            {row: found for row, found in self._heads.scores(leaf).items() if found.score > -1.5} for leaf in leaves
+        ]
+        return CategoryEvidence(log_odds - log_odds.max(axis=1, keepdims=True), named)
+
+    def _department_cost(self, path: list[str]) -> np.ndarray:
+        """The first level that names a department decides: "Books > Food & Wine" holds books."""
+        for level in path:
+            padded = f" {' '.join(stems_of(level))} "
+            rules = [rule for rule in self._rules if any(f" {phrase} " in padded for phrase in rule.phrases)]
+            if rules:
+                elsewhere = ~np.any([rule.applies for rule in rules], axis=0)
+                return elsewhere * (min(rule.value for rule in rules) + INDUSTRIAL_COST * self._is_industrial)
+        return INDUSTRIAL_COST * self._is_industrial
+
+
+def _levels(folded: str) -> list[str]:
+    return [level for level in _SEPARATOR.split(folded) if level] or [""]
+
+
+def _leaf(path: list[str]) -> str:
+    """Some exports join the levels with commas."""
+    return path[0].rpartition(",")[2].strip() if len(path) == 1 and path[0].count(",") > 1 else path[-1]

@@ -1,0 +1,169 @@
+"""What a title says about amount and size. Whether a figure is believable is decided in `scaling`."""
+
+import math
+import re
+from typing import NamedTuple
+
+NAN = math.nan
+
+
+class Quantities(NamedTuple):
+    """NaN where the title is silent. Every other value is finite and positive."""
+
+    mass_kg: float = NAN
+    litres: float = NAN
+    count: float = NAN
+    """Pieces in a pack: "100 count", "12-piece", "500 sheets"."""
+    packs: float = NAN
+    """Copies of the whole: "pack of 3", "6 x 330 ml"."""
+    inches: float = NAN
+    metres: float = NAN
+    square_metres: float = NAN
+    """The two longest sides of "5 x 8 ft", multiplied."""
+    gigabytes: float = NAN
+
+
+_KG = {
+    r"kgs?|kilos?|kilogram(?:me)?s?": 1.0,
+    r"g|gr|gms?|gram(?:me)?s?": 1e-3,
+    r"lbs?|pounds?": 0.45359237,
+    r"oz|ounces?|onz": 0.028349523,
+    r"tonnes?|metric tons?": 1000.0,
+}
+_LITRES = {
+    r"(?:fl|fluid)[. -]*(?:oz|ounces?)": 0.02957353,
+    r"ml|millilit(?:er|re)s?": 1e-3,
+    r"cl": 1e-2,
+    r"dl": 0.1,
+    r"l|ltrs?|lit(?:er|re)s?": 1.0,
+    r"qts?|quarts?": 0.946353,
+    r"pints?": 0.473176,
+    r"gal|gallons?": 3.785412,
+    r"(?:cu|cubic)[. -]*(?:ft|feet|foot)": 28.316847,
+    r"hl|hectolit(?:er|re)s?": 100.0,
+}
+_INCH = r"inch(?:es)?|in(?![ -]?(?:[0-9]|one\b))|\"|''"
+_METRES = {
+    _INCH: 0.0254,
+    r"ft|feet|foot|'": 0.3048,
+    r"yds?|yards?": 0.9144,
+    r"mm": 1e-3,
+    r"cm": 1e-2,
+    r"m|met(?:er|re)s?": 1.0,
+}
+_GIGABYTES = {r"gb": 1.0, r"tb": 1000.0}
+_NUMBER_WORDS = {"two": 2, "twin": 2, "double": 2, "three": 3, "triple": 3, "four": 4, "five": 5, "six": 6} | {
+    "eight": 8,
+    "ten": 10,
+    "twelve": 12,
+}
+
+_DIGITS = r"[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|(?:[0-9]{1,3}[ -])?[1-7]/[2348](?![0-9])|[0-9]{1,6}(?:[.,][0-9]{1,6})?"
+_START = r"(?:(?<![a-z0-9.#$/])|(?<=[0-9]x)|(?<=[a-z]/))(?<![0-9],)"
+_NUMBER = rf"{_START}({_DIGITS}|\.[0-9]{{1,6}})"
+_WHOLE = rf"{_START}([1-9][0-9]{{0,2}},[0-9]{{3}}|[1-9][0-9]{{0,4}}|{'|'.join(_NUMBER_WORDS)})(?![0-9]|[.,][0-9])"
+_END = r"(?![a-wyz]|x[a-z])"
+
+
+def _measure(units: dict[str, float]) -> re.Pattern[str]:
+    return re.compile(rf"{_NUMBER}[ -]?(?:{'|'.join(f'({unit})' for unit in units)}){_END}")
+
+
+_MASS, _VOLUME, _LENGTH, _STORAGE = map(_measure, (_KG, _LITRES, _METRES, _GIGABYTES))
+_ANY_LENGTH = "|".join(_METRES)
+_ANY_CONTENT = "|".join([*_LITRES, *_KG])
+_SIDE = rf"({_DIGITS})[ -]?({_ANY_LENGTH})?\.? ?[lwhd]?"
+_SIDES = re.compile(rf"{_START}{_SIDE}[ -]?(?:x|by|\*)[ -]?{_SIDE}(?:[ -]?(?:x|by|\*)[ -]?{_SIDE})?(?![a-z0-9])")
+_NOT_A_MEASURE = rf"(?![ -]?(?:{_ANY_CONTENT}|{_ANY_LENGTH}){_END})"
+_PACKS = re.compile(
+    rf"\b(?:pack|set|case|lot|box|bundle|bag|pk|package|carton)s? of {_WHOLE}{_NOT_A_MEASURE}"
+    rf"|{_WHOLE}[ -]?(?:packs?|pk|pak|pck|pairs?|bottles|cans|boxes|jars|tubes|reams?|multipack)\b(?! of [0-9])"
+    rf"|{_WHOLE} ?x ?(?=[0-9.]{{1,7}} ?(?:{_ANY_CONTENT})\b)"
+    rf"|(?:[0-9 ](?:{_ANY_CONTENT})) ?x ?{_WHOLE.removeprefix(_START)}{_NOT_A_MEASURE}"
+)
+_PIECES = (
+    r"count|ct|cnt|pcs?|pieces?|sheets|rolls|bags|capsules|pods|tablets|wipes|pads|bars|labels|cards|envelopes"
+    r"|eggs|diapers|nappies|softgels|sachets|sticks|pens|pencils|markers|folders|tissues|pouches|k-cups"
+)
+_COUNT = re.compile(
+    rf"{_WHOLE}(?:[ -]?(?:{_PIECES})\b|(?: [a-z]{{3,}})? ?(?:per |/ ?)(?:box|pack|pk|pkg|bag|case|carton|set|bx|roll)\b"
+    rf"|{_NOT_A_MEASURE} (?:tea|mega|double|assorted|colored|total|large|medium|[a-z]+ing) (?:{_PIECES})\b)"
+)
+_DOZEN = re.compile(r"(?:(?<![0-9.])([1-9])[ -])?\bdozen\b")
+_PER_UNIT = re.compile(r"\b(?:per|one|an?) (kg|kilogram|lit(?:er|re)|(?:metric )?ton(?:ne)?)\b|\b(metric ton|tonne)")
+_ANY_NUMBER = re.compile(rf"[0-9]|dozen|{'|'.join(_NUMBER_WORDS)}")
+_FEET_AND_INCHES = re.compile(
+    r"(?<![0-9.])([0-9]{1,2})(?:'|[ -]?feet) ?([0-9]|1[01])(?:\"|''|[ -]?inch(?:es)?|(?= ?x| |$))"
+)
+# Ratings, paper weights, radio generations and nutrition read like amounts, and are not.
+_NOT_AN_AMOUNT = re.compile(
+    r"(?:holds?|up to|supports?|capacity of|makes) [0-9.,]{1,7}[ -]?[a-z]+"
+    r"|[0-9.,]{1,7}[ -]?(?:lbs?|pounds?|kg|g)\.? (?:weight |load )?(?:capacity|load|limit|test|(?:of )?protein)"
+    r"|(?<![0-9.,])(?:2\.4|[345])g(?= (?:lte|wireless|wifi|phone|smartphone|unlocked))|[0-9]{1,3} ?gb (?:of )?ram"
+    r"|(?<![0-9.])3m(?= [a-z])(?! (?:long|cable|cord|lead))"
+)
+
+
+def parse_quantities(folded: str) -> Quantities:
+    """Reads a title that went through `words.fold`. Of several masses, volumes or counts, the first wins."""
+    per_unit = _PER_UNIT.search(folded)
+    if not per_unit and not _ANY_NUMBER.search(folded):
+        return Quantities()
+    text = _FEET_AND_INCHES.sub(_as_feet, _NOT_AN_AMOUNT.sub(" ", folded))
+    packs, count = _first_whole(_PACKS, text), _first_whole(_COUNT, text)
+    if math.isnan(count) and (dozen := _DOZEN.search(text)):
+        count = 12.0 * int(dozen[1] or 1)
+    masses, volumes = _values(_MASS, _KG, text), _values(_VOLUME, _LITRES, text)
+    if per_unit and not masses and not volumes:
+        masses = [1000.0 if "ton" in per_unit[0] else 1.0]
+    lengths = _values(_LENGTH, _METRES, text)
+    inches = [_number(match[1]) for match in _LENGTH.finditer(text) if match[2]]
+    return Quantities(
+        mass_kg=masses[0] if masses else NAN,
+        litres=volumes[0] if volumes else NAN,
+        count=count,
+        packs=packs,
+        inches=next(filter(None, inches), NAN),
+        metres=max(lengths, default=NAN),
+        square_metres=_area(text),
+        gigabytes=max(_values(_STORAGE, _GIGABYTES, text), default=NAN),
+    )
+
+
+def _as_feet(match: re.Match[str]) -> str:
+    return f"{int(match[1]) + int(match[2]) / 12:.2f} ft"
+
+
+def _number(text: str) -> float:
+    if text in _NUMBER_WORDS:
+        return float(_NUMBER_WORDS[text])
+    if "/" in text:
+        return int(text[:-4] or 0) + int(text[-3]) / int(text[-1])
+    thousands = re.fullmatch(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+", text)
+    return float(text.replace(",", "" if thousands or text.count(",") > 1 else "."))
+
+
+def _values(pattern: re.Pattern[str], units: dict[str, float], text: str) -> list[float]:
+    factors = list(units.values())
+    values = (_number(match[1]) * factors[(match.lastindex or 2) - 2] for match in pattern.finditer(text))
+    return [value for value in values if value > 0]
+
+
+def _first_whole(pattern: re.Pattern[str], text: str) -> float:
+    match = pattern.search(text)
+    return _number(next(filter(None, match.groups()))) if match else NAN
+
+
+def _area(text: str) -> float:
+    match = _SIDES.search(text)
+    if not match:
+        return NAN
+    sides = [(number, unit) for number, unit in zip(match.groups()[::2], match.groups()[1::2], strict=True) if number]
+    last_unit = next((unit for _, unit in reversed(sides) if unit), None)
+    if last_unit is None:
+        return NAN
+    metres = sorted(
+        _number(number) * next(size for name, size in _METRES.items() if re.fullmatch(name, unit or last_unit))
+        for number, unit in sides
+    )
+    return metres[-1] * metres[-2] or NAN

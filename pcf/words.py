@@ -1,0 +1,59 @@
+"""From a title to the words that are compared."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+MAX_CHARACTERS = 400  # what a title says later is a description, and the cut bounds the time per row
+
+_LOOKALIKES = str.maketrans(
+    {"\u00d7": "x", "\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"', "\u2033": '"', "\u2032": "'"}
+    | {"\u2013": "-", "\u2014": " - ", "\u2122": " ", "\u00ae": " ", "\u00bd": " 1/2", "\u00bc": " 1/4"}
+)
+_ACCENTS_AND_SURROGATES = re.compile("[\u0300-\u036f\ud800-\udfff]")
+_POSSESSIVE = re.compile(r"(?<=[a-z])'s\b")
+WORD = re.compile(r"[^\W\d_]+|[0-9]+")
+_IRREGULAR = {"feet": "foot", "teeth": "tooth", "mice": "mouse", "women": "woman", "children": "child"} | {
+    "knives": "knife",
+    "shelves": "shelf",
+    "bookshelves": "bookshelf",
+    "scarves": "scarf",
+    "leaves": "leaf",
+    "loaves": "loaf",
+    "lenses": "lens",
+    "lens": "lens",
+    "canvas": "canvas",
+    "series": "series",
+}
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents, with one spelling of each mark."""
+    text = text[:MAX_CHARACTERS]
+    if not text.isascii():
+        text = _ACCENTS_AND_SURROGATES.sub("", unicodedata.normalize("NFKD", text.translate(_LOOKALIKES)))
+    return " ".join(_POSSESSIVE.sub("s", text.lower()).split())[:MAX_CHARACTERS]
+
+
+def words_of(folded: str) -> list[str]:
+    """Runs of letters or of digits, so that `ps5` and `PS 5` agree."""
+    return WORD.findall(folded)
+
+
+@lru_cache(maxsize=1 << 16)
+def singular(word: str) -> str:
+    """A stem that a word shares with its plural. It need not be a word: both sides get the same rule."""
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
+    if len(word) > 4 and word.endswith(("sses", "shes", "ches", "xes", "toes", "goes")):
+        word = word[:-2]
+    elif (len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us"))) or word in ("tvs", "pcs"):
+        word = word[:-1]
+    if len(word) > 3 and word.endswith("ie"):  # berrie(s) and berry, cookie(s)
+        return word[:-2] + "y"
+    return word[:-1] if word.endswith("che") else word  # quiche(s)
+
+
+def stems_of(text: str) -> tuple[str, ...]:
+    """The singular words of any text, as phrases are stored."""
+    return tuple(map(singular, words_of(fold(text).replace("&", " and "))))
