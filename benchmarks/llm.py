@@ -46,9 +46,7 @@ def leave_one_out_sample(catalogue: Path, size: int) -> Sample:
     similarity, rows = ReferenceIndex(reference, Encoder(defaults.encoder)).search(items, len(reference))
     same_title = reference["title"].to_numpy()[rows] == items["title"].to_numpy()[:, None]
     kept = np.argsort(same_title, axis=1, kind="stable")[:, : defaults.neighbours]
-    return Sample(
-        items, reference, np.take_along_axis(similarity, kept, 1), np.take_along_axis(rows, kept, 1)
-    )
+    return Sample(items, reference, np.take_along_axis(similarity, kept, 1), np.take_along_axis(rows, kept, 1))
 
 
 def report_speed(name: str, count: int, work: Callable[[], object]) -> float:

@@ -58,9 +58,7 @@ def llm_footprints(
     answer stands for both median and mean, as in the paper.
     """
     fallback = fallback.reset_index(drop=True)
-    answers = read_answers(
-        items, replies, fallback["kg_co2e"].to_numpy(), settings, fallback["kg_low"].to_numpy()
-    )
+    answers = read_answers(items, replies, fallback["kg_co2e"].to_numpy(), settings, fallback["kg_low"].to_numpy())
     kg_co2e, answered = answers["kg_co2e"].to_numpy(), answers["cause"] == ""
     from_model = footprint_table(
         median=kg_co2e,

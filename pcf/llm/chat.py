@@ -18,9 +18,7 @@ class ChatTokens:
 
     def __init__(self, tokenizer: Any, settings: LlmSettings) -> None:
         if not tokenizer.chat_template:
-            raise InputError(
-                f"{settings.model} has no chat template. Set estimate.llm.model to an instruct model."
-            )
+            raise InputError(f"{settings.model} has no chat template. Set estimate.llm.model to an instruct model.")
         self.tokenizer = tokenizer
         head, tail = _render(tokenizer, system_text(settings)).split(_PLACEHOLDER)
         self.prefix = self._encode(head)

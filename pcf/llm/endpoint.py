@@ -61,9 +61,7 @@ class EndpointGenerator(Generator):
         try:
             return self._converse(prompt)
         except Throttled as error:
-            raise JobError(
-                f"{url} keeps limiting requests ({error}). Lower estimate.llm.concurrency."
-            ) from None
+            raise JobError(f"{url} keeps limiting requests ({error}). Lower estimate.llm.concurrency.") from None
         except (Rejected, Unavailable) as error:
             return Reply(str(error), "error")
 

@@ -75,9 +75,7 @@ class EndpointClient:
         status = response.status_code
         if status == 401:  # the body often quotes part of the key
             state = "refused the key in" if self._key else "needs a key, and there is none in"
-            raise InputError(
-                f"{settings.base_url} {state} {settings.api_key_env} (HTTP 401). Set that variable."
-            )
+            raise InputError(f"{settings.base_url} {state} {settings.api_key_env} (HTTP 401). Set that variable.")
         message = f"HTTP {status}: {' '.join(self._redact(response.text).split())[:300]}"
         if status == 429:
             raise Throttled(message, _retry_after_s(response))

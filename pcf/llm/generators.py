@@ -32,9 +32,7 @@ def build_generator(settings: LlmSettings) -> Generator:
 
         return TransformersGenerator(settings)
     if not find_spec("vllm"):
-        raise InputError(
-            "vLLM is not installed. Install greentilt[vllm], or set estimate.llm.generator=transformers."
-        )
+        raise InputError("vLLM is not installed. Install greentilt[vllm], or set estimate.llm.generator=transformers.")
     from pcf.llm.vllm_engine import VllmGenerator
 
     return VllmGenerator(settings)

@@ -14,12 +14,15 @@ _ADDRESSES_THE_MODEL = re.compile(
     r"|ignore|disregard|answer|reply|respond|estimate|assistant|llm|language model|system prompt)\b",
     re.IGNORECASE,
 )
+# An anchor's interval can reach down to nearly nothing. Whatever it says, an echo below the smallest count
+# ("set of 2" may well be 2 kg) is doubted, and so is a tiny answer far from the anchor itself.
+_SMALLEST_COUNT = 1.0
+_TINY_KG = 0.1
+_TINY_FACTOR = 10.0
 _NUMBER = re.compile(r"\d*[.,]?\d+(?:e-?\d+)?")
 
 
-def doubt(
-    kg_co2e: float, description: str, anchor_kg: float, anchor_low_kg: float, settings: LlmSettings
-) -> str:
+def doubt(kg_co2e: float, description: str, anchor_kg: float, anchor_low_kg: float, settings: LlmSettings) -> str:
     """Why the answer cannot be used, or "". The weaker the sign, the lower the answer has to be."""
     if not description:
         return "no description"
@@ -27,9 +30,9 @@ def doubt(
         return "at the floor"
     if kg_co2e < anchor_kg and _ADDRESSES_THE_MODEL.search(description):
         return "steered by the text"
-    if kg_co2e < anchor_low_kg and _echoes(kg_co2e, description):
+    if kg_co2e < max(anchor_low_kg, min(anchor_kg, _SMALLEST_COUNT)) and _echoes(kg_co2e, description):
         return "echoes the text"
-    if kg_co2e < anchor_low_kg / settings.max_factor_below:
+    if kg_co2e < max(anchor_low_kg / settings.max_factor_below, min(anchor_kg / _TINY_FACTOR, _TINY_KG)):
         return "implausibly low"
     return ""
 

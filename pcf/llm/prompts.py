@@ -73,10 +73,7 @@ def build_prompts(
 
 def describe(items: pd.DataFrame) -> list[str]:
     """All that the model sees of each item, on one line. Empty if the row says nothing."""
-    fields = [
-        [_field(name, _as_data(text, limit)) for text in items[name]]
-        for name, limit in FIELD_CHARACTERS.items()
-    ]
+    fields = [[_field(name, _as_data(text, limit)) for text in items[name]] for name, limit in FIELD_CHARACTERS.items()]
     return [", ".join(filter(None, row)) for row in zip(*fields, strict=True)]
 
 
@@ -86,9 +83,7 @@ def prompt_digest(settings: LlmSettings) -> str:
     probe = pd.DataFrame(dict.fromkeys(FIELD_CHARACTERS, overlong) | {"kg_co2e": [1234.5678]})
     constants = [
         system_text(settings),
-        build_prompts(
-            probe, settings, probe.assign(category=overlong[1:]), np.array([[0.54321]]), np.array([[0]])
-        ),
+        build_prompts(probe, settings, probe.assign(category=overlong[1:]), np.array([[0.54321]]), np.array([[0]])),
         [FOLLOW_UP, FOLLOW_UP_JSON, REASONING_OPENING, ANSWER_OPENINGS, ANSWER_ENDINGS, ANSWER_TOKENS],
     ]
     return hashlib.sha256(json.dumps(constants).encode()).hexdigest()

@@ -45,7 +45,7 @@ class LlmSettings(Settings):
     max_kg: float = Field(10_000.0, gt=0)
     guard: bool = True
     """Fall back on suspiciously low answers. False is the paper's rule: clamp whatever was read."""
-    max_factor_below: float = Field(10.0, gt=1)
+    max_factor_below: float = Field(3.0, ge=1)
     """The guard refuses an answer this many times below the fallback estimate's interval."""
     interval_factor: float = Field(30.0, ge=1)
     """The 80% interval runs from the answer divided by this to the answer times this."""

@@ -92,9 +92,7 @@ class SharedPrefixSlots:
         def attend(layer: int, query: Tensor, new: Tensor, scale: float) -> Tensor:
             self._own[layer, :, slot, :, : len(tokens)] = new
             keys, values = torch.cat([self._prefix[layer], new], dim=2)[:, None]
-            mixed = scaled_dot_product_attention(
-                query[None], keys, values, mask, scale=scale, enable_gqa=True
-            )
+            mixed = scaled_dot_product_attention(query[None], keys, values, mask, scale=scale, enable_gqa=True)
             return mixed[0].transpose(0, 1)
 
         self._lengths[slot] = len(tokens)

@@ -34,8 +34,7 @@ class VllmGenerator(Generator):
             self._engine = LLM(settings.model, revision=settings.revision, **arguments | settings.vllm)
         except Exception as error:
             raise JobError(
-                f"vLLM could not start {settings.model!r}: {error}. "
-                "Check estimate.llm.model and estimate.llm.vllm."
+                f"vLLM could not start {settings.model!r}: {error}. Check estimate.llm.model and estimate.llm.vllm."
             ) from error
         self._chat = ChatTokens(self._engine.get_tokenizer(), settings)
         self._context_tokens = self._engine.llm_engine.model_config.max_model_len
@@ -71,9 +70,7 @@ class VllmGenerator(Generator):
 
         requests = [{"prompt_token_ids": tokens} for tokens in prompts]
         try:
-            results = self._engine.generate(
-                requests, SamplingParams(temperature=0, **options), use_tqdm=False
-            )
+            results = self._engine.generate(requests, SamplingParams(temperature=0, **options), use_tqdm=False)
         except Exception as error:
             raise JobError(f"The vLLM engine failed: {error}") from error
         completions = [result.outputs[0] for result in results]

@@ -128,9 +128,7 @@ def test_a_passing_fault_is_waited_out(ask, server, fault, least_wait_s):
     ],
 )
 def test_one_rows_fault_does_not_fail_the_batch(ask, fault):
-    replies = ask(
-        lambda request: fault if prompt_of(request) == "2" else echo(request), list("123"), retries=0
-    )
+    replies = ask(lambda request: fault if prompt_of(request) == "2" else echo(request), list("123"), retries=0)
     assert amounts(replies) == [1, "generator error", 3]
     assert KEY not in str(replies)
 

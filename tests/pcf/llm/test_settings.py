@@ -63,7 +63,5 @@ def test_the_choice_of_generator(monkeypatch, values, has_gpu, has_vllm, name):
 
 
 def test_only_local_engines_import_torch():
-    code = (
-        "import sys, pcf.llm.generators, pcf.llm.answers, pcf.llm.endpoint; sys.exit('torch' in sys.modules)"
-    )
+    code = "import sys, pcf.llm.generators, pcf.llm.answers, pcf.llm.endpoint; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
