@@ -69,9 +69,7 @@ def best_of(repeats, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=110_550)
-    parser.add_argument(
-        "--in-pool", type=float, default=0.25, help="share of users with the target in the pool"
-    )
+    parser.add_argument("--in-pool", type=float, default=0.25, help="share of users with the target in the pool")
     arguments = parser.parse_args()
     items, scores, targets, kg = generate(arguments.users, arguments.in_pool)
     data = items, scores, targets, linear.scale_carbon(kg, kg.min(), kg.max()), kg

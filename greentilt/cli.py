@@ -1,5 +1,6 @@
 """The command line. Libraries are imported inside the commands, so that help is instant."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -17,14 +18,15 @@ if TYPE_CHECKING:
 
 app = App(
     name="greentilt",
+    result_action="return_value",
     help="How much carbon can your recommendations shed, for how much accuracy?",
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
 )
 
+SETTING_OF_FLAG = {"estimator": "estimate.estimator", "k": "rerank.k"}
+
 Estimator = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
-ConfigFile = Annotated[
-    str | None, Parameter(name="--config", help="A YAML file of settings. Flags win over it.")
-]
+ConfigFile = Annotated[str | None, Parameter(name="--config", help="A YAML file of settings. Flags win over it.")]
 Overrides = Annotated[
     list[str] | None,
     Parameter(name="--set", help="Any setting, as choice.budget=0.02. Also written --choice.budget 0.02."),
@@ -32,9 +34,7 @@ Overrides = Annotated[
 Folder = Annotated[str, Parameter(name="--out", help="The run's folder. Repeat the command to resume in it.")]
 OutFile = Annotated[str, Parameter(name="--out", help="A file ending in .csv or .parquet.")]
 Interactions = Annotated[str | None, Parameter(help="user_id, item_id; optional timestamp, rating.")]
-Items = Annotated[
-    str | None, Parameter(help="item_id; optional title, category, brand, price, weight_kg, kg_co2e.")
-]
+Items = Annotated[str | None, Parameter(help="item_id; optional title, category, brand, price, weight_kg, kg_co2e.")]
 Reference = Annotated[str | None, Parameter(help="Measured products to learn from: title, kg_co2e.")]
 EstimatorFlag = Annotated[Estimator | None, Parameter(help="For items without kg_co2e. Default: calibrated.")]
 Backbones = Annotated[
@@ -70,7 +70,7 @@ def run(
 ) -> None:
     """From a catalog and a log to footprints, a frontier, greener lists and a report."""
     tables = {"interactions": interactions, "items": items, "reference": reference}
-    _show(_study(config, settings, out, estimator, backbones=backbone, methods=method, **tables).run())
+    _show(_study(config, settings, out, estimator=estimator, backbones=backbone, methods=method, **tables).run())
 
 
 @app.command(sort_key=2)
@@ -87,8 +87,34 @@ def estimate(
     from greentilt_core.tables.write import output_location
 
     store = str(output_location(out).parent / ".greentilt")
-    study = _study(config, settings, store, estimator, items=items, reference=reference)
+    study = _study(config, settings, store, estimator=estimator, items=items, reference=reference)
     _write(out, study, study.estimate, "footprints")
+
+
+@app.command(sort_key=3)
+def benchmark(
+    reference: Annotated[
+        str | None, Parameter(help="Measured products: title, kg_co2e; optional category, brand.")
+    ] = None,
+    *,
+    estimator: Annotated[Estimator | None, Parameter(help="Default: calibrated.")] = None,
+    protocol: Literal["leave-one-out", "company-out"] = "leave-one-out",
+    as_json: Annotated[bool, Parameter(name="--json", help="One object, for the products up to 10,000 kg.")] = False,
+    out: Annotated[str | None, Parameter(help="A folder for the plots, the predictions and an LLM's replies.")] = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Score an estimator on measured products that are hidden from it."""
+    from greentilt.report import benchmark as page
+    from greentilt_core.progress import say
+
+    study = _study(config, settings, out, estimator=estimator, reference=reference)
+    result = study.benchmark(protocol=protocol)
+    print(json.dumps(page.headline(result)) if as_json else page.scores_table(result).to_string(index=False))
+    if out:
+        (study.folder / "predictions.parquet").write_frame(result.predictions)
+        (study.folder / "benchmark.html").write_bytes(page.render(result, protocol).encode())
+    say(f"Plots: {study.folder / 'benchmark.html'}" if out else "For plots and each prediction, add --out FOLDER.")
 
 
 @app.command(sort_key=4)
@@ -120,7 +146,7 @@ def sweep(
 ) -> None:
     """Find the trade-off for your own recommender's scores."""
     tables = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
-    _show(_study(config, settings, out, estimator, methods=method, **tables).sweep())
+    _show(_study(config, settings, out, estimator=estimator, methods=method, **tables).sweep())
 
 
 @app.command(sort_key=6)
@@ -135,7 +161,7 @@ def rerank(
     settings: Overrides = None,
 ) -> None:
     """Re-rank your own scores at one lambda."""
-    study = _study(config, settings, candidates=candidates, items=items, **{"rerank.k": k})
+    study = _study(config, settings, candidates=candidates, items=items, k=k)
     _write(out, study, lambda: study.rerank(lam=lam), "rows")
 
 
@@ -144,12 +170,8 @@ def recommend(
     folder: Annotated[str, Parameter(help="A finished run's folder.")],
     *,
     out: OutFile,
-    users: Annotated[
-        str | None, Parameter(help="A table with user_id. Default: every user of the run.")
-    ] = None,
-    allowed: Annotated[
-        str | None, Parameter(help="A table with item_id: only these are recommended.")
-    ] = None,
+    users: Annotated[str | None, Parameter(help="A table with user_id. Default: every user of the run.")] = None,
+    allowed: Annotated[str | None, Parameter(help="A table with item_id: only these are recommended.")] = None,
     backbone: Annotated[str | None, Parameter(help="Another of the run's backbones.")] = None,
     lam: Annotated[float | None, Parameter(name="--lambda", help="In place of the chosen one.")] = None,
     k: ListLength = None,
@@ -169,33 +191,38 @@ def recommend(
 
 
 @app.command(sort_key=8)
+def export(
+    folder: Annotated[str, Parameter(help="A finished run's folder.")],
+    *,
+    ids: Annotated[str, Parameter(help="JSON: the field2id_token of the RecBole dataset that will load it.")],
+    out: Annotated[str, Parameter(help="A new .pth file.")],
+    original: Annotated[str | None, Parameter(help="A checkpoint of that dataset to write the weights into.")] = None,
+    backbone: Annotated[str | None, Parameter(help="Another of the run's backbones.")] = None,
+) -> None:
+    """Write a run's model as weights that stock RecBole loads."""
+    from greentilt_core.tables.write import output_location
+
+    location = output_location(out, [original], endings=(".pth",))
+    location.write_bytes(_study(None, None, folder).export(ids, original, backbone=backbone))
+    print(f"Wrote {out}")
+
+
+@app.command(sort_key=9)
 def report(folder: str, /, *more: str) -> None:
     """Write each run folder's report.html again."""
     for each in (folder, *more):
         print(_study(None, None, each).report())
 
 
-def _study(
-    config: str | None,
-    settings: list[str] | None,
-    out: str | None = None,
-    estimator: str | None = None,
-    **flags: Any,
-) -> "Study":
+def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> "Study":
     from greentilt.study import Study
     from jobs.config import Config, parse_override
 
-    given = {
-        name: value
-        for name, value in (flags | {"estimate.estimator": estimator}).items()
-        if value is not None
-    }
+    given = {SETTING_OF_FLAG.get(name, name): value for name, value in flags.items() if value is not None}
     return Study(Config.load(config, given | dict(map(parse_override, settings or []))), out)
 
 
-def _write(
-    out: str, study: "Study", make: "Callable[[], pd.DataFrame]", unit: str, *inputs: str | None
-) -> None:
+def _write(out: str, study: "Study", make: "Callable[[], pd.DataFrame]", unit: str, *inputs: str | None) -> None:
     from greentilt_core.tables.write import output_location, write_table
 
     config = study.config

@@ -4,7 +4,7 @@ import os
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from greentilt_core.tables import read, schemas
 from greentilt_core.tables.formats import Source
 from jobs import outputs
 from jobs.carbon import Carbon
+from jobs.checkpoints import exported
 from jobs.config import Config
 from jobs.footprints import catalog_footprints
 from jobs.lists import lists_table, serve_lists
@@ -24,6 +25,9 @@ from jobs.tasks import Tasks
 from pcf.catalog import MEDIAN, own_footprints, with_median
 from rerank import linear
 from rerank.candidates import index_candidates
+
+if TYPE_CHECKING:
+    from pcf.benchmark import BenchmarkResult
 
 READERS = {
     "interactions": read.read_interactions,
@@ -99,9 +103,7 @@ class Study:
         reference: Source | None = None,
     ) -> Result:
         """`run` on the scores of your own recommender."""
-        pipeline = self._pipeline(
-            self.config, candidates=candidates, items=items, heldout=heldout, reference=reference
-        )
+        pipeline = self._pipeline(self.config, candidates=candidates, items=items, heldout=heldout, reference=reference)
         pipeline.sweep()
         return self._publish(pipeline)
 
@@ -109,16 +111,25 @@ class Study:
         """A footprint for every item, in the table's order."""
         tables = self._read(items=items, reference=reference)
         store = RunStore(self.folder)
-        footprints, fallbacks = catalog_footprints(
-            store, tables["items"], tables.get("reference"), self.config
-        )
+        footprints, fallbacks = catalog_footprints(store, tables["items"], tables.get("reference"), self.config)
         for cause, count in fallbacks.items():
             say(f"LLM replies not used ({cause}): {count:,}")
         return footprints
 
-    def rerank(
-        self, candidates: Source | None = None, items: Source | None = None, *, lam: float
-    ) -> pd.DataFrame:
+    def benchmark(
+        self, reference: Source | None = None, protocol: Literal["leave-one-out", "company-out"] = "leave-one-out"
+    ) -> "BenchmarkResult":
+        """Score the config's estimator on measured products, each hidden from it in turn."""
+        from jobs.benchmark import benchmark
+
+        if protocol not in ("leave-one-out", "company-out"):
+            raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
+        tables = self._read(reference=reference)
+        if not tables:
+            raise InputError("No reference table was given. Name one with title and kg_co2e.")
+        return benchmark(RunStore(self.folder), tables["reference"].frame, protocol, self.config)
+
+    def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
         """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
         _check_lambda(lam)
         tables = self._read(candidates=candidates, items=items)
@@ -149,10 +160,9 @@ class Study:
         """Lists from the run in this study's folder: by default for all its users, as it decided."""
         result = self.result()
         summary = result.summary
-        backbone = backbone or summary["decision"]["backbone"]
         scorer = outputs.stored_scorer(self.folder, summary, backbone)
         if lam is None:
-            lam = [row["setting"] for row in summary["results"] if row["backbone"] == backbone][-1]
+            lam = [row["setting"] for row in summary["results"] if row["backbone"] == scorer.name][-1]
         elif summary["footprints"] is None:
             raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
         else:
@@ -163,6 +173,10 @@ class Study:
         allowed_ids = None if allowed is None else read.read_ids(allowed, schemas.ALLOWED, self.config.read)
         tasks = Tasks(self.config.cluster, self.folder)
         return serve_lists(tasks, scorer, result.footprints, lam, k or summary["k"], user_ids, allowed_ids)
+
+    def export(self, ids: str, original: str | None = None, *, backbone: str | None = None) -> bytes:
+        """A model of the run in this study's folder as a RecBole checkpoint, numbered by the JSON file `ids`."""
+        return exported(outputs.stored_scorer(self.folder, self.result().summary, backbone), ids, original)
 
     def result(self) -> Result:
         """The last finished run in this study's folder."""
@@ -177,15 +191,11 @@ class Study:
         return self.folder / outputs.REPORT
 
     def _read(self, **given: Source | None) -> dict[str, read.Table]:
-        sources = {
-            name: getattr(self.config, name) if source is None else source for name, source in given.items()
-        }
+        sources = {name: getattr(self.config, name) if source is None else source for name, source in given.items()}
         for name, source in sources.items():
             if source is None and name != "reference":
                 raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
-        tables = {
-            name: READERS[name](each, self.config.read) for name, each in sources.items() if each is not None
-        }
+        tables = {name: READERS[name](each, self.config.read) for name, each in sources.items() if each is not None}
         for table in tables.values():
             for cause, count in table.counts.items():
                 say(f"{table.source}: {cause}: {count:,}")

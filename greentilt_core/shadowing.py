@@ -15,6 +15,4 @@ def refuse_shadowing(folder: str) -> None:
     for package in PACKAGES:
         for file in (root / f"{package}.py", root / package / "__init__.py"):
             if file.is_file():
-                raise InputError(
-                    f"{file} hides greentilt's {package!r} package. Rename it, or run elsewhere."
-                )
+                raise InputError(f"{file} hides greentilt's {package!r} package. Rename it, or run elsewhere.")

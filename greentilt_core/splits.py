@@ -20,7 +20,7 @@ def prepare_log(interactions: pd.DataFrame, settings: DataSettings) -> tuple[Log
     if settings.split == "time" and not timed:
         raise InputError("data.split is 'time', but the interactions have no timestamp column.")
     times = interactions["timestamp"] if timed else pd.Series(np.arange(len(users)))
-    order = np.lexsort((times.values, users))
+    order = np.lexsort((pd.to_numeric(times), users))
     order, dropped = _filter(order, users, items, interactions, settings)
     if not len(order):
         causes = ", ".join(f"{count:,} {cause}" for cause, count in dropped.items())
@@ -64,13 +64,9 @@ def _filter(
     if settings.min_rating is not None:
         if "rating" not in interactions:
             raise InputError("data.min_rating is set, but the interactions have no rating column.")
-        rows = keep(
-            interactions["rating"].to_numpy()[rows] >= settings.min_rating, "rated too low or not at all"
-        )
+        rows = keep(interactions["rating"].to_numpy()[rows] >= settings.min_rating, "rated too low or not at all")
     if settings.mask_seen:  # a masked item could never be hit a second time
-        rows = keep(
-            ~pd.Index(users[rows].astype(np.int64) << 32 | items[rows]).duplicated(), "repeat of an item"
-        )
+        rows = keep(~pd.Index(users[rows].astype(np.int64) << 32 | items[rows]).duplicated(), "repeat of an item")
     if settings.max_user_events:
         rows = keep(events_of(users) <= settings.max_user_events, "user with too many events")
     before = -1

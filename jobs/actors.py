@@ -2,6 +2,8 @@
 
 import logging
 import os
+import traceback
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +17,7 @@ from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location, parquet_bytes, parquet_frame
 from jobs.cluster import Resources, connect
 from jobs.config import ClusterSettings
-from jobs.tasks import failure
+from jobs.tasks import describe, failure
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -49,16 +51,19 @@ class _Actor:
         return self._start()
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, Any]:
-        (name,), (data,) = batch["name"], batch["rows"]
-        rows = parquet_frame(data)
+        """Errors are returned, because Ray Data would raise one of its own in their place."""
         try:
-            result = self._transform(rows)
-        except InputError as error:  # trying again would not help
-            return {"refusal": [str(error)]}
+            self._store(batch["name"][0], parquet_frame(batch["rows"][0]))
+        except Exception as error:
+            traceback.print_exc()  # into the worker's log
+            return {"error": [describe(error)], "bad_input": [isinstance(error, InputError)]}
+        return {"error": [""], "bad_input": [False]}
+
+    def _store(self, name: str, rows: pd.DataFrame) -> None:
+        result = self._transform(rows)
         if len(result) != len(rows):
             raise JobError(f"{len(rows)} rows went into {name}, and {len(result)} came out.")
         (self._folder / name).write_frame(result.set_axis(rows.index).assign(row=rows["row"]))
-        return {"refusal": [""]}
 
 
 def map_table(
@@ -91,9 +96,7 @@ def map_table(
             say(f"{label}: a worker failed; trying the unfinished shards again")
     rows = [(folder / name).read_frame()["row"] for name in shards if (folder / name).is_file()]
     if not rows or not np.array_equal(np.concatenate(rows), table["row"]):
-        raise JobError(
-            f"{label}: the rows that came out are not those that went in. Delete {folder} and retry."
-        )
+        raise JobError(f"{label}: the rows that came out are not those that went in. Delete {folder} and retry.")
 
 
 def read_shards(folder: Location) -> pd.DataFrame:
@@ -117,6 +120,8 @@ def _run(
     dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
     dataset.context.enable_progress_bars = False
     dataset.context.print_on_execution_start = False
+    # The limits on restarts have no named parameters yet.
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
     finished = dataset.map_batches(
         _Actor,
         fn_constructor_args=(start, folder, placement.threads),
@@ -130,6 +135,6 @@ def _run(
     with tracking(label, total) as report:
         results = finished.iter_batches(batch_size=1, prefetch_batches=0)
         for done, result in enumerate(results, total - len(pending) + 1):
-            if refusal := result["refusal"][0]:
-                raise InputError(refusal)
+            if error := str(result["error"][0]):
+                raise InputError(error) if result["bad_input"][0] else JobError(error)
             report(done, f"{done} of {total} shards")

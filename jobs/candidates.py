@@ -33,9 +33,7 @@ def _write_heldout(file: Location, heldout: Heldout, cold: int) -> None:
 
 def read_heldout(folder: Location, part: Part, users: range) -> Heldout:
     arrays = _file(folder, part, users).read_arrays()
-    return Heldout(
-        arrays["users"], candidates_from(arrays), Ragged(arrays["target_offsets"], arrays["targets"])
-    )
+    return Heldout(arrays["users"], candidates_from(arrays), Ragged(arrays["target_offsets"], arrays["targets"]))
 
 
 def backbone_candidates(
@@ -43,9 +41,7 @@ def backbone_candidates(
 ) -> Stage:
     def build(folder: Location) -> Facts:
         work = partial(_rank_shard, scorer, folder, per_event)
-        counts = tasks.map(
-            f"Ranking with {scorer.name}", work, user_shards(log.facts["users"]), model is not None
-        )
+        counts = tasks.map(f"Ranking with {scorer.name}", work, user_shards(log.facts["users"]), model is not None)
         queries, cold = np.sum(counts, axis=0)
         return {"users": log.facts["users"], "without_history": float(cold / queries)}
 
@@ -94,16 +90,12 @@ def own_candidates(store: RunStore, scores: Table, heldout: Table, config: Confi
                     _file(folder, part, shard), Heldout(users, candidates.take(users), targets.take(users)), 0
                 )
         write_ids(folder, user_ids, item_ids)
-        (folder / "candidates.safetensors").write_arrays(
-            candidate_arrays(_with_fallback(candidates, config.rerank.k))
-        )
+        (folder / "candidates.safetensors").write_arrays(candidate_arrays(_with_fallback(candidates, config.rerank.k)))
         return {
             "users": len(user_ids),
             "items": len(item_ids),
             "events": {part: int((split == part).sum()) for part in PARTS},
-            "dropped": {"held-out event of a user without candidates": int(unscored.sum())}
-            if unscored.any()
-            else {},
+            "dropped": {"held-out event of a user without candidates": int(unscored.sum())} if unscored.any() else {},
             "without_history": without_scores,
         }
 

@@ -99,27 +99,34 @@ def _join(address: str) -> None:
         raise InputError(f"Ray at {address} cannot be joined: {error}") from error
 
 
-def _start_private_cluster() -> None:
-    """Ray asks cloud metadata addresses where it is unless its home has a bootstrap config, so it gets a home."""
-    import ray
-    from ray._private import ray_constants
+def private_environment(home: Path) -> dict[str, str]:
+    """The environment of a cluster that stays on this machine.
 
-    home = Path(tempfile.mkdtemp(prefix="greentilt-ray-"))
-    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    Ray asks cloud metadata addresses where it is unless its home has a bootstrap config, so it gets a home of its
+    own. Caches, packages and credentials are still those of the user's.
+    """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     unless_set = {
-        "XDG_CACHE_HOME": str(cache),
+        "XDG_CACHE_HOME": str(Path.home() / ".cache"),
         "PYTHONUSERBASE": site.getuserbase(),
         "AWS_CONFIG_FILE": str(Path.home() / ".aws" / "config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(Path.home() / ".aws" / "credentials"),
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # the loopback interface
     }
-    if "RAY_AUTH_TOKEN_PATH" not in os.environ:
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one into the home
+    return {name: os.environ.get(name, value) for name, value in unless_set.items()} | PRIVATE | {"HOME": str(home)}
+
+
+def _start_private_cluster() -> None:
+    import ray
+    from ray._private import ray_constants
+
+    home = Path(tempfile.mkdtemp(prefix="greentilt-ray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
     ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment when Ray was imported
-    with mock.patch.dict(os.environ, unless_set | dict(os.environ) | PRIVATE | {"HOME": str(home)}):
+    if "RAY_AUTH_TOKEN_PATH" not in os.environ:  # the token must outlast the swap of homes below
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    with mock.patch.dict(os.environ, private_environment(home)):
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
 
 
@@ -132,9 +139,7 @@ def _refuse_unshared(storage: Location, node_ids: list[str]) -> None:
     try:
         sees = ray.remote(num_cpus=0)(Location.is_file)
         placements = (NodeAffinitySchedulingStrategy(node, soft=False) for node in node_ids)
-        seen = ray.get(
-            [sees.options(scheduling_strategy=placement).remote(probe) for placement in placements]
-        )
+        seen = ray.get([sees.options(scheduling_strategy=placement).remote(probe) for placement in placements])
     finally:
         probe.delete()
     if not all(seen):

@@ -15,9 +15,7 @@ from greentilt_core.settings import Settings
 from pcf.settings import EstimateSettings
 from rerank.settings import ChoiceSettings, Method, RerankSettings
 
-PathText = Annotated[
-    str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
-]
+PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
 
 
 class ClusterSettings(Settings):
@@ -29,6 +27,13 @@ class ClusterSettings(Settings):
     retries: NonNegativeInt = 2
 
 
+class CheckpointSettings(Settings):
+    """A model that stock RecBole trained, used in place of training one."""
+
+    file: PathText
+    ids: PathText  # JSON: the dataset's field2id_token
+
+
 class Config(Settings):
     label: str = ""  # heads the report
 
@@ -37,8 +42,9 @@ class Config(Settings):
     reference: PathText | None = None
     candidates: PathText | None = None
     heldout: PathText | None = None
+    checkpoint: CheckpointSettings | None = None
 
-    backbones: tuple[str, ...] = Field(("bpr",), min_length=1)
+    backbones: tuple[str, ...] = ()  # none: the checkpoint's if there is one, else bpr
     methods: tuple[Method, ...] = ("linear",)
     seed: int = Field(0, ge=0, lt=2**32)
     refit: bool = True  # ship a model that ignores histories only after training it again on every event
@@ -73,9 +79,7 @@ class Config(Settings):
         return tuple(dict.fromkeys(map(check_backbone, names)))
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None
-    ) -> Self:
+    def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
         """A YAML file's settings, under `overrides` with dotted names such as `choice.budget`."""
         tree = {} if path is None else _read_yaml(path)
         for name, value in (overrides or {}).items():

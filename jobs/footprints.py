@@ -25,7 +25,8 @@ def catalog_footprints(
     store: RunStore, items: Table, reference: Table | None, config: Config
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """A footprint for every item, and the LLM's fallbacks by cause. No model loads if no item needs one."""
-    footprints, fallbacks = catalog.own_footprints(items.frame), {}
+    footprints = catalog.own_footprints(items.frame)
+    fallbacks: dict[str, int] = {}
     missing = catalog.needs_estimate(items.frame)
     if missing.any():
         measured = catalog.measured_products(items.frame, None if reference is None else reference.frame)
@@ -54,9 +55,7 @@ def _estimate(
         estimates, fallbacks = llm_footprints(products, replies, fallback, settings.llm, settings.estimator)
         check_fallbacks(fallbacks, len(products), settings.llm)
         return estimates, fallbacks
-    estimates = _estimate_on_actors(
-        store, products, measured, settings.model_copy(update={"use_llm": False}), config
-    )
+    estimates = _estimate_on_actors(store, products, measured, settings.model_copy(update={"use_llm": False}), config)
     if not (settings.use_llm and settings.estimator == "calibrated"):
         return estimates, {}
     replies, _ = ask_about(store, products, examples_for(measured, settings), config)
@@ -77,9 +76,7 @@ def _estimate_on_actors(
 ) -> pd.DataFrame:
     def build(folder: Location) -> Facts:
         start = partial(_start_estimator, settings, measured)
-        map_table(
-            f"Estimating {len(products):,} footprints", products, SHARD_ROWS, start, folder, config.cluster
-        )
+        map_table(f"Estimating {len(products):,} footprints", products, SHARD_ROWS, start, folder, config.cluster)
         return {"rows": len(products)}
 
     recipe = {
@@ -88,9 +85,7 @@ def _estimate_on_actors(
         "library": library_digest() if settings.estimator == "calibrated" else None,
         "revision": ESTIMATORS_REVISION,
     }
-    return read_shards(
-        store.stage("estimates", recipe, {"products": products, "measured": measured}, build).folder
-    )
+    return read_shards(store.stage("estimates", recipe, {"products": products, "measured": measured}, build).folder)
 
 
 def _start_estimator(settings: EstimateSettings, measured: pd.DataFrame | None) -> Transform:

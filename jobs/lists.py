@@ -40,17 +40,11 @@ def serve_lists(
     wanted = known if user_ids is None else pd.Index(user_ids, dtype="str")
     users, items = known.get_indexer(wanted), pd.Index(item_ids, dtype="str")
     carbon = Carbon.of(footprints, item_ids)
-    work = partial(
-        _serve_shard, scorer, carbon, lam, k, None if allowed_ids is None else items.isin(allowed_ids)
-    )
+    work = partial(_serve_shard, scorer, carbon, lam, k, None if allowed_ids is None else items.isin(allowed_ids))
     shards = user_shards(len(users))
-    served = tasks.map(
-        "Making the lists", work, [users[s.start : s.stop] for s in shards], scorer.model is not None
-    )
+    served = tasks.map("Making the lists", work, [users[s.start : s.stop] for s in shards], scorer.model is not None)
     tables = [
-        lists_table(lists, wanted[shard.start : shard.stop], items, carbon).assign(
-            fallback=fallback[lists.ranked.rows]
-        )
+        lists_table(lists, wanted[shard.start : shard.stop], items, carbon).assign(fallback=fallback[lists.ranked.rows])
         for shard, (lists, fallback) in zip(shards, served, strict=True)
     ]
     return pd.concat(tables, ignore_index=True)

@@ -51,9 +51,7 @@ def ask_about(
         "encoder": [settings.encoder, model_revision(settings.encoder)],
         "prompt": prompt_digest(settings.llm),
     }
-    prompts = read_shards(
-        store.stage("prompts", recipe, {"products": products, "examples": examples}, build).folder
-    )
+    prompts = read_shards(store.stage("prompts", recipe, {"products": products, "examples": examples}, build).folder)
     return replies_to(store, prompts["prompt"], config), prompts.drop(columns="prompt")
 
 
@@ -79,9 +77,7 @@ def replies_to(store: RunStore, prompts: pd.Series, config: Config) -> pd.DataFr
 
     def build(folder: Location) -> Facts:
         start, place = partial(_start_generator, settings), partial(_place_generators, settings)
-        map_table(
-            f"Asking {len(table):,} prompts", table, REPLY_SHARD_ROWS, start, folder, config.cluster, place
-        )
+        map_table(f"Asking {len(table):,} prompts", table, REPLY_SHARD_ROWS, start, folder, config.cluster, place)
         return {"prompts": len(table), "model_revision": _commit(settings)}
 
     recipe = settings.reply_settings() | {"prompt": prompt_digest(settings)}
@@ -104,9 +100,7 @@ def _place_generators(settings: LlmSettings, resources: Resources, shards: int) 
     if resolve_generator(settings, resources.gpus > 0) == "openai":
         return Placement(1, 1)
     if not resources.gpus:
-        return Placement(
-            min(shards, resources.cpus // resources.node_cpus, resources.nodes), resources.node_cpus
-        )
+        return Placement(min(shards, resources.cpus // resources.node_cpus, resources.nodes), resources.node_cpus)
     gpus = int(str(settings.vllm.get("tensor_parallel_size", 1)))
     if gpus > resources.gpus:
         raise InputError(f"tensor_parallel_size is {gpus}, but Ray has {resources.gpus} GPUs. Lower it.")

@@ -19,17 +19,13 @@ ARRAYS = "offsets", "items", "train_end", "validation_end"
 class StoredLog:
     log: Log
     user_ids: pd.Index  # the log's users, then those whom the filters removed
-    filtered: (
-        Ragged  # per user, and a last row for strangers: items met only in events that were filtered out
-    )
+    filtered: Ragged  # per user, and a last row for strangers: items met only in events that were filtered out
 
 
 def log_stage(store: RunStore, interactions: pd.DataFrame, settings: DataSettings) -> Stage:
     def build(folder: Location) -> Facts:
         log, dropped = prepare_log(interactions, settings)
-        user_ids = (
-            pd.Index(log.user_ids, dtype="str").append(pd.Index(interactions["user_id"].unique())).unique()
-        )
+        user_ids = pd.Index(log.user_ids, dtype="str").append(pd.Index(interactions["user_id"].unique())).unique()
         events = interactions if dropped else interactions[:0]
         items = pd.Index(log.item_ids, dtype="str").get_indexer(events["item_id"])
         users = user_ids.get_indexer(events["user_id"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 VALIDATED = "model.safetensors"  # trained on the training split; every figure is measured with it
 REFITTED = "refit.safetensors"  # trained on all events, for the lists
+KNOWN = "known.safetensors"  # of an imported model: the users and items that it was trained on
 
 
 def describe_model(

@@ -29,9 +29,7 @@ def open_run_folder(out: Location) -> RunStore:
     elif not (out / "stages").is_folder():
         for name in (FOOTPRINTS, POINTS, LISTS, REPORT):
             if (out / name).is_file():
-                raise InputError(
-                    f"{out / name} is not from a run, and would be replaced. Choose another --out."
-                )
+                raise InputError(f"{out / name} is not from a run, and would be replaced. Choose another --out.")
     return RunStore(out)
 
 
@@ -49,21 +47,18 @@ def summarise(pipeline: Pipeline) -> Summary:
             **{name: pipeline.data.facts[name] for name in ("users", "items", "events", "dropped")},
             "without_history": shipped.candidates.facts["without_history"],
             "items_not_in_catalog": pipeline.uncatalogued,
-            "tables": {
-                name: {"rows": len(table.frame), **table.counts} for name, table in pipeline.tables.items()
-            },
+            "tables": {name: {"rows": len(table.frame), **table.counts} for name, table in pipeline.tables.items()},
             "ordered_by_time": "timestamp" in pipeline.tables["interactions"].frame
             if "interactions" in pipeline.tables
             else None,
         },
         "lists": pipeline.lists.facts,
+        "imported": pipeline.imported and pipeline.imported.facts,
         "footprints": None,
         "config": config.model_dump(mode="json"),
         "stages": {
             "data": pipeline.data.folder.name,
-            "models": {
-                each.scorer.name: each.model and each.model.folder.name for each in pipeline.evaluations
-            },
+            "models": {each.scorer.name: each.model and each.model.folder.name for each in pipeline.evaluations},
             "all": [stage.folder.name for stage in pipeline.store.used],
         },
     }
@@ -105,12 +100,13 @@ def read_summary(out: Location) -> Summary:
     return read_versioned(out / SUMMARY)
 
 
-def stored_scorer(out: Location, summary: Summary, backbone: str) -> Scorer:
+def stored_scorer(out: Location, summary: Summary, backbone: str | None) -> Scorer:
+    """The scorer of one of the run's backbones; by default, of the one that it chose."""
     store, stages = RunStore(out), summary["stages"]
+    backbone = backbone or summary["decision"]["backbone"]
+    backbone = next((name for name in stages["models"] if name.lower() == backbone.lower()), backbone)
     if backbone not in stages["models"]:
-        raise InputError(
-            f"The run in {out} has no backbone {backbone!r}. {did_you_mean(backbone, stages['models'])}"
-        )
+        raise InputError(f"The run in {out} has no backbone {backbone!r}. {did_you_mean(backbone, stages['models'])}")
     data, model = store.open(stages["data"]), stages["models"][backbone]
     if backbone == OWN_SCORES:
         return OwnScorer(backbone, data.folder)

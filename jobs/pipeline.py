@@ -11,6 +11,7 @@ from greentilt_core.storage import Location
 from greentilt_core.tables.read import Table
 from jobs.candidates import backbone_candidates, own_candidates
 from jobs.carbon import Carbon
+from jobs.checkpoints import imported_stage
 from jobs.config import Config
 from jobs.footprints import catalog_footprints
 from jobs.lists import serve_lists
@@ -24,6 +25,8 @@ from jobs.training import model_stage
 from pcf.catalog import own_footprints, with_median
 from rerank.settings import BACKBONE_POOL
 
+DEFAULT_BACKBONE = "bpr"
+
 
 @dataclass
 class Pipeline:
@@ -36,6 +39,7 @@ class Pipeline:
     footprints: pd.DataFrame | None = None
     llm_fallbacks: dict[str, int] = field(default_factory=dict)
     uncatalogued: int = 0
+    imported: Stage | None = None
     data: Stage = field(init=False)  # the log, or the user's scores; it holds the id maps
     item_ids: np.ndarray = field(init=False)
     shipped: Evaluation = field(init=False)
@@ -48,17 +52,14 @@ class Pipeline:
     def run(self) -> None:
         config = self.config
         self._begin(log_stage(self.store, self.tables["interactions"].frame, config.data), "interactions")
-        trained = [name for name in config.backbones if name != POPULAR]
-        for name in [*trained, POPULAR]:
-            model = None
-            if name != POPULAR:
-                model = model_stage(self.store, name, self.data, self._features(name), config)
+        models = self._models()
+        for name, model in [*models.items(), (POPULAR, None)]:
             scorer = backbone_scorer(name, self.data, model, config)
             # Popularity is asked the same questions as the first backbone, so that the two compare.
-            per_event = bool(trained) and is_sequential(trained[0] if name == POPULAR else name)
+            per_event = bool(models) and is_sequential(next(iter(models)) if name == POPULAR else name)
             candidates = backbone_candidates(self.store, self.tasks, scorer, self.data, model, per_event)
             self._evaluate(scorer, model, candidates)
-        self._ship([each for each in self.evaluations if each.scorer.name in config.backbones])
+        self._ship([each for each in self.evaluations if each.model or POPULAR in config.backbones])
 
     def sweep(self) -> None:
         scores = own_candidates(self.store, self.tables["candidates"], self.tables["heldout"], self.config)
@@ -76,6 +77,16 @@ class Pipeline:
             )
         elif items.frame["kg_co2e"].notna().any():
             self.footprints = with_median(own_footprints(items.frame))
+
+    def _models(self) -> dict[str, Stage]:
+        config, models = self.config, {}
+        if config.checkpoint:
+            self.imported = imported_stage(self.store, self.data, config.checkpoint)
+            models[self.imported.facts["backbone"]] = self.imported
+        for name in config.backbones or ([] if models else [DEFAULT_BACKBONE]):
+            if name != POPULAR and name not in models:
+                models[name] = model_stage(self.store, name, self.data, self._features(name), config)
+        return models
 
     def _features(self, backbone: str) -> pd.DataFrame:
         """Only what this backbone reads, so that it is not trained again when the rest changes."""
@@ -114,7 +125,7 @@ class Pipeline:
 
 def backbone_scorer(name: str, log: Stage, model: Stage | None, config: Config) -> BackboneScorer:
     pool = config.rerank.pool or max(BACKBONE_POOL, config.rerank.k)
-    return BackboneScorer(name, log.folder, model and model.folder, pool, config.data.mask_seen)
+    return BackboneScorer(name, log.folder, model.folder if model else None, pool, config.data.mask_seen)
 
 
 def count_uncatalogued(item_ids: np.ndarray, items: Table, other: Table) -> int:

@@ -27,9 +27,7 @@ class Evaluation:
         return None if self.choice is None else self.choice.facts["setting"]
 
     def point(self, split: str, setting: float | None) -> pd.Series:
-        return self.points[(self.points["split"] == split) & (self.points["setting"] == (setting or 0))].iloc[
-            0
-        ]
+        return self.points[(self.points["split"] == split) & (self.points["setting"] == (setting or 0))].iloc[0]
 
     def labelled_points(self) -> pd.DataFrame:
         table = self.points.assign(

@@ -57,6 +57,10 @@ class BackboneScorer:
             model, trained_on = models.load_model(self.model / weights, self.folder)
             if not is_sequential(self.name):  # it knows a user only through their training events
                 cold |= trained_on.train_end[queries.users] == log.offsets[queries.users]
+            if (self.model / models.KNOWN).is_file():
+                known = (self.model / models.KNOWN).read_arrays()
+                cold |= ~known["users"][queries.users]
+                allowed = known["items"] if allowed is None else allowed & known["items"]
             warm = np.flatnonzero(~cold)
             ranked = top_k(model, log, queries.take(warm), pool, self.mask_seen, allowed)
             pools.items[warm], pools.scores[warm] = ranked.items, ranked.scores
@@ -79,9 +83,7 @@ class OwnScorer:
     def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
         stored = _own_candidates(self.folder)
         candidates = stored.take(users % len(stored))
-        return candidates if allowed is None else candidates.where(
-            allowed[candidates.ranked.items]
-        ), users == STRANGER
+        return candidates if allowed is None else candidates.where(allowed[candidates.ranked.items]), users == STRANGER
 
 
 Scorer = BackboneScorer | OwnScorer

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from pydantic_core import to_jsonable_python
@@ -35,7 +35,7 @@ class Stage:
         return self.manifest["facts"]
 
 
-Input = Stage | pd.DataFrame | None
+Input: TypeAlias = Stage | pd.DataFrame | None
 
 
 class RunStore:
@@ -81,9 +81,7 @@ class RunStore:
     def open(self, name: str) -> Stage:
         stage = self._finished(name)
         if stage is None:
-            raise InputError(
-                f"{self.root} lacks part of stages/{name}. Repeat the command that made the folder."
-            )
+            raise InputError(f"{self.root} lacks part of stages/{name}. Repeat the command that made the folder.")
         return stage
 
     def _finished(self, name: str) -> Stage | None:
@@ -91,9 +89,7 @@ class RunStore:
         if not (folder / MANIFEST).is_file():
             return None
         manifest = read_versioned(folder / MANIFEST)
-        damaged = [
-            name for name, file in manifest["files"].items() if (folder / name).size() != file["bytes"]
-        ]
+        damaged = [name for name, file in manifest["files"].items() if (folder / name).size() != file["bytes"]]
         for file in damaged:
             (folder / file).delete()
         return None if damaged else Stage(folder, manifest)
@@ -105,13 +101,9 @@ def read_versioned(file: Location) -> dict[str, Any]:
         content = file.read_json()
         newer = content["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{file} is damaged, or not greentilt's. Move it away, or use another folder."
-        ) from error
+        raise InputError(f"{file} is damaged, or not greentilt's. Move it away, or use another folder.") from error
     if newer:
-        raise InputError(
-            f"{file} has format {content['format']}; this release reads {FORMAT}. Upgrade greentilt."
-        )
+        raise InputError(f"{file} has format {content['format']}; this release reads {FORMAT}. Upgrade greentilt.")
     return content
 
 

@@ -32,9 +32,7 @@ def points_stage(
         shards = tasks.map(f"Sweeping lambda for {name}", work, user_shards(candidates.facts["users"]))
         tables = [
             frontier.points(moments, lambdas).assign(split=part)
-            for part, moments in zip(
-                PARTS, map(frontier.Moments.join, zip(*shards, strict=True)), strict=True
-            )
+            for part, moments in zip(PARTS, map(frontier.Moments.join, zip(*shards, strict=True)), strict=True)
         ]
         (folder / "points.parquet").write_frame(pd.concat(tables, ignore_index=True))
         return {}
@@ -46,10 +44,7 @@ def points_stage(
 def _sweep_shard(
     folder: Location, carbon: Carbon, lambdas: Sequence[float], k: int, users: range
 ) -> list[frontier.Moments]:
-    return [
-        linear.sweep(read_heldout(folder, part, users), carbon.scaled, carbon.kg, lambdas, k)
-        for part in PARTS
-    ]
+    return [linear.sweep(read_heldout(folder, part, users), carbon.scaled, carbon.kg, lambdas, k) for part in PARTS]
 
 
 def choice_stage(
@@ -70,9 +65,8 @@ def choice_stage(
         chosen = test.iloc[frontier.choose(validation, config.choice)]
         carbon = Carbon.of(footprints, item_ids)
         work = partial(_exposures, candidates.folder, carbon, chosen["setting"], config.rerank.k)
-        before, after = sum(
-            tasks.map(f"Weighing the saving of {name}", work, user_shards(candidates.facts["users"]))
-        )
+        shards = user_shards(candidates.facts["users"])
+        before, after = np.sum(tasks.map(f"Weighing the saving of {name}", work, shards), axis=0)
         shown = with_median(footprints, item_ids)
         sampling_error = chosen["kg_change_se"]
         interval = None

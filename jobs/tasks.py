@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from greentilt_core.errors import InputError, JobError
 from greentilt_core.progress import tracking
@@ -37,20 +37,16 @@ class Tasks:
 
         gpus = int(connect(self.settings, self.storage).gpus > 0 and wants_gpu)
         # Without max_calls, Ray ends a GPU worker after each task, and the model would load every time.
-        task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
+        task: Any = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
         shared = ray.put(work)
         results = [task.remote(shared, shard) for shard in shards]
         waiting = results
         try:
             with tracking(label, len(shards)) as report:
                 while waiting:
-                    done, waiting = ray.wait(
-                        waiting, num_returns=len(waiting), timeout=0.5, fetch_local=False
-                    )
+                    done, waiting = ray.wait(waiting, num_returns=len(waiting), timeout=0.5, fetch_local=False)
                     ray.get(done)
-                    report(
-                        len(shards) - len(waiting), f"{len(shards) - len(waiting)} of {len(shards)} shards"
-                    )
+                    report(len(shards) - len(waiting), f"{len(shards) - len(waiting)} of {len(shards)} shards")
             return ray.get(results)
         except ray.exceptions.RayError as error:
             raise failure(label, error) from error
@@ -63,13 +59,17 @@ def _call(work: Callable[[Shard], Result], shard: Shard) -> Result:
     return work(shard)
 
 
+def describe(error: BaseException) -> str:
+    """Our own errors are whole messages; of another, the first line says enough."""
+    if isinstance(error, InputError | JobError):
+        return str(error)
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:400]}"
+
+
 def failure(label: str, error: BaseException) -> Exception:
-    """The error to show for one that came through Ray: ours as it was raised, another by its last line."""
+    """The error to show for one that came through Ray."""
     cause = getattr(error, "cause", None) or error
-    if isinstance(cause, InputError | JobError):
+    if isinstance(cause, InputError):
         return cause
-    reason = str(cause).strip().splitlines()[-1:]
-    return JobError(
-        f"{label} failed: {type(cause).__name__}: {''.join(reason)[:400]}\n"
-        "Finished work is kept: repeat the command to resume."
-    )
+    return JobError(f"{label} failed. {describe(cause)}\nFinished work is kept: repeat the command to resume.")

@@ -84,11 +84,11 @@ def _run_on_ray(label: str, folder: Location, log_folder: Location, refit: bool,
     )
     try:
         with _showing_progress(label, folder / "work" / "progress.json"):
-            refusal = trainer.fit().return_value
+            result: Any = trainer.fit()  # Ray's annotation names the class of its older API
     except ray.train.TrainingFailedError as error:
         raise failure(label, next(iter(getattr(error, "worker_failures", {}).values()), error)) from error
-    if refusal:
-        raise refusal
+    if result.return_value:
+        raise result.return_value
 
 
 @contextmanager

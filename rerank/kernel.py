@@ -93,9 +93,7 @@ def _rank(value: Array, place: Array, member: int, size: int) -> int:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def rerank(
-    offsets: Array, items: Array, scores: Array, carbon: Array, lam: float, k: int
-) -> tuple[Array, ...]:
+def rerank(offsets: Array, items: Array, scores: Array, carbon: Array, lam: float, k: int) -> tuple[Array, ...]:
     """The top k of every query: flat offsets, items and values of s."""
     lengths = offsets[1:] - offsets[:-1]
     out_offsets = np.zeros(len(offsets), np.int64)
@@ -153,9 +151,7 @@ def sweep(
         start, end = offsets[query], offsets[query + 1]
         queries += 1
         if end > start:
-            count = _find_contenders(
-                items[start:end], scores[start:end], carbon, k, lightest, item, gain, cost
-            )
+            count = _find_contenders(items[start:end], scores[start:end], carbon, k, lightest, item, gain, cost)
             size = min(count, k)
             for at in range(target_offsets[query], target_offsets[query + 1]):
                 wanted_by[targets[at]] = query

@@ -23,9 +23,7 @@ def rerank(candidates: Candidates, carbon: np.ndarray, lam: float, k: int) -> Ca
     """Each query's top k by Eq. 1, scored by it. `carbon` is the scaled footprint of every item."""
     ranked = candidates.ranked
     k = min(k, max(int(ranked.lengths.max(initial=0)), 1))
-    offsets, items, values = kernel.rerank(
-        ranked.offsets, ranked.items, candidates.scores, carbon, float(lam), k
-    )
+    offsets, items, values = kernel.rerank(ranked.offsets, ranked.items, candidates.scores, carbon, float(lam), k)
     return Candidates(Ragged(offsets, items), values)
 
 

@@ -4,8 +4,22 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from greentilt import Config, Study
+from greentilt.demo.shop import generate
+from jobs.cluster import private_environment
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def loopback_only(tmp_path_factory):
+    """Whatever a test starts stays on this machine, and never joins a cluster of the developer's."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in private_environment(tmp_path_factory.mktemp("home")).items():
+            patch.setenv(name, value)
+        patch.setenv("RAY_ADDRESS", "local")
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +29,16 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent: set GREENTILT_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """The demo's interactions and items, with enough shoppers for two shards."""
+    return generate(shoppers=5000)
+
+
+@pytest.fixture(scope="session")
+def shop_run(shop, tmp_path_factory):
+    """The main job on the shop, on a real Ray cluster. Tests that change the folder copy it first."""
+    study = Study(Config(), tmp_path_factory.mktemp("shop-run"))
+    return study, study.run(*shop)

@@ -67,7 +67,5 @@ def write_shop(out: str) -> dict[str, str]:
     """Write the tables under `out`, as a pattern for the user's own, and return their paths."""
     folder = Location.parse(out) / "generated-shop"
     tables = dict(zip(("interactions", "items"), generate(), strict=True))
-    write_changed(
-        folder, {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables.items()}
-    )
+    write_changed(folder, {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables.items()})
     return {name: str(folder / f"{name}.csv") for name in tables}

@@ -44,18 +44,14 @@ def frontier(summary: Summary, points: pd.DataFrame) -> Figure:
             | {"mode": "lines+markers", "line": {"color": colour}, "name": backbone_name(str(backbone))}
             | {"showlegend": True},
             _dots(curve[curve["setting"] == 0], colour, size=13, symbol="circle-open", line={"width": 2}),
-            _dots(
-                curve[curve["chosen"]], colour, size=17, symbol="star", line={"width": 1, "color": "white"}
-            ),
+            _dots(curve[curve["chosen"]], colour, size=17, symbol="star", line={"width": 1, "color": "white"}),
         ]
         if backbone == summary["decision"]["backbone"]:
             start, chosen = curve.iloc[0], curve[curve["chosen"]].iloc[0]
             floor = start["ndcg"] * (1 - summary["budget"])
             notes.append({"x": chosen["kg_co2e"], "y": chosen["ndcg"], "text": "chosen", "ax": 20, "ay": 45})
             if chosen["setting"]:
-                notes.append(
-                    {"x": start["kg_co2e"], "y": start["ndcg"], "text": "untouched", "ax": -20, "ay": 45}
-                )
+                notes.append({"x": start["kg_co2e"], "y": start["ndcg"], "text": "untouched", "ax": -20, "ay": 45})
     return figure(
         data,
         {
@@ -64,9 +60,7 @@ def frontier(summary: Summary, points: pd.DataFrame) -> Figure:
         },
         {"title": {"text": f"NDCG@{summary['k']} (higher is more accurate)"}, "rangemode": "tozero"},
         shapes=[_level(floor)],
-        annotations=[
-            note | {"arrowcolor": GREY, "arrowwidth": 1, "standoff": 9, "arrowhead": 0} for note in notes
-        ],
+        annotations=[note | {"arrowcolor": GREY, "arrowwidth": 1, "standoff": 9, "arrowhead": 0} for note in notes],
     )
 
 
@@ -84,15 +78,13 @@ def _dots(curve: pd.DataFrame, colour: str, **marker: Any) -> dict[str, Any]:
 
 def _level(y: float) -> dict[str, Any]:
     line = {"color": "#b3402f", "width": 1, "dash": "dash"}
-    label = {"text": "NDCG budget", "textposition": "start", "font": {"size": 12, "color": "#b3402f"}}
+    label = {"text": "NDCG budget", "textposition": "end", "yanchor": "top", "font": {"size": 12, "color": "#b3402f"}}
     return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": line, "label": label}
 
 
 def sensitivity(summary: Summary, points: pd.DataFrame) -> Figure:
     """Both changes against lambda, on validation, where the choice was made. Lambdas are evenly spaced."""
-    curve = points[
-        (points["split"] == "validation") & (points["backbone"] == summary["decision"]["backbone"])
-    ]
+    curve = points[(points["split"] == "validation") & (points["backbone"] == summary["decision"]["backbone"])]
     x = [f"{setting:.12g}" for setting in curve["setting"]]
     reach = Z_95 * curve["ndcg_change_se"]
     edge = {"x": x, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}

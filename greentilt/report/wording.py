@@ -65,16 +65,9 @@ def cautions(summary: Summary) -> list[str]:
     row, data, notes = summary["decision"], summary["data"], []
     popular = untouched(summary, POPULAR)
     if popular is None:
-        notes.append(
-            "There is no popularity baseline, because a sweep of your own scores sees no interaction log."
-        )
+        notes.append("There is no popularity baseline, because a sweep of your own scores sees no interaction log.")
     for other in summary["results"]:
-        if (
-            popular
-            and other["method"] == "none"
-            and other is not popular
-            and other["ndcg"] <= popular["ndcg"]
-        ):
+        if popular and other["method"] == "none" and other is not popular and other["ndcg"] <= popular["ndcg"]:
             notes.append(
                 f"{backbone_name(other['backbone'])} does not beat popularity on test "
                 f"(NDCG {other['ndcg']:.4f} against {popular['ndcg']:.4f}), so its accuracy is a weak yardstick."
@@ -90,25 +83,26 @@ def cautions(summary: Summary) -> list[str]:
                 f"Only {row['hits']:,} test lists hold a held-out item. So few say little about accuracy, "
                 "and make the choice cautious."
             )
+    if imported := summary["imported"]:
+        notes.append(
+            f"{backbone_name(imported['backbone'])} was imported: if its training saw the events held out here, its "
+            "accuracy is overstated. It has never met {users:,} users, who get popular items, and {items:,} items, "
+            "which it never recommends.".format(**imported["unknown"])
+        )
     if data["ordered_by_time"] is False:
-        notes.append(
-            "The interactions have no timestamp, so the file's order was taken as the order of events."
-        )
+        notes.append("The interactions have no timestamp, so the file's order was taken as the order of events.")
     if data["items_not_in_catalog"]:
-        notes.append(
-            f"{data['items_not_in_catalog']:,} of {data['items']:,} items are missing from the items table."
-        )
+        notes.append(f"{data['items_not_in_catalog']:,} of {data['items']:,} items are missing from the items table.")
     return notes + _footprint_cautions(summary)
 
 
 def _footprint_cautions(summary: Summary) -> list[str]:
-    footprints, notes = summary["footprints"], []
+    footprints = summary["footprints"]
     if footprints is None:
-        return notes
+        return []
+    notes = []
     if footprints["estimated_share"]:
-        notes.append(
-            f"{footprints['estimated_share']:.0%} of the footprint shown is estimated, not measured."
-        )
+        notes.append(f"{footprints['estimated_share']:.0%} of the footprint shown is estimated, not measured.")
     if unknown := footprints["sources"].get(MEDIAN, 0) + summary["data"]["items_not_in_catalog"]:
         notes.append(f"{unknown:,} items have no footprint and count as the catalog's median.")
     if footprints["sources"].keys() & {"neighbours", "zero-shot", "few-shot"}:

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import charset_normalizer
 import numpy as np
@@ -22,7 +22,7 @@ from greentilt_core.errors import InputError
 from greentilt_core.storage import Location
 from greentilt_core.tables.schemas import Schema
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 HEADER_WITHIN_ROWS = 50
 HEADER_WITHIN_BYTES = 1 << 17
@@ -69,9 +69,7 @@ def load_cells(source: Source, schema: Schema) -> Cells:
 
 
 def _as_utf8(data: bytes, name: str) -> bytes:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     text = str(match).encode()
@@ -110,7 +108,7 @@ def _header_fit(schema: Schema, cells: Sequence[str]) -> tuple[bool, int, int]:
 
 
 def _from_workbook(data: bytes, schema: Schema, name: str) -> Cells:
-    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
     sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
     tops = [
         ([_text(cell) for cell in row], number, rows)
@@ -146,9 +144,7 @@ def _from_json(data: bytes, schema: Schema, name: str) -> Cells:
             "Give one object a line, or one array of objects."
         ) from error
     keys = list(kept)
-    columns = {
-        c: [r.get(keys[at], "") for r in records.values()] for c, at in schema.locate(keys, name).items()
-    }
+    columns = {c: [r.get(keys[at], "") for r in records.values()] for c, at in schema.locate(keys, name).items()}
     return Cells(name, pd.DataFrame(columns, index=list(records), dtype="str"))
 
 

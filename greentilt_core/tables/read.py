@@ -31,9 +31,7 @@ def _load(source: Source, schema: schemas.Schema, settings: ReadSettings) -> Cel
     blank = np.ones(len(cells.frame), bool)
     for column, values in cells.frame.items():
         if blank.any():
-            blank &= (parse_text(cells, str(column)) == "" if is_text(values) else values.isna()).to_numpy(
-                bool
-            )
+            blank &= (parse_text(cells, str(column)) == "" if is_text(values) else values.isna()).to_numpy(bool)
     if blank.all():
         raise InputError(f"{cells.source} has a header but no rows. Add at least one.")
     return replace(cells, frame=cells.frame[~blank]) if blank.any() else cells
@@ -62,9 +60,7 @@ def read_interactions(source: Source, settings: ReadSettings = DEFAULTS) -> Tabl
 def _footprints(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     kg = parse_numbers(cells, column, settings.decimal)
     if (impossible := (kg < 0) | np.isinf(kg)).any():
-        cells.refuse(
-            column, impossible, "A footprint is finite and not negative. Correct it, or leave it empty."
-        )
+        cells.refuse(column, impossible, "A footprint is finite and not negative. Correct it, or leave it empty.")
     return kg
 
 
@@ -74,9 +70,7 @@ def _products(cells: Cells, settings: ReadSettings) -> tuple[pd.DataFrame, dict[
     for column in ("price", "weight_kg"):  # only hints, so a bad one is set aside and counted
         numbers = parse_numbers(cells, column, settings.decimal, lenient=True)
         frame[column] = numbers.where((numbers > 0) & np.isfinite(numbers))
-        counts[f"unusable {column}, ignored"] = (
-            frame[column].isna() & (parse_text(cells, column) != "")
-        ).sum()
+        counts[f"unusable {column}, ignored"] = (frame[column].isna() & (parse_text(cells, column) != "")).sum()
     frame["kg_co2e"] = _footprints(cells, "kg_co2e", settings)
     if settings.zero_is_unknown:
         counts["zero footprint, taken as unknown"] = (frame["kg_co2e"] == 0).sum()
@@ -99,9 +93,7 @@ def read_items(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
         first = frame.groupby("item_id")["kg_co2e"].transform("first")
         if (conflict := frame["kg_co2e"].notna() & (frame["kg_co2e"] != first)).any():
             row = conflict.idxmax()
-            earlier = (
-                f"Item {frame.at[row, 'item_id']!r} is listed above with {first[row]:g}. Keep one footprint."
-            )
+            earlier = f"Item {frame.at[row, 'item_id']!r} is listed above with {first[row]:g}. Keep one footprint."
             cells.refuse("kg_co2e", conflict, earlier)
         frame = frame.assign(kg_co2e=first)[~repeated]
     return _table(cells, frame, counts | {"repeated item, first kept": repeated.sum()})
@@ -146,9 +138,7 @@ def read_heldout(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
     return _table(cells, frame[~training], {"training row, dropped": training.sum()})
 
 
-def read_ids(
-    source: Source | list[str], schema: schemas.Schema, settings: ReadSettings = DEFAULTS
-) -> np.ndarray:
+def read_ids(source: Source | list[str], schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> np.ndarray:
     """The distinct ids of a list, or of a table's id column, in the order given."""
     (column,) = schema.required
     cells = _load(pd.DataFrame({column: source}) if isinstance(source, list) else source, schema, settings)

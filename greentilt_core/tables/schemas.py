@@ -107,9 +107,7 @@ class Schema:
 
 
 PAIR = {"user_id": USER_ID, "item_id": ITEM_ID}
-ESTIMATED = {
-    name: (name,) for name in ("kg_low", "kg_high", "kg_expected", "source", "evidence", "product_type")
-}
+ESTIMATED = {name: (name,) for name in ("kg_low", "kg_high", "kg_expected", "source", "evidence", "product_type")}
 
 INTERACTIONS = Schema(
     "interactions",

@@ -51,9 +51,7 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     if times.isna().any():  # month names, AM and PM: slower, so only where needed
         with warnings.catch_warnings(action="ignore"):
-            spelled = pd.to_datetime(
-                text.where(text.str.contains(r"\d{4}")), format="mixed", utc=True, errors="coerce"
-            )
+            spelled = pd.to_datetime(text.where(text.str.contains(r"\d{4}")), format="mixed", utc=True, errors="coerce")
         times = spelled
     return times
 

@@ -67,14 +67,10 @@ def parse_numbers(cells: Cells, column: str, decimal: str | None, lenient: bool 
         if text.str.contains(",").any() and cells.semicolons:
             del readings["."]
         elif text.str.contains(",").any() and differs.any():
-            cells.refuse(
-                column, differs, "Is that a decimal comma? Set read.decimal to ',' if so, else to '.'."
-            )
+            cells.refuse(column, differs, "Is that a decimal comma? Set read.decimal to ',' if so, else to '.'.")
     numbers = max(readings.values(), key=pd.Series.count)
     if not lenient and numbers.isna().any():
-        cells.refuse(
-            column, numbers.isna(), "Write a plain number, with one decimal mark in the whole column."
-        )
+        cells.refuse(column, numbers.isna(), "Write a plain number, with one decimal mark in the whole column.")
     return numbers.reindex(values.index)
 
 

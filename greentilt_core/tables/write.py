@@ -14,16 +14,14 @@ FORMULA_IN_TEXT = r"^([=+@\t\r-])"
 FORMULA_IN_ID = r"^(=|[+@-].*[(|!])"
 
 
-def output_location(out: str | os.PathLike[str], inputs: Iterable[str | None] = ()) -> Location:
+def output_location(
+    out: str | os.PathLike[str], inputs: Iterable[str | None] = (), endings: tuple[str, ...] = (".csv", ".parquet")
+) -> Location:
     """Checked before the work, so that a slip costs nothing."""
     location = Location.parse(out)
-    if not location.name.lower().endswith((".csv", ".parquet")) or location.is_folder():
-        raise InputError(f"{os.fspath(out)}: the output is a file whose name ends in .csv or .parquet.")
-    if any(
-        os.path.realpath(Location.parse(each).path) == os.path.realpath(location.path)
-        for each in inputs
-        if each
-    ):
+    if not location.name.lower().endswith(endings) or location.is_folder():
+        raise InputError(f"{os.fspath(out)}: the output is a file whose name ends in {' or '.join(endings)}.")
+    if any(os.path.realpath(Location.parse(each).path) == os.path.realpath(location.path) for each in inputs if each):
         raise InputError(f"{os.fspath(out)} is one of the inputs, and would be lost. Choose another --out.")
     return location
 

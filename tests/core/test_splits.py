@@ -1,0 +1,73 @@
+from collections import Counter
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from greentilt_core.data_settings import DataSettings
+from greentilt_core.errors import InputError
+from greentilt_core.splits import prepare_log
+from greentilt_core.tables.read import read_interactions
+
+
+def parts(rows, **settings):
+    frame = pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp", "rating"][: len(rows[0])])
+    log, dropped = prepare_log(read_interactions(frame).frame, DataSettings(**settings))
+    ids = log.item_ids[log.items]
+    cuts = zip(log.user_ids, log.offsets, log.train_end, log.validation_end, log.offsets[1:], strict=False)
+    return {user: ("".join(ids[a:b]), "".join(ids[b:c]), "".join(ids[c:d])) for user, a, b, c, d in cuts}, dropped
+
+
+def history(user, items, start=0):
+    return [(user, item, start + time) for time, item in enumerate(items)]
+
+
+def test_leave_last_out_follows_time_and_keeps_a_training_event():
+    split, _ = parts(history("u", "abcd")[::-1] + history("v", "ab") + history("w", "c"))
+    assert split == {"u": ("ab", "c", "d"), "v": ("a", "", "b"), "w": ("c", "", "")}
+
+
+def test_events_at_one_time_keep_the_order_of_the_file():
+    assert parts([("u", "c", 1), ("u", "a", 1), ("u", "b", 1)])[0] == {"u": ("c", "a", "b")}
+
+
+def test_ratios_hold_per_user():
+    split, _ = parts(history("u", "abcdefghij") + history("v", "abc"), split="ratio", ratios=(50, 20, 30))
+    assert split == {"u": ("abcde", "fg", "hij"), "v": ("a", "b", "c")}
+
+
+def test_a_time_cut_holds_for_everyone():
+    rows = [("u", "a", "2026-01-01"), ("u", "b", "2026-02-01"), ("v", "a", "2026-02-15"), ("v", "c", "2026-03-01")]
+    split, _ = parts(rows, split="time", validation_from="2026-02-01", test_from="2026-03-01")
+    assert split == {"u": ("a", "b", ""), "v": ("", "a", "c")}
+    with pytest.raises(InputError, match="dates"):
+        parts(rows, split="time", validation_from=5, test_from=6)
+
+
+def test_a_time_cut_defaults_to_shares_of_all_events():
+    split, _ = parts(history("u", "abcdefg") + history("v", "abc", start=7), split="time")
+    assert split == {"u": ("abcdefg", "", ""), "v": ("a", "b", "c")}
+
+
+def test_filtering_comes_before_splitting():
+    rows = [("u", item, time, rating) for time, (item, rating) in enumerate(zip("abcd", (5, 4, 4, 1), strict=True))]
+    assert parts(rows, min_rating=4) == ({"u": ("a", "b", "c")}, {"rated too low or not at all": 1})
+
+
+def test_repeats_stay_only_where_they_can_be_recommended():
+    rows = history("u", "mbcm")
+    assert parts(rows) == ({"u": ("m", "b", "c")}, {"repeat of an item": 1})
+    assert parts(rows, mask_seen=False) == ({"u": ("mb", "c", "m")}, {})
+
+
+@given(st.sets(st.tuples(st.sampled_from("uvwxyz"), st.sampled_from("abcdefgh")), min_size=25))
+def test_count_filters_equal_removing_events_one_pass_at_a_time(events):
+    kept = [*history("p", "abc"), *history("q", "abc"), *history("r", "abc"), *((*e, 9) for e in sorted(events))]
+    split, dropped = parts(kept, min_user_events=3, min_item_events=3)
+    total = len(kept)
+    for _ in range(total):
+        users, items = Counter(row[0] for row in kept), Counter(row[1] for row in kept)
+        kept = [row for row in kept if users[row[0]] >= 3 and items[row[1]] >= 3]
+    assert {(user, item) for user, held in split.items() for item in "".join(held)} == {row[:2] for row in kept}
+    assert sum(dropped.values()) == total - len(kept)

@@ -1,0 +1,59 @@
+"""Shards through Ray Data actors, with faults injected."""
+
+import os
+from functools import partial
+
+import pandas as pd
+import pytest
+
+from greentilt import InputError, JobError
+from greentilt_core.storage import Location
+from jobs.actors import Placement, map_table, read_shards
+from jobs.config import ClusterSettings
+
+TABLE = pd.DataFrame({"n": range(10)})
+
+
+def doubler(calls, fault):
+    """Notes each shard that it is given. On the second, `fault` may strike."""
+
+    def double(rows):
+        with open(calls, "a") as file:
+            print(rows["n"].iloc[0], file=file)
+        if rows["n"].iloc[0] == 3:
+            if fault == "dies":
+                os._exit(1)
+            if fault == "refuses":
+                raise InputError("row 4 is wrong")
+            if fault == "loses a row":
+                rows = rows[1:]
+        return pd.DataFrame({"double": 2 * rows["n"]})
+
+    return double
+
+
+def run(tmp_path, fault, retries=0):
+    calls, folder = tmp_path / f"calls-{fault}", Location.parse(tmp_path / "stage")
+    start, settings = partial(doubler, calls, fault), ClusterSettings(retries=retries)
+    map_table("Doubling", TABLE, 3, start, folder, settings, lambda *_: Placement(1, 1))
+    return read_shards(folder), calls.read_text().split()
+
+
+def test_a_dying_worker_is_retried_then_reported_and_finished_shards_survive(tmp_path):
+    with pytest.raises(JobError, match="repeat the command"):
+        run(tmp_path, "dies", retries=1)
+    assert (tmp_path / "calls-dies").read_text().split() == ["0", "3", "3"]
+    table, calls = run(tmp_path, None)
+    assert calls == ["3", "6", "9"]
+    assert table["double"].tolist() == list(range(0, 20, 2))
+
+
+def test_bad_input_is_not_retried(tmp_path):
+    with pytest.raises(InputError, match="row 4 is wrong"):
+        run(tmp_path, "refuses", retries=2)
+    assert (tmp_path / "calls-refuses").read_text().split().count("3") == 1
+
+
+def test_a_lost_row_fails_the_stage(tmp_path):
+    with pytest.raises(JobError, match="3 rows went into"):
+        run(tmp_path, "loses a row")

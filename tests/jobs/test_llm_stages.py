@@ -1,0 +1,48 @@
+"""The LLM estimators through Ray, with a real small model."""
+
+import pandas as pd
+import pytest
+
+from greentilt import Config, JobError, Study
+
+pytestmark = pytest.mark.slow
+
+ITEMS = pd.DataFrame(
+    {
+        "item_id": ["007", "7", "NA", "own", "blank"],
+        "title": ["Ceramic coffee mug", "Ceramic coffee mug", "Gaming laptop, 17 inch", "Oak table", ""],
+        "kg_co2e": [None, None, None, 80, None],
+    }
+)
+REFERENCE = pd.DataFrame({"title": ["Tea cup", "Notebook computer", "Chair", "Plate"], "kg_co2e": [1, 300, 40, 2]})
+
+
+def study(folder, estimator="few-shot", use_llm=False, **llm):
+    small = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "answer": "short", "max_fallback_share": 1}
+    return Study(Config(estimate={"estimator": estimator, "use_llm": use_llm, "llm": small | llm}), folder)
+
+
+def test_replies_are_asked_once_and_outlive_a_change_in_how_they_are_read(tmp_path):
+    footprints = study(tmp_path, guard=False).estimate(ITEMS, REFERENCE)
+    assert footprints["item_id"].tolist() == ITEMS["item_id"].tolist()
+    assert footprints["source"].tolist() == ["few-shot"] * 3 + ["own", "catalog median"]
+    (shard,) = tmp_path.glob("stages/replies-*/shard-*")
+    assert len(pd.read_parquet(shard)) == 2
+    written = shard.stat().st_mtime_ns
+
+    clamped = study(tmp_path, guard=False, min_kg=9998, max_kg=9999).estimate(ITEMS, REFERENCE)
+    assert clamped["kg_co2e"][:3].between(9998, 9999).all()
+    with pytest.raises(JobError, match="max_fallback_share"):
+        study(tmp_path, min_kg=1e9, max_kg=2e9, max_fallback_share=0.1).estimate(ITEMS, REFERENCE)
+    informed = study(tmp_path, "calibrated", use_llm=True, guard=False).estimate(ITEMS, REFERENCE)
+    assert informed["kg_co2e"][2] > 20 * informed["kg_co2e"][0]
+    assert [file.stat().st_mtime_ns for file in tmp_path.glob("stages/replies-*/shard-*")] == [written]
+
+
+def test_zero_shot_is_benchmarked_beside_the_baselines(tmp_path):
+    scores = study(tmp_path, "zero-shot").benchmark(REFERENCE).scores
+    assert scores.query("scope == 'all'")[["estimator", "n"]].to_numpy().tolist() == [
+        ["zero-shot", 4],
+        ["neighbour mean", 4],
+        ["constant", 4],
+    ]

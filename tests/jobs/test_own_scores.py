@@ -1,0 +1,98 @@
+"""`sweep` and `rerank` on the scores of another recommender."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from greentilt import Config, InputError, Study
+from jobs import tasks
+
+NO_DOWNLOAD = {"encoder": "nobody/no-such-model"}
+
+
+def scored_shop(users, pool=20):
+    random = np.random.default_rng(0)
+    items = pd.DataFrame({"item_id": [f"{n:03d}" for n in range(60)], "kg_co2e": random.lognormal(size=60)})
+    ranked = items["item_id"].to_numpy()[random.random((users, 60)).argsort(axis=1)[:, :pool]]
+    user_ids = np.array([f"u{n}" for n in range(users)])
+    scores = -np.sort(-random.normal(size=(users, pool)))
+    candidates = pd.DataFrame({"user_id": user_ids.repeat(pool), "item_id": ranked.ravel(), "score": scores.ravel()})
+    targets = ranked[np.arange(users), np.minimum(random.geometric(0.2, users), pool) - 1]
+    return candidates, items.assign(title="thing"), pd.DataFrame({"user_id": user_ids, "item_id": targets})
+
+
+def test_the_summary_agrees_with_the_lists(tmp_path):
+    candidates, items, heldout = scored_shop(2000)
+    heldout["split"] = ["Valid", "test"] * 1000
+    study = Study(Config(estimate=NO_DOWNLOAD), tmp_path)
+    result = study.sweep(candidates, items, heldout)
+    decision, test = result.summary["decision"], heldout[1::2]
+    assert decision["setting"] > 0
+    lists = study.rerank(candidates, items, lam=decision["setting"])
+    pd.testing.assert_frame_equal(lists, result.lists.drop(columns="fallback"))
+    assert decision["ndcg"] == pytest.approx((1 / np.log2(lists.merge(test)["rank"] + 1)).sum() / 1000)
+    assert decision["kg_co2e"] == pytest.approx(lists[lists["user_id"].isin(test["user_id"])]["kg_co2e"].mean())
+    assert study.recommend(["nobody"])["fallback"].tolist() == [True] * 10
+
+
+def test_test_events_have_no_say_in_the_choice():
+    candidates, items, heldout = scored_shop(2000)
+    heldout["split"] = ["validation", "test"] * 1000
+    other = heldout.assign(item_id=heldout["item_id"].where(heldout["split"] == "validation", "007"))
+    first, second = (Study().sweep(candidates, items, events).summary["decision"] for events in (heldout, other))
+    assert first["setting"] == second["setting"]
+    assert first["ndcg"] != second["ndcg"]
+
+
+def test_ray_workers_give_the_same_bits_as_one_process(monkeypatch, tmp_path):
+    tables = scored_shop(3000)
+    whole = Study(out=tmp_path / "whole").sweep(*tables)
+    monkeypatch.setattr(tasks, "SHARD_USERS", 512)
+    sharded = Study(out=tmp_path / "sharded").sweep(*tables)
+    assert len(list(tmp_path.glob("sharded/stages/scores-*/test-*"))) == 6
+    pd.testing.assert_frame_equal(sharded.points, whole.points, check_exact=True)
+    pd.testing.assert_frame_equal(sharded.lists, whole.lists, check_exact=True)
+    assert whole.summary["data"]["events"] == {"validation": 1500, "test": 1500}
+
+
+def test_a_hand_worked_list():
+    candidates = pd.DataFrame({"user_id": "NA", "item_id": ["007", "7", "x", "y"], "score": [4, 3, 2, 0]})
+    items = pd.DataFrame({"item_id": ["007", "7", "x", "y", "unseen"], "kg_co2e": [9, 3, None, 1, 11]})
+    lists = Study(Config(rerank={"k": 3})).rerank(candidates, items, lam=0.5)
+    # x has the median, 6. Carbon scales over 1 to 11: 0.8, 0.2, 0.5, 0. Relevance: 1, 0.75, 0.5, 0.
+    assert lists.to_dict("list") == {
+        "user_id": ["NA"] * 3,
+        "rank": [1, 2, 3],
+        "item_id": ["7", "007", "x"],
+        "score": pytest.approx([0.275, 0.1, 0]),
+        "kg_co2e": [3, 9, 6],
+    }
+
+
+def test_equal_footprints_keep_the_order():
+    candidates = pd.DataFrame({"user_id": "u", "item_id": list("cab"), "score": 1.0})
+    lists = Study().rerank(candidates, pd.DataFrame({"item_id": list("abc"), "kg_co2e": 2}), lam=1)
+    assert lists[["item_id", "score"]].to_dict("list") == {"item_id": list("cab"), "score": [0, 0, 0]}
+
+
+def test_estimated_footprints_rank_by_their_mean():
+    candidates = pd.DataFrame({"user_id": "u", "item_id": ["vague", "sure"], "score": 1.0})
+    footprints = pd.DataFrame(
+        [("vague", 1, 0.1, 10, 5, "calibrated"), ("sure", 2, 2, 2, 2, "own")],
+        columns=["item_id", "kg_co2e", "kg_low", "kg_high", "kg_expected", "source"],
+    )
+    assert Study().rerank(candidates, footprints, lam=1)["kg_co2e"].tolist() == [2, 5]
+
+
+def test_too_little_evidence_changes_nothing():
+    result = Study().sweep(*scored_shop(2))
+    assert result.summary["decision"]["setting"] == 0
+    assert result.summary["sentence"].startswith("Keep the ranking")
+
+
+def test_tables_that_do_not_join_are_refused():
+    candidates, items, heldout = scored_shop(4)
+    with pytest.raises(InputError, match="shares no user"):
+        Study().sweep(candidates, items, heldout.assign(user_id="somebody"))
+    with pytest.raises(InputError, match="has no footprints"):
+        Study().rerank(candidates, items[["item_id"]], lam=0.5)

@@ -1,0 +1,79 @@
+"""Backbones under Ray Train."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+
+from greentilt import Config, InputError, Study
+from greentilt.demo.shop import generate
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def tables():
+    interactions, items = generate(shoppers=1500)
+    return interactions, items.fillna({"kg_co2e": 5.0})
+
+
+def weights(folder, name="model"):
+    (file,) = folder.glob(f"stages/model-*/{name}.safetensors")
+    return load_file(file)
+
+
+def test_every_backbone_trains_reranks_and_serves(tables, tmp_path):
+    names = ["neumf", "lightgcn", "sasrec", "fdsa", "fearec", "grape", "GRU4Rec"]
+    study = Study(Config(backbones=names, train={"epochs": 2, "size": 16, "window": 8}), tmp_path)
+    result = study.run(*tables)
+    assert result.results["backbone"].tolist() == np.repeat([*names, "popular"], 2).tolist()
+    chosen = result.points.query("chosen and split == 'validation' and backbone != 'popular'")
+    assert result.summary["decision"]["backbone"] == chosen.loc[chosen["ndcg"].idxmax(), "backbone"]
+    for name in names:
+        lists = study.recommend(["shopper-0001", "stranger"], backbone=name)
+        assert lists["fallback"].tolist() == [False] * 10 + [True] * 10
+        assert lists.merge(tables[0], on=["user_id", "item_id"]).empty
+
+
+def test_two_workers_learn_what_one_learns(tables, tmp_path):
+    for workers in (1, 2):
+        config = Config(train={"epochs": 3}, refit=False, cluster={"train_workers": workers})
+        Study(config, tmp_path / str(workers)).train(*tables)
+    one, two = weights(tmp_path / "1"), weights(tmp_path / "2")
+    for name in one:
+        np.testing.assert_allclose(two[name], one[name], atol=1e-3)
+
+
+def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tables, tmp_path):
+    for name, table in zip(("interactions", "items"), tables, strict=True):
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    flags = "train --interactions interactions.csv --items items.csv --train.epochs 150 --train.patience 150 --out"
+    command = [sys.executable, "-m", "greentilt", *flags.split()]
+    with subprocess.Popen([*command, "broken"], cwd=tmp_path, start_new_session=True) as process:
+        while not list(tmp_path.glob("broken/stages/model-*/work/model.safetensors")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert not list(tmp_path.glob("broken/stages/model-*/manifest.json"))
+    (history,) = tmp_path.glob("broken/stages/model-*/work/model.json")
+    first_epoch = json.loads(history.read_text())["epochs"][0]
+
+    for out in ("broken", "unbroken"):
+        subprocess.run([*command, out], cwd=tmp_path, check=True)
+    facts = json.loads((history.parents[1] / "manifest.json").read_text())["facts"]
+    assert facts["epochs"][0] == first_epoch  # with its seconds, so it did not run again
+    for name in ("model", "refit"):
+        np.testing.assert_equal(weights(tmp_path / "broken", name), weights(tmp_path / "unbroken", name))
+
+
+def test_a_refusal_in_a_worker_reaches_the_user():
+    log = pd.DataFrame({"user_id": "u", "item_id": list("abc")})
+    with pytest.raises(InputError, match="two training events"):
+        Study(Config(backbones=["sasrec"])).train(log, log[["item_id"]])

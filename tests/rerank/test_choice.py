@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from greentilt_core.log import Ragged
+from rerank import frontier, linear, uncertainty
+from rerank.candidates import Candidates, Heldout
+from rerank.settings import ChoiceSettings
+
+
+def curve(changes, error=0.0, hits=10_000):
+    kg = np.linspace(10, 1, len(changes))
+    return pd.DataFrame({"ndcg_change": changes, "ndcg_change_se": error, "kg_co2e": kg, "hits": hits})
+
+
+def test_the_choice_keeps_a_margin():
+    changes = [0, -0.01, -0.03, -0.045, -0.2]
+    assert frontier.choose(curve(changes, 0.01), ChoiceSettings()) == 2
+    assert frontier.choose(curve(changes, 0.01), ChoiceSettings(margin=0)) == 3
+
+
+def test_a_lucky_point_beyond_a_failing_one_is_not_taken():
+    assert frontier.choose(curve([0, -0.01, -0.09, -0.01]), ChoiceSettings()) == 1
+
+
+def test_a_handful_of_hits_proves_nothing():
+    assert frontier.choose(curve([0, 0, 0], hits=5), ChoiceSettings()) == 0
+    assert frontier.choose(curve([np.nan] * 3, np.nan, hits=0), ChoiceSettings()) == 0
+
+
+def test_lambda_stays_zero_where_nothing_is_saved():
+    assert frontier.choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12, unique=True))
+def test_the_frontier_is_what_nothing_dominates(points):
+    expected = [not any(o != p and o[0] >= p[0] and o[1] <= p[1] for o in points) for p in points]
+    assert frontier.on_frontier(*np.array(points, float).T).tolist() == expected
+
+
+def test_the_standard_error_matches_the_spread_over_fresh_samples():
+    random, users, pool = np.random.default_rng(0), 400, 20
+    kg = random.lognormal(size=200)
+
+    def sample():
+        items = random.random((users, 200)).argsort(axis=1)[:, :pool].astype(np.int32)
+        scores = np.tile(np.linspace(1, 0, pool), users)
+        targets = items[np.arange(users), np.minimum(random.geometric(0.15, users), pool) - 1]
+        candidates = Candidates(Ragged(np.arange(users + 1) * pool, items.ravel()), scores)
+        heldout = Heldout(np.arange(users), candidates, Ragged(np.arange(users + 1), targets))
+        moments = linear.sweep(heldout, linear.scale_carbon(kg, kg.min(), kg.max()), kg, [0, 0.7], 10)
+        return frontier.points(moments, [0, 0.7]).iloc[1]
+
+    samples = pd.DataFrame([sample() for _ in range(200)])
+    for name in ("ndcg", "ndcg_change", "kg_change"):
+        assert samples[f"{name}_se"].mean() == pytest.approx(samples[name].std(), rel=0.15)
+
+
+def footprints(width, types=("", "")):
+    kg = np.array([10.0, 5.0])
+    return pd.DataFrame({"kg_expected": kg, "kg_low": kg / width, "kg_high": kg * width, "product_type": types})
+
+
+BEFORE, AFTER = np.array([100.0, 0]), np.array([0, 100.0])
+
+
+def test_measured_footprints_leave_only_the_sampling_error():
+    interval = uncertainty.change_interval(BEFORE, AFTER, footprints(1), 0.01, seed=0)
+    assert interval == pytest.approx((-0.5196, -0.4804), abs=1e-4)
+
+
+@pytest.mark.parametrize(("types", "independent_share"), [(("mug", "pan"), 1), (("mug", "mug"), 0.5)])
+def test_a_swap_of_two_estimates_has_the_interval_of_a_log_normal_ratio(types, independent_share):
+    sigma = np.log(1.5) / stats.norm.ppf(0.9) * np.sqrt(2 * independent_share)
+    interval = uncertainty.change_interval(BEFORE, AFTER, footprints(1.5, types), 0, seed=0)
+    assert np.add(interval, 1) == pytest.approx(stats.lognorm(sigma, scale=0.5).interval(0.95), rel=0.1)
