@@ -1,6 +1,7 @@
 """Greedy decoding with vLLM: one call for the reasoning and one for the answer, over a cached prefix."""
 
 import os
+from multiprocessing.util import Finalize
 from typing import Any
 
 from greentilt_core.errors import JobError
@@ -36,6 +37,8 @@ class VllmGenerator(Generator):
             raise JobError(
                 f"vLLM could not start {settings.model!r}: {error}. Check estimate.llm.model and estimate.llm.vllm."
             ) from error
+        # At exit, multiprocessing waits for the engine's process, possibly before vLLM tells it to stop.
+        Finalize(self, self._engine.llm_engine.engine_core.shutdown, exitpriority=0)
         self._chat = ChatTokens(self._engine.get_tokenizer(), settings)
         self._context_tokens = self._engine.llm_engine.model_config.max_model_len
 
