@@ -122,7 +122,10 @@ def score_predictions(
         for name, table in contenders.items()
         for scope, rows in ((ALL, np.ones(len(true), bool)), (SMALL, true <= MAX_KG))
     ]
-    return BenchmarkResult(predictions, pd.DataFrame(scores))
+    table = pd.DataFrame(scores)
+    # Leaving a row out nudges the constant away from it, which is no ranking.
+    table.loc[table["estimator"] == CONSTANT, "spearman"] = np.nan
+    return BenchmarkResult(predictions, table)
 
 
 def score(true: Floats, estimates: pd.DataFrame) -> dict[str, float]:

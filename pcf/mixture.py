@@ -7,7 +7,8 @@ from scipy.special import ndtr
 
 from pcf.footprints import Z_80, Floats
 
-BISECTIONS = 40
+BISECTIONS = 32
+MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,10 @@ class LogMixture:
         """The mean in kg, with no component centred above the 90th percentile.
 
         Unguarded, a 1% doubt that a cable is a television would be most of the cable's mean.
-        A single log-normal's mean is unchanged.
+        The mean of a single log-normal no wider than `MAX_MEAN_SD` is exact.
         """
         centre = np.minimum(self.mean, self.quantile(0.9)[:, None])
-        return (self.weight * np.exp(centre + self.sd**2 / 2)).sum(axis=1)
+        return (self.weight * np.exp(centre + np.minimum(self.sd, MAX_MEAN_SD) ** 2 / 2)).sum(axis=1)
 
     def blend(self, other: "LogMixture", share: Floats) -> "LogMixture":
         """This belief, with `share` (items,) of it replaced by the other."""

@@ -18,7 +18,7 @@ MIN_LOG_SPREAD = 0.3  # neighbours that agree exactly are still other products
 def product_texts(products: pd.DataFrame) -> list[str]:
     """The text that stands for each product: the paper's name, detail, company and sector."""
     columns = [products[name] for name in TEXT_COLUMNS if name in products]
-    return [" | ".join(filter(None, fields)) for fields in zip(*columns, strict=True)]
+    return [" ".join(filter(None, fields)) for fields in zip(*columns, strict=True)]
 
 
 class ReferenceIndex:

@@ -13,7 +13,9 @@ class Quantities(NamedTuple):
     mass_kg: float = NAN
     litres: float = NAN
     count: float = NAN
-    """Pieces in a pack: "100 count", "12-piece", "500 sheets"."""
+    """Pieces in a pack: "100 count", "12-piece", "50 per box"."""
+    contents: float = NAN
+    """A count of named things, "500 sheets": the pieces of a ream, but not of a stapler."""
     packs: float = NAN
     """Copies of the whole: "pack of 3", "6 x 330 ml"."""
     inches: float = NAN
@@ -82,24 +84,26 @@ _PACKS = re.compile(
     rf"|(?:[0-9 ](?:{_ANY_CONTENT})) ?x ?{_WHOLE.removeprefix(_START)}{_NOT_A_MEASURE}"
 )
 _PIECES = (
-    r"count|ct|cnt|pcs?|pieces?|sheets|rolls|bags|capsules|pods|tablets|wipes|pads|bars|labels|cards|envelopes"
+    r"sheets|rolls|bags|capsules|pods|tablets|wipes|pads|bars|labels|cards|envelopes"
     r"|eggs|diapers|nappies|softgels|sachets|sticks|pens|pencils|markers|folders|tissues|pouches|k-cups"
 )
 _COUNT = re.compile(
-    rf"{_WHOLE}(?:[ -]?(?:{_PIECES})\b|(?: [a-z]{{3,}})? ?(?:per |/ ?)(?:box|pack|pk|pkg|bag|case|carton|set|bx|roll)\b"
-    rf"|{_NOT_A_MEASURE} (?:tea|mega|double|assorted|colored|total|large|medium|[a-z]+ing) (?:{_PIECES})\b)"
+    rf"{_WHOLE}(?:[ -]?(?:count|ct|cnt|pcs?|pieces?)\b"
+    r"|(?: [a-z]{3,})? ?(?:per |/ ?)(?:box|pack|pk|pkg|bag|case|carton|set|bx|roll)\b)"
 )
+_CONTENTS = re.compile(rf"{_WHOLE}{_NOT_A_MEASURE}(?: [a-z]{{3,12}}){{0,2}}?[ -]?(?:{_PIECES})\b")
 _DOZEN = re.compile(r"(?:(?<![0-9.])([1-9])[ -])?\bdozen\b")
 _PER_UNIT = re.compile(r"\b(?:per|one|an?) (kg|kilogram|lit(?:er|re)|(?:metric )?ton(?:ne)?)\b|\b(metric ton|tonne)")
 _ANY_NUMBER = re.compile(rf"[0-9]|dozen|{'|'.join(_NUMBER_WORDS)}")
 _FEET_AND_INCHES = re.compile(
     r"(?<![0-9.])([0-9]{1,2})(?:'|[ -]?feet) ?([0-9]|1[01])(?:\"|''|[ -]?inch(?:es)?|(?= ?x| |$))"
 )
-# Ratings, paper weights, radio generations and nutrition read like amounts, and are not.
+# Ratings, nutrition, radio generations, a brand and what comes with the product read like amounts, and are not.
 _NOT_AN_AMOUNT = re.compile(
     r"(?:holds?|up to|supports?|capacity of|makes) [0-9.,]{1,7}[ -]?[a-z]+"
     r"|[0-9.,]{1,7}[ -]?(?:lbs?|pounds?|kg|g)\.? (?:weight |load )?(?:capacity|load|limit|test|(?:of )?protein)"
     r"|(?<![0-9.,])(?:2\.4|[345])g(?= (?:lte|wireless|wifi|phone|smartphone|unlocked))|[0-9]{1,3} ?gb (?:of )?ram"
+    r"|(?:with|includes?|w/) [0-9]{1,4}[ -]?[a-z]+|[0-9]{1,3}[ -]?pairs?(?=.{0,30}(?:rack|organizer|storage))"
     r"|(?<![0-9.])3m(?= [a-z])(?! (?:long|cable|cord|lead))"
 )
 
@@ -122,6 +126,7 @@ def parse_quantities(folded: str) -> Quantities:
         mass_kg=masses[0] if masses else NAN,
         litres=volumes[0] if volumes else NAN,
         count=count,
+        contents=_first_whole(_CONTENTS, text),
         packs=packs,
         inches=next(filter(None, inches), NAN),
         metres=max(lengths, default=NAN),

@@ -37,7 +37,8 @@ DEVICE_STORAGE = {"phones": 128.0, "tablets": 128.0, "computers": 400.0}  # typi
 DEVICE_STORAGE_RULE = SizeRule(0.12, 1 / 8, 16)
 MASS_ELASTICITY, USE_MASS_ELASTICITY, PRICE_ELASTICITY = 0.85, 0.4, 0.3
 MAX_MASS_RATIO, MAX_PRICE_RATIO = 30.0, 8.0
-MIN_TITLE_FACTOR = 0.1  # whatever a title claims
+MAX_PIECE_SHORTFALL = 25.0  # "10 count" of what comes by the thousand counts sheets or boxes
+MIN_TITLE_FACTOR = 0.15  # whatever a title claims
 MAX_PACK_KG = 150.0  # a count that would pass this describes something else: "12-piece vacuum"
 
 
@@ -53,6 +54,8 @@ class Scaler:
     def __init__(self, types: pd.DataFrame) -> None:
         self._column = {name: types[name].to_numpy(float) for name in types.select_dtypes("number")}
         self._kind = {kind: (types["size_kind"] == kind).to_numpy() for kind in ["content", *SIZE_RULES]}
+        # A kit that is listed as one piece does not grow with the pieces that a seller counts in it.
+        self._is_kit = (types["name"].str.endswith((" set", " kit")) & (types["pieces"] == 1)).to_numpy()
         self._gigabytes = types["group"].map(DEVICE_STORAGE).to_numpy(float)
         self._is_bulk = (
             (types["department"] == "industrial") & types["name"].str.contains(" per (?:kg|tonne)")
@@ -70,6 +73,8 @@ class Scaler:
     def scale(self, items: pd.DataFrame, stated: list[Quantities], rows: Rows, word_factor: Floats) -> Scaled:
         said = dict(zip(Quantities._fields, np.array(stated, dtype=float).T[:, :, None], strict=True))
         kg, made, use = (self._column[name][rows] for name in ("kg_co2e", "made_kg_co2e", "use_kg_co2e"))
+        counted = np.where(self._column["pieces"][rows] > 1, said["contents"], np.nan)
+        said["count"] = np.where(self._is_kit[rows], np.nan, np.where(np.isnan(said["count"]), counted, said["count"]))
         content, size = self._content(said, rows), self._size(said, rows)
         is_sized = np.isfinite(content) | np.isfinite(size)
         # A stated size already says what "mini" or "large" would.
@@ -113,11 +118,12 @@ class Scaler:
         # "24 count, 1.5 oz" may give the mass of each or of all: take the reading nearer the typical unit.
         each = np.abs(np.log(amount * count) - 0.7) < np.abs(np.log(amount))
         pack_ratio = amount * np.where(each, count, 1.0)
-        packs = np.where((packs > 30) & (pack_ratio > 0.5), 1.0, packs)
+        pieces = self._column["pieces"][rows]
+        is_total = ((packs > 30) & (pack_ratio > 0.5)) | ((packs == pieces) & (np.abs(np.log(pack_ratio)) < 0.3))
+        packs = np.where(is_total, 1.0, packs)
         ratio = pack_ratio * packs
         elasticity = np.where(self._is_packaged[rows], PACKAGED_ELASTICITY, CONTENT_RULE.elasticity)
         # Packs multiply in full; only one pack's size has economies of scale.
-        pieces = self._column["pieces"][rows]
         whole_packs = np.maximum(packs / np.where(pack_ratio * pieces < 3, pieces, 1.0), 1.0)
         factor = (ratio / whole_packs) ** elasticity * whole_packs
         believable = self._kind["content"][rows] & (ratio >= CONTENT_RULE.lowest) & (ratio <= CONTENT_RULE.highest)
@@ -140,9 +146,10 @@ class Scaler:
 
     def _count(self, said: dict[str, Floats], rows: Rows) -> Floats:
         pieces, kg = self._column["pieces"][rows], self._column["kg_co2e"][rows]
-        count, packs = said["count"], np.where(said["packs"] == said["count"], np.nan, said["packs"])
+        count, packs = said["count"], said["packs"]
+        count = np.where((count == packs) | (count * MAX_PIECE_SHORTFALL < pieces), np.nan, count)
         # "Pack of 3" counts packs of a type that comes by the hundred, and pieces of one that comes by the dozen.
-        counts_pieces = np.isnan(count) & (packs * 12 >= pieces) & ((pieces < 20) | (packs > 6))
+        counts_pieces = np.isnan(count) & ((pieces < 20) | (packs > 12) | ((packs > 6) & (pieces < 100)))
         count, packs = np.where(counts_pieces, packs, count), np.where(counts_pieces, np.nan, packs)
         ratio = np.nan_to_num(count / pieces, nan=1.0)
         # The pieces of a "12-piece" set are seldom twelve whole products; the more there are, the smaller.

@@ -25,6 +25,19 @@ _IRREGULAR = {"feet": "foot", "teeth": "tooth", "mice": "mouse", "women": "woman
     "canvas": "canvas",
     "series": "series",
 }
+_AMERICAN = {"colour": "color", "flavour": "flavor", "aluminium": "aluminum", "fibre": "fiber", "mould": "mold"} | {
+    "tyre": "tire",
+    "jewellery": "jewelry",
+    "yoghurt": "yogurt",
+    "yoghourt": "yogurt",
+    "pyjama": "pajama",
+    "iser": "izer",
+    "ising": "izing",
+    "creme": "cream",
+    "masque": "mask",
+    "whiskey": "whisky",
+    "sulph": "sulf",
+}
 
 
 def fold(text: str) -> str:
@@ -43,6 +56,8 @@ def words_of(folded: str) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
     """A stem that a word shares with its plural. It need not be a word: both sides get the same rule."""
+    for british, american in _AMERICAN.items():
+        word = word.replace(british, american)
     if word in _IRREGULAR:
         return _IRREGULAR[word]
     if len(word) > 4 and word.endswith(("sses", "shes", "ches", "xes", "toes", "goes")):

@@ -81,22 +81,23 @@ class Learner:
     def update(self, belief: Belief, query: Products, left_out: LeftOut | None = None) -> Belief:
         products, log_kg, _ = self._measured
         if left_out is None:
-            summed, rows = self._index.search(query.text, NEIGHBOURS)
+            _, rows = self._index.search(query.text, NEIGHBOURS)
         else:
-            summed, rows = nearest_outside_group(query.text, products.text, *left_out, NEIGHBOURS)
-        similarity = np.where(rows >= 0, summed / 2, 0.0).astype(float)
+            _, rows = nearest_outside_group(query.text, products.text, *left_out, NEIGHBOURS)
         around = neighbourhood(query, products, log_kg, rows, self._process.predict(query, left_out))
+        distance = around.feature("spelling distance") + around.feature("meaning distance")
+        similarity = np.where(rows >= 0, 1 - distance[:, :-1] / 2, 0.0)
         learnt = trusted_mixture(self._trust, around)
         share = np.ones(len(query)) if self._same_catalog else self._relevance(query, around, similarity, learnt)
         share[share < MIN_SHARE] = 0
         source, evidence = list(belief.source), list(belief.evidence)
         for item in np.flatnonzero(share):
-            slot = int(learnt.weight[item, 1:].argmax())
+            slot = int(learnt.weight[item, 1:-1].argmax())
             if share[item] >= 0.5:
                 source[item] = "learnt"
             change = np.exp(share[item] * (around.process_mean[item] - query.centre[item]))
             evidence[item] += f"; x{change:.3g} from {len(products):,} measured products"
-            if (weight := share[item] * learnt.weight[item, 1:].sum()) >= 0.2:
+            if (weight := share[item] * learnt.weight[item, 1:-1].sum()) >= 0.2:
                 row = rows[item, slot]
                 evidence[item] += (
                     f"; {weight:.0%} a variant of one, likeliest {quote(self._measured.titles[row])}, "

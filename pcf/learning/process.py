@@ -26,6 +26,7 @@ SHARED_VARIANCES = {
     "meaning in brand": 0.02,
     "spelling": 0.03,
     "doubted spelling": 0.3,
+    "detail in brand": 0.02,
 }
 NOISE_VARIANCES = {"noise": 0.02, "doubted noise": 0.1}
 DEFAULT_LOG_VARIANCES = np.log([*SHARED_VARIANCES.values(), *NOISE_VARIANCES.values()])
@@ -43,16 +44,22 @@ def _kernels(first: Products, second: Products, pivot: float) -> Iterator[np.nda
     yield from (np.ones_like(slope), slope, category, category * slope, brand)
     yield same(first.product_type, second.product_type)
     yield from (meaning, doubt * meaning, category * meaning, brand * meaning, spelling, doubt * spelling)
+    yield brand * _closeness(first.detail, second.detail, SPELLING_REACH) if brand.any() else brand
 
 
 def _closeness(first: np.ndarray, second: np.ndarray, reach: float) -> Floats:
-    return np.exp((first.astype(float) @ second.astype(float).T - 1) / reach)
+    """Lengths are reset in float64: a cosine rounded above 1 would make the kernel indefinite."""
+    first, second = (
+        side / np.maximum(np.linalg.norm(side, axis=1, keepdims=True), 1e-12)
+        for side in (first.astype(float), second.astype(float))
+    )
+    return np.exp((first @ second.T - 1) / reach)
 
 
 def _diagonals(products: Products, pivot: float) -> Floats:
     """Each product's variance under each kernel and noise, (kernels + 2, products)."""
     one, slope, doubt = np.ones(len(products)), (products.centre - pivot) ** 2, products.spread**2
-    return np.array([one, slope, one, slope, one, one, one, doubt, one, one, one, doubt, one, doubt])
+    return np.array([one, slope, one, slope, one, one, one, doubt, one, one, one, doubt, one, one, doubt])
 
 
 def _own_parts(products: Products, pivot: float) -> Floats:

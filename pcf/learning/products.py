@@ -16,6 +16,9 @@ from pcf.token_vectors import SPELLING_SIZE, TokenEncoder, spelling_vectors
 
 Codes = NDArray[np.int64]
 UNKNOWN = 0
+BRAND_BITS = 56
+BRAND_WEIGHT = 0.6  # what a shared brand adds to the two cosines of the title
+MAX_SPREAD = 1.6
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Products:
     """Arrays with one entry per product."""
 
     text: Vectors
-    """The title's unit spelling vector, then its unit meaning vector."""
+    """What neighbours are sought by: unit vectors of the title's spelling and meaning, and the brand's mark."""
     detail: NDArray[np.float16]
     title: Codes
     brand: Codes
@@ -36,11 +39,16 @@ class Products:
     @classmethod
     def describe(cls, items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> "Products":
         titles = items["title"].tolist()
+        centre, spread = belief.mixture.centre_and_spread()
+        brands = codes_of(items["brand"])
+        bits = (brands[:, None] >> np.arange(BRAND_BITS)) & 1
+        marks = (2 * bits - 1) * (brands[:, None] != UNKNOWN) * np.sqrt(BRAND_WEIGHT / BRAND_BITS)
         return cls(
-            np.hstack([spelling_vectors(titles), tokens.encode(titles)]),
+            np.hstack([spelling_vectors(titles), tokens.encode(titles), marks], dtype=np.float32),
             spelling_vectors(items["detail"].tolist()).astype(np.float16),
             *(codes_of(texts) for texts in (titles, items["brand"], items["category"], belief.product_type)),
-            *belief.mixture.centre_and_spread(),
+            centre,
+            np.minimum(spread, MAX_SPREAD),
         )
 
     @classmethod
@@ -59,7 +67,7 @@ class Products:
 
     @property
     def meaning(self) -> Vectors:
-        return self.text[..., SPELLING_SIZE:]
+        return self.text[..., SPELLING_SIZE:-BRAND_BITS]
 
 
 class LeftOut(NamedTuple):

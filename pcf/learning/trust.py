@@ -1,7 +1,7 @@
 """How far to trust each measured neighbour.
 
-An item is either a variant of one of its neighbours, and has nearly that footprint, or of none, and follows
-the process. The odds are fitted on the measured products themselves. Unlike an average, the mixture's median
+An item is a variant of one of its neighbours and has nearly that footprint, or it is what the library says,
+or it follows the process. The odds are fitted on the measured products themselves. Unlike an average, the mixture's median
 snaps to a near-duplicate and ignores a neighbour that was reported in another unit.
 """
 
@@ -18,7 +18,7 @@ from pcf.mixture import LogMixture
 
 # Before any measurement: (effect on the log odds of being a variant, effect on the log of its deviation).
 DEFAULT_EFFECTS = {
-    "constant": (2.0, -1.8),
+    "neighbour": (2.0, -1.8),
     "spelling distance": (-9.0, 1.5),
     "meaning distance": (-4.0, 0.5),
     "same title": (2.0, -0.7),
@@ -27,15 +27,18 @@ DEFAULT_EFFECTS = {
     "same type": (1.0, 0.0),
     "same category": (0.0, 0.0),
     "disagreement": (-0.5, 0.0),
+    "library": (-1.5, 0.0),
+    "library's log spread": (0.0, 1.0),
+    "library's disagreement": (-0.5, 0.0),
 }
 DEFAULT_TRUST = np.array([*DEFAULT_EFFECTS.values()]).T.ravel()
 PRIOR_SD = np.repeat([1.0, 0.4], len(DEFAULT_EFFECTS))
-MIN_SD = 0.05
+MIN_SD, MAX_SD = 0.05, 4.0
 ABSENT = -1e3  # the log odds of a slot that holds no neighbour
 
 
 class Neighbourhood(NamedTuple):
-    """For n items with k neighbours each."""
+    """For n items with k slots each: the neighbours, then the library."""
 
     features: Floats
     """(n, k, features), in the order of `DEFAULT_EFFECTS`."""
@@ -69,7 +72,12 @@ def neighbourhood(
         same(query.category, near.category),
         np.log1p(((implied - mean[:, None]) / sd[:, None]) ** 2),
     ]
-    return Neighbourhood(np.stack(features, axis=-1), implied, rows >= 0, mean, sd)
+    library = [np.ones(len(query)), np.log(query.spread), np.log1p(((query.centre - mean) / sd) ** 2)]
+    slots = np.zeros((len(query), rows.shape[1] + 1, len(DEFAULT_EFFECTS)))
+    slots[:, :-1, : len(features)] = np.stack(features, axis=-1)
+    slots[:, -1, len(features) :] = np.column_stack(library)
+    present = np.column_stack([rows >= 0, np.ones(len(query), bool)])
+    return Neighbourhood(slots, np.column_stack([implied, query.centre]), present, mean, sd)
 
 
 def _components(trust: Floats, around: Neighbourhood) -> tuple[Floats, Floats, Floats]:
@@ -85,8 +93,7 @@ def _components(trust: Floats, around: Neighbourhood) -> tuple[Floats, Floats, F
 
 def trusted_mixture(trust: Floats, around: Neighbourhood) -> LogMixture:
     log_weight, mean, sd = _components(trust, around)
-    # However odd a neighbour, being its variant is never vaguer than knowing nothing of it.
-    return LogMixture(np.exp(log_weight), mean, np.minimum(sd, np.maximum(sd[:, :1], 1.0)))
+    return LogMixture(np.exp(log_weight), mean, np.minimum(sd, MAX_SD))
 
 
 def negative_log_posterior(trust: Floats, around: Neighbourhood, log_kg: Floats) -> tuple[float, Floats]:

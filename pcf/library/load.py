@@ -54,6 +54,16 @@ def read_word_classes() -> dict[str, frozenset[str]]:
     return {name: frozenset(stems_of_list(words)) for name, words in zip(table["class"], table["words"], strict=True)}
 
 
+def read_brands(types: pd.DataFrame) -> dict[str, list[int]]:
+    """From a maker's name, as stems, to the rows of the types it is known for."""
+    row_of = {name: row for row, name in enumerate(types["name"])}
+    return {
+        brand: [row_of[name] for name in split_list(names)]
+        for brands, names in pd.read_csv(FOLDER / "brands.csv").itertuples(index=False)
+        for brand in stems_of_list(brands)
+    }
+
+
 def stems_of_list(cell: str) -> list[str]:
     """Each phrase of a cell as its stems joined by spaces."""
     return [" ".join(stems_of(phrase)) for phrase in split_list(cell)]

@@ -9,12 +9,13 @@ import pandas as pd
 
 from pcf.encoder import Vectors
 from pcf.library.load import read_shelf_rules
-from pcf.matching.heads import HeadFinder, TypeScore
+from pcf.matching.heads import HEAVY_KG, HeadFinder, TypeScore
 from pcf.matching.meaning import TypeMeanings
 from pcf.words import fold, stems_of
 
 SHELF_WEIGHT = 2.5
 LEAF_WEIGHT = 2.5
+HEAVINESS_WEIGHT = 0.6
 INDUSTRIAL_COST = 2.0  # shops seldom sell these, unless the category says so
 _SEPARATOR = re.compile(r"\s*(?:[>|\u203a\u00bb]|::|\s/\s)\s*")
 
@@ -30,6 +31,8 @@ class CategoryReader:
     def __init__(self, types: pd.DataFrame, heads: HeadFinder, meanings: TypeMeanings) -> None:
         self._heads, self._meanings = heads, meanings
         self._rules = read_shelf_rules("categories.csv", types)
+        # A "server" among kitchenware is not a computer: the heavier a type, the more it must be at home.
+        self._heaviness = HEAVINESS_WEIGHT * np.log1p(types["kg_co2e"].to_numpy() / HEAVY_KG)
         self._is_industrial = (types["department"] == "industrial").to_numpy()
 
     def read(self, categories: Sequence[str]) -> CategoryEvidence:
@@ -52,7 +55,8 @@ class CategoryReader:
             rules = [rule for rule in self._rules if any(f" {phrase} " in padded for phrase in rule.phrases)]
             if rules:
                 elsewhere = ~np.any([rule.applies for rule in rules], axis=0)
-                return elsewhere * (min(rule.value for rule in rules) + INDUSTRIAL_COST * self._is_industrial)
+                cost = min(rule.value for rule in rules) + self._heaviness + INDUSTRIAL_COST * self._is_industrial
+                return elsewhere * cost
         return INDUSTRIAL_COST * self._is_industrial
 
 

@@ -4,31 +4,43 @@ The head is the last noun of the first clause that has one. Every other mention 
 meaning, category and price can overrule the grammar. Scores are log odds.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pcf.library.load import read_word_classes
+from pcf.library.load import read_brands, read_word_classes
 from pcf.matching.clauses import Role, Title, split_title
 from pcf.matching.phrases import Mention, PhraseBook
+from pcf.words import stems_of
 
 MODIFIER_COST = 4.0  # a later noun of the clause is the head
 BEFORE_ACCESSORY_COST = 6.0
 BEFORE_NOUN_COST = 1.2
 BEFORE_UNKNOWN_COST = 0.3
 TRAILING_COST = 3.0  # a flavour, pack or specification after the head
+RUN_ON_COST = 0.4  # per word since a longer phrase ended
 LATER_CLAUSE_COST = 2.5
 ROLE_COST = {Role.MAIN: 0.0, Role.EXTRA: 1.5, Role.HOST: 3.0}
 NOT_THE_REAL_THING_COST = 4.5
 LINE_BONUS = 1.5
+BRAND_COST = 2.5
 SAME_KIND_LOG_RATIO = np.log(5)
 HEAVY_KG = 25.0
 
 
+class Basis(IntEnum):
+    PHRASE = 0
+    LINE = 1
+    NOUN = 2
+    """Only the last word of one of the type's phrases."""
+    CATEGORY = 3
+
+
 class TypeScore(NamedTuple):
     score: float
-    is_line: bool
+    basis: Basis
     phrase: tuple[str, ...]
 
 
@@ -37,6 +49,7 @@ class HeadFinder:
 
     def __init__(self, types: pd.DataFrame) -> None:
         self._book = PhraseBook(types)
+        self._brands = read_brands(types)
         self._words = read_word_classes()
         self._group = (types["department"] + types["group"]).tolist()
         self._log_kg = np.log(types["kg_co2e"]).tolist()
@@ -74,15 +87,20 @@ class HeadFinder:
 
         found: dict[int, TypeScore] = {}
         for at in nouns:
-            rows, score = self._book.nouns[title.stems[at]]
+            rows, score = self._book.nouns.get(title.stems[at], ([], 0.0))
             score -= _clause_cost(title, at, first_clause) + self._bare_noun_cost(title, at, mentions, nouns)
             if score > -8:
                 for row in rows:
-                    _keep_best(found, row, TypeScore(score - 2 * self._is_heavy[row], False, (title.stems[at],)))
+                    _keep_best(found, row, TypeScore(score - 2 * self._is_heavy[row], Basis.NOUN, (title.stems[at],)))
         for mention, score in zip(mentions, placed, strict=True):
             if mention.phrase.is_line and title.roles[mention.end] == Role.MAIN:
                 score = max([score, *self._as_refinement(mention, mentions, placed)])
-            _keep_best(found, mention.phrase.type, TypeScore(score, mention.phrase.is_line, mention.phrase.stems))
+            _keep_best(
+                found, mention.phrase.type, TypeScore(score, Basis(mention.phrase.is_line), mention.phrase.stems)
+            )
+        is_accessory = not self._words["accessory"].isdisjoint(title.stems) or Role.HOST in title.roles
+        for opening in (title.stems, list(stems_of(brand))):
+            self._add_brand(found, opening, may_stand_alone=not (is_imitation or is_accessory))
         return found
 
     def _named(self, title: Title) -> list[Mention]:
@@ -95,7 +113,7 @@ class HeadFinder:
         return [
             at
             for at, stem in enumerate(title.stems)
-            if stem in self._book.nouns
+            if (stem in self._book.nouns or stem in self._words["accessory"])
             and at not in taken
             and stem not in self._words["neutral"]
             and _next_stem(title, at) not in self._words["attribute"]
@@ -109,6 +127,9 @@ class HeadFinder:
         between = title.stems[earlier.end + 1 : start]
         if self._is_consumable[earlier.phrase.type] and title.stems[end] in self._words["pack"]:
             return not self._is_flavour(earlier) or any(map(str.isdigit, between))
+        is_counted = bool(between) and between[-1].isdigit() and start == end
+        if is_counted and title.stems[end] in self._words["unit"] and title.words[end].endswith("s"):
+            return True
         is_specified = not self._words["specification"].isdisjoint(between)
         return is_specified and title.stems[end] not in self._words["accessory"]
 
@@ -122,19 +143,28 @@ class HeadFinder:
                 is_flavour = self._is_flavour(mention) and not self._is_flavour(other)
                 if is_flavour or self._trails(title, other, mention.start, mention.end):
                     cost = max(cost, TRAILING_COST)
+                elif other.end > other.start and not other.phrase.is_line:
+                    cost = max(cost, RUN_ON_COST * min(mention.start - other.end - 1, 5))
             elif other.end > mention.end and self._displaces(title, other, mention):
                 is_accessory = title.stems[other.end] in self._words["accessory"]
-                cost = max(cost, BEFORE_ACCESSORY_COST if is_accessory else MODIFIER_COST)
+                full = BEFORE_ACCESSORY_COST if is_accessory else MODIFIER_COST
+                cost = max(cost, full * self._nearness(mention, other.start, is_accessory))
         for at in nouns:
             if at > mention.end and title.clauses[at] == clause and not self._trails(title, mention, at, at):
                 if title.stems[at] in self._words["accessory"] and title.stems[at - 1] != "and":
-                    cost = max(cost, BEFORE_ACCESSORY_COST)
+                    cost = max(cost, BEFORE_ACCESSORY_COST * self._nearness(mention, at, is_accessory=True))
                 elif not mention.phrase.is_line:
-                    cost = max(cost, BEFORE_NOUN_COST)
+                    cost = max(cost, BEFORE_NOUN_COST * self._nearness(mention, at, is_accessory=False))
         following = _next_stem(title, mention.end)
         is_unknown = len(following) > 3 and following.isalpha() and following not in self._words["neutral"]
         cost = max(cost, BEFORE_UNKNOWN_COST * (is_unknown and not mention.phrase.is_line))
         return cost + self._is_flavour(mention)
+
+    def _nearness(self, mention: Mention, later: int, is_accessory: bool) -> float:
+        """A noun far along an unpunctuated title is a search keyword, unless it is an accessory to a host."""
+        if is_accessory and (mention.phrase.is_line or self._is_heavy[mention.phrase.type]):
+            return 1.0
+        return max(1 - 0.22 * max(later - mention.end - 1, 0), 0.1)
 
     def _displaces(self, title: Title, later: Mention, earlier: Mention) -> bool:
         if self._is_flavour(later) and not self._is_flavour(earlier):
@@ -158,13 +188,37 @@ class HeadFinder:
         """In "MacBook Air laptop" the noun is the head, and the line says which kind of laptop."""
         row = line.phrase.type
         return [
-            score + LINE_BONUS * (len(line.phrase.stems) > 1 or len(noun.phrase.stems) == 1) + 0.3 * line.score
+            score
+            + LINE_BONUS * (1 if len(line.phrase.stems) > 1 or len(noun.phrase.stems) == 1 else -1)
+            + 0.3 * line.score
             for noun, score in zip(mentions, placed, strict=True)
             if not noun.phrase.is_line
-            and self._group[noun.phrase.type] == self._group[row]
-            and abs(self._log_kg[noun.phrase.type] - self._log_kg[row]) < SAME_KIND_LOG_RATIO
+            and self._same_kind(row, noun)
             and noun.phrase.stems[-1] not in self._words["accessory"]
         ]
+
+    def _same_kind(self, row: int, noun: Mention) -> bool:
+        """Whether a type is a kind of the noun: an exercise bike is a "bike", a MacBook Air a "laptop"."""
+        other, stems = noun.phrase.type, noun.phrase.stems
+        if len(stems) == 1 and row in self._book.nouns.get(stems[0], ([], 0.0))[0]:
+            return True
+        is_alike = abs(self._log_kg[other] - self._log_kg[row]) < SAME_KIND_LOG_RATIO
+        return is_alike and self._group[other] == self._group[row]
+
+    def _add_brand(self, found: dict[int, TypeScore], opening: list[str], may_stand_alone: bool) -> None:
+        """A maker's usual goods settle what a noun means ("Steelcase chair"), or stand in for a missing one."""
+        names = (" ".join(opening[start : start + size]) for start in (0, 1) for size in (3, 2, 1))
+        name = next((name for name in names if name in self._brands), "")
+        best = max((entry.score for entry in found.values()), default=-np.inf)
+        for row in self._brands.get(name, ()):
+            entry = found.get(row)
+            is_head_noun = entry and any(
+                other.phrase == entry.phrase and other.score == best for other in found.values()
+            )
+            if entry and entry.basis == Basis.NOUN and is_head_noun:
+                found[row] = entry._replace(score=best + LINE_BONUS)
+            elif may_stand_alone and best < -BRAND_COST:
+                _keep_best(found, row, TypeScore(-BRAND_COST, Basis.LINE, tuple(name.split())))
 
 
 def _next_stem(title: Title, at: int) -> str:

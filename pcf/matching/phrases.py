@@ -73,7 +73,9 @@ class PhraseBook:
         if len(adjacent) > 1:
             adjacent = [inner for inner in adjacent if not any(_inside(inner, outer) for outer in adjacent)]
         return adjacent + [
-            mention for mention in self._scattered(title) if not any(_settles(outer, mention) for outer in adjacent)
+            mention
+            for mention in self._scattered(title)
+            if not any(_settles(outer, mention, title) for outer in adjacent)
         ]
 
     def _adjacent(self, title: Title) -> Iterator[Mention]:
@@ -116,7 +118,7 @@ def _place(phrase: Phrase, title: Title, end: int) -> Mention | None:
         start -= 1
         wanted -= title.stems[start] == phrase.stems[wanted]
     gap = end - start + 1 - len(phrase.stems)
-    if wanted < 0 and gap <= MAX_GAP:
+    if wanted < 0 and gap <= MAX_GAP * (2 if len(phrase.stems) > 2 else 1):
         is_initial = len(phrase.stems[-1]) == 1 and gap > 1  # the "s" of "galaxy s" could be anything
         score = PER_GAPPED_WORD * extra_words - GAP_COST * gap + 0.5 * phrase.is_line
         return Mention(phrase, start, end, score, is_adjacent=False) if gap and not is_initial else None
@@ -130,6 +132,13 @@ def _inside(inner: Mention, outer: Mention) -> bool:
     return longer and outer.start <= inner.start and inner.end <= outer.end
 
 
-def _settles(adjacent: Mention, scattered: Mention) -> bool:
-    """The scattered phrase's last word is only a modifier in the adjacent one."""
-    return adjacent.start <= scattered.end < adjacent.end
+def _settles(adjacent: Mention, scattered: Mention, title: Title) -> bool:
+    """Whether the adjacent phrase has a better claim to the scattered one's words."""
+    if adjacent.start <= scattered.end < adjacent.end:
+        return True
+    if not adjacent.phrase.is_line or adjacent.end == adjacent.start:
+        return False
+    if not scattered.phrase.is_line:
+        return adjacent.end == scattered.end  # "Apple TV 4K" is no "4K TV"
+    last = title.stems[adjacent.end]  # "Pixel Buds Pro" is no "Pixel Pro"
+    return adjacent.start == scattered.start and last.isalpha() and len(last) > 2 and last not in scattered.phrase.stems

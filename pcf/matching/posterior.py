@@ -8,13 +8,14 @@ from scipy.special import softmax
 
 from pcf.encoder import Encoder, Vectors
 from pcf.matching.categories import CategoryReader
-from pcf.matching.heads import HeadFinder, TypeScore
+from pcf.matching.heads import HEAVY_KG, Basis, HeadFinder, TypeScore
 from pcf.matching.meaning import TypeMeanings
 from pcf.token_vectors import TokenEncoder
 from pcf.words import fold
 
 # Log odds, on the scale of `heads`.
 UNNAMED_SCORE = -5.5  # that no phrase of the title names the product
+HOST_SCORE = -3.5  # below this, a phrase names something that the product is not
 DETAIL_COST = 1.5
 LEAF_COST = 2.5
 LEAF_AGREEMENT = 1.0
@@ -86,7 +87,8 @@ class TypeMatcher:
         item = np.repeat(np.arange(len(phrases)), [len(found) for found in phrases])
         row = np.array([row for found in phrases for row in found], dtype=np.int64)
         score = np.array([entry.score for found in phrases for entry in found.values()])
-        is_line = np.array([entry.is_line for found in phrases for entry in found.values()], dtype=bool)
+        basis = np.array([entry.basis for found in phrases for entry in found.values()], dtype=np.int8)
+        is_line, is_whole = basis == Basis.LINE, basis <= Basis.LINE
         # A product line's name need not resemble what it names.
         shortfall = (similarity.max(axis=1)[item] - similarity[item, row]) * np.where(is_line, 0.4, 1)
         odds = np.exp(
@@ -99,7 +101,11 @@ class TypeMatcher:
         total = 1 + np.bincount(item, odds, len(phrases))
         named = np.zeros_like(similarity)
         named[item, row] = odds / total[item]
-        similar = softmax(UNNAMED_MEANING_WEIGHT * similarity + context + self._small_goods, axis=1)
+        # A "refrigerator thermostat" resembles a refrigerator, which the grammar has just ruled out.
+        is_host = (score < HOST_SCORE) & is_whole & (self._log_kg[row] > np.log(HEAVY_KG))
+        smallness = np.where(np.bincount(item, is_host, len(phrases)) > 0, 2.5, 1).astype(np.float32)
+        log_odds = UNNAMED_MEANING_WEIGHT * similarity + context + smallness[:, None] * self._small_goods
+        similar = softmax(log_odds, axis=1)
         similar /= total[:, None].astype(np.float32)
         return named, similar
 
@@ -110,7 +116,7 @@ def _with_category(found: dict[int, TypeScore], in_category: dict[int, TypeScore
         if row in found:
             found[row] = found[row]._replace(score=max(found[row].score, alone) + LEAF_AGREEMENT)
         else:
-            found[row] = TypeScore(alone, is_line=False, phrase=())
+            found[row] = TypeScore(alone, Basis.CATEGORY, phrase=())
     return found
 
 
