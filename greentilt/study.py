@@ -160,19 +160,20 @@ class Study:
         """Lists from the run in this study's folder: by default for all its users, as it decided."""
         result = self.result()
         summary = result.summary
-        scorer = outputs.stored_scorer(self.folder, summary, backbone)
+        k = summary["k"] if k is None else k
+        if k < 1:
+            raise InputError(f"k is {k}. A list has at least one item.")
+        scorer = outputs.stored_scorer(self.folder, summary, backbone, k)
         if lam is None:
             lam = [row["setting"] for row in summary["results"] if row["backbone"] == scorer.name][-1]
         elif summary["footprints"] is None:
             raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
         else:
             _check_lambda(lam)
-        if k is not None and k < 1:
-            raise InputError(f"k is {k}. A list has at least one item.")
         user_ids = None if users is None else read.read_ids(users, schemas.USERS, self.config.read)
         allowed_ids = None if allowed is None else read.read_ids(allowed, schemas.ALLOWED, self.config.read)
         tasks = Tasks(self.config.cluster, self.folder)
-        return serve_lists(tasks, scorer, result.footprints, lam, k or summary["k"], user_ids, allowed_ids)
+        return serve_lists(tasks, scorer, result.footprints, lam, k, user_ids, allowed_ids)
 
     def export(self, ids: str, original: str | None = None, *, backbone: str | None = None) -> bytes:
         """A model of the run in this study's folder as a RecBole checkpoint, numbered by the JSON file `ids`."""

@@ -100,8 +100,8 @@ def parse_override(text: str) -> tuple[str, Any]:
         raise InputError(f"The setting {text!r} has no value. Write it as choice.budget=0.02.")
     try:
         return name, value if name == "label" else yaml.safe_load(value)
-    except yaml.YAMLError as error:
-        raise InputError(f"The value of {name} is not YAML: put it in quotes. ({error})") from error
+    except yaml.YAMLError:  # a bare comma, say
+        return name, value
 
 
 def _read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a run leaves at the top of its folder, and how to get back to its stages from there."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -100,7 +101,7 @@ def read_summary(out: Location) -> Summary:
     return read_versioned(out / SUMMARY)
 
 
-def stored_scorer(out: Location, summary: Summary, backbone: str | None) -> Scorer:
+def stored_scorer(out: Location, summary: Summary, backbone: str | None, k: int = 1) -> Scorer:
     """The scorer of one of the run's backbones; by default, of the one that it chose."""
     store, stages = RunStore(out), summary["stages"]
     backbone = backbone or summary["decision"]["backbone"]
@@ -111,4 +112,5 @@ def stored_scorer(out: Location, summary: Summary, backbone: str | None) -> Scor
     if backbone == OWN_SCORES:
         return OwnScorer(backbone, data.folder)
     config = Config(**{name: summary["config"][name] for name in ("data", "rerank")})
-    return backbone_scorer(backbone, data, model and store.open(model), config)
+    scorer = backbone_scorer(backbone, data, model and store.open(model), config)
+    return replace(scorer, pool=max(scorer.pool, k))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import tempfile
 import threading
 import time
@@ -83,12 +84,25 @@ def _run_on_ray(label: str, folder: Location, log_folder: Location, refit: bool,
         ),
     )
     try:
-        with _showing_progress(label, folder / "work" / "progress.json"):
+        with _showing_progress(label, folder / "work" / "progress.json"), _usual_interrupt():
             result: Any = trainer.fit()  # Ray's annotation names the class of its older API
     except ray.train.TrainingFailedError as error:
         raise failure(label, next(iter(getattr(error, "worker_failures", {}).values()), error)) from error
     if result.return_value:
         raise result.return_value
+
+
+@contextmanager
+def _usual_interrupt() -> Iterator[None]:
+    """Ray Train answers Ctrl-C with exit code 0, and leaves its handler in place afterwards."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager

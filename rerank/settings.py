@@ -1,8 +1,8 @@
 """Settings of the sweep, and of the choice among its points."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from greentilt_core.settings import Settings
 
@@ -21,6 +21,12 @@ class RerankSettings(Settings):
     k: PositiveInt = 10
     pool: PositiveInt | None = None  # None: 100 from a backbone, all that a candidates file holds
     lambdas: Annotated[int, Field(ge=4, le=10_000)] | Literal["paper"] | tuple[Lambda, ...] = 200
+
+    @model_validator(mode="after")
+    def _pool_fills_a_list(self) -> Self:
+        if self.pool is not None and self.pool < self.k:
+            raise ValueError(f"pool ({self.pool}) must be at least k ({self.k})")
+        return self
 
     def grid(self) -> list[float]:
         """Ascending lambdas, from 0.

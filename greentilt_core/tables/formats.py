@@ -108,8 +108,11 @@ def _header_fit(schema: Schema, cells: Sequence[str]) -> tuple[bool, int, int]:
 
 
 def _from_workbook(data: bytes, schema: Schema, name: str) -> Cells:
-    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-    sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
+    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    sheets = [
+        book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+        for sheet in book.sheet_names
+    ]
     tops = [
         ([_text(cell) for cell in row], number, rows)
         for rows in sheets

@@ -72,6 +72,10 @@ def _products(cells: Cells, settings: ReadSettings) -> tuple[pd.DataFrame, dict[
         frame[column] = numbers.where((numbers > 0) & np.isfinite(numbers))
         counts[f"unusable {column}, ignored"] = (frame[column].isna() & (parse_text(cells, column) != "")).sum()
     frame["kg_co2e"] = _footprints(cells, "kg_co2e", settings)
+    for column in {"item_id", "title"} & set(cells.frame):  # as the heaviest item, it would stretch the scale
+        is_total = parse_text(cells, column).str.fullmatch(r"(?i)((grand |sub-?)?totals?|sum):?")
+        if (is_total := is_total & (frame["kg_co2e"] == frame["kg_co2e"].max())).any():
+            cells.refuse(column, is_total, "Remove the row that adds up the others.")
     if settings.zero_is_unknown:
         counts["zero footprint, taken as unknown"] = (frame["kg_co2e"] == 0).sum()
         frame["kg_co2e"] = frame["kg_co2e"].where(frame["kg_co2e"] > 0)

@@ -9,7 +9,6 @@ import pyarrow as pa
 from greentilt_core.tables.formats import Cells
 
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "\N{EM DASH}", "?", "\\n")
-SPACES = "\\s\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 LARGEST_EXACT_FLOAT = 2**53
 
 
@@ -58,9 +57,9 @@ def parse_numbers(cells: Cells, column: str, decimal: str | None, lenient: bool 
             return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(), index=text.index)
         except pa.ArrowInvalid:
             pass
-    text = text.str.lower().str.replace("\N{MINUS SIGN}", "-")
+    text = text.str.normalize("NFKC").str.lower().str.replace("\N{MINUS SIGN}", "-")
     text = text[~text.isin(NO_VALUE)]
-    text = text.str.replace(f"[{SPACES}'\N{RIGHT SINGLE QUOTATION MARK}$€£¥]|usd|eur|gbp", "", regex=True)
+    text = text.str.replace("[ '\N{RIGHT SINGLE QUOTATION MARK}$€£¥]|usd|eur|gbp", "", regex=True)
     readings = {mark: _read_with(text, mark) for mark in ([decimal] if decimal else [".", ","])}
     if len(readings) == 2 and readings["."].count() == readings[","].count():
         differs = readings["."].notna() & readings[","].notna() & (readings["."] != readings[","])

@@ -115,6 +115,7 @@ def test_an_ambiguous_date_asks_for_the_month(file):
         (read_items, "item_id,title\n,mug\n", r"row 2: item_id is ''"),
         (read_items, "item_id,CO2 (g)\na,500\n", r"is the column 'CO2 \(g\)' the kg_co2e"),
         (read_items, "item_id,kg_co2e,kg_co2e\na,1,2\n", "two columns"),
+        (read_items, "item_id,kg_co2e\na,1\nb,2\nTotal,3\n", "row 4: item_id is 'Total'"),
         (read_items, "", "is empty"),
         (read_items, "item_id,title\n", "no rows"),
         (read_interactions, "who,item_id\n1,2\n", r"no column 'user_id'.*'who', 'item_id'"),
