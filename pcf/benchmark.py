@@ -31,8 +31,9 @@ class BenchmarkResult:
     """Per product: title, category, true_kg_co2e, the estimator's four numbers and evidence, constant_kg_co2e
     and neighbour_kg_co2e. Nothing here is clamped."""
     scores: pd.DataFrame
-    """Per estimator and scope: n, rmse, mae, median_ae, spearman, median_factor, coverage. The estimator
-    under test comes first."""
+    """Per estimator and scope: n, rmse, mae, median_ae, spearman, median_factor, coverage, all with
+    predictions capped at the scope's limit; then rmse_uncapped and mae_uncapped. The estimator under test
+    comes first."""
 
 
 def held_out_groups(reference: pd.DataFrame, protocol: Protocol) -> Codes:
@@ -118,14 +119,23 @@ def score_predictions(
         )
     )
     scores = [
-        {"estimator": name, "scope": scope} | score(true[rows], table[rows])
+        {"estimator": name, "scope": scope} | _score_scope(true, table, limit)
         for name, table in contenders.items()
-        for scope, rows in ((ALL, np.ones(len(true), bool)), (SMALL, true <= MAX_KG))
+        for scope, limit in ((ALL, np.inf), (SMALL, MAX_KG))
     ]
     table = pd.DataFrame(scores)
     # Leaving a row out nudges the constant away from it, which is no ranking.
     table.loc[table["estimator"] == CONSTANT, "spearman"] = np.nan
     return BenchmarkResult(predictions, table)
+
+
+def _score_scope(true: Floats, estimates: pd.DataFrame, limit_kg: float) -> dict[str, float]:
+    """The paper caps its LLM's answers at the scope's limit. Here every contender gets the same cap."""
+    inside = true <= limit_kg
+    true, estimates = true[inside], estimates[inside]
+    uncapped = score(true, estimates)
+    capped = score(true, estimates.assign(kg_co2e=estimates["kg_co2e"].clip(upper=limit_kg)))
+    return capped | {"rmse_uncapped": uncapped["rmse"], "mae_uncapped": uncapped["mae"]}
 
 
 def score(true: Floats, estimates: pd.DataFrame) -> dict[str, float]:

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from pcf.footprints import Z_80, Floats
 
-BISECTIONS = 32
+BISECTIONS = 30
 MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have
 
 
@@ -37,12 +37,12 @@ class LogMixture:
         return self.quantile(0.5), (self.quantile(0.9) - self.quantile(0.1)) / (2 * Z_80)
 
     def expected_kg(self) -> Floats:
-        """The mean in kg, with no component centred above the 90th percentile.
+        """The mean in kg, with no component centred beyond three times the upper quartile.
 
         Unguarded, a 1% doubt that a cable is a television would be most of the cable's mean.
         The mean of a single log-normal no wider than `MAX_MEAN_SD` is exact.
         """
-        centre = np.minimum(self.mean, self.quantile(0.9)[:, None])
+        centre = np.minimum(self.mean, self.quantile(0.75)[:, None] + np.log(3))
         return (self.weight * np.exp(centre + np.minimum(self.sd, MAX_MEAN_SD) ** 2 / 2)).sum(axis=1)
 
     def blend(self, other: "LogMixture", share: Floats) -> "LogMixture":

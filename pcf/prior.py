@@ -66,7 +66,7 @@ class LibraryPrior:
         log_kg = np.log(self._kg)
         sums = rest.astype(float) @ np.column_stack([np.ones_like(log_kg), log_kg, log_kg**2 + self._sd**2])
         mean, square = (sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)).T
-        copies = np.nan_to_num([np.fmax(said.packs, said.count) for said in stated], nan=1.0)
+        copies = np.nan_to_num([np.fmax(said.packs, said.pieces) for said in stated], nan=1.0)
         growth = POOLED_COUNT_ELASTICITY * np.log(np.where(copies <= 24, copies, 1.0))
         return LogMixture.single(mean + growth, np.sqrt(np.maximum(square - mean**2, 0) + RESEMBLANCE_SD**2 / 2))
 

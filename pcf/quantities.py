@@ -12,7 +12,7 @@ class Quantities(NamedTuple):
 
     mass_kg: float = NAN
     litres: float = NAN
-    count: float = NAN
+    pieces: float = NAN
     """Pieces in a pack: "100 count", "12-piece", "50 per box"."""
     contents: float = NAN
     """A count of named things, "500 sheets": the pieces of a ream, but not of a stapler."""
@@ -74,7 +74,7 @@ def _measure(units: dict[str, float]) -> re.Pattern[str]:
 _MASS, _VOLUME, _LENGTH, _STORAGE = map(_measure, (_KG, _LITRES, _METRES, _GIGABYTES))
 _ANY_LENGTH = "|".join(_METRES)
 _ANY_CONTENT = "|".join([*_LITRES, *_KG])
-_SIDE = rf"({_DIGITS})[ -]?({_ANY_LENGTH})?\.? ?[lwhd]?"
+_SIDE = rf"({_DIGITS})[ -]?(?:({_ANY_LENGTH}){_END})?\.? ?[lwhd]?"
 _SIDES = re.compile(rf"{_START}{_SIDE}[ -]?(?:x|by|\*)[ -]?{_SIDE}(?:[ -]?(?:x|by|\*)[ -]?{_SIDE})?(?![a-z0-9])")
 _NOT_A_MEASURE = rf"(?![ -]?(?:{_ANY_CONTENT}|{_ANY_LENGTH}){_END})"
 _PACKS = re.compile(
@@ -125,7 +125,7 @@ def parse_quantities(folded: str) -> Quantities:
     return Quantities(
         mass_kg=masses[0] if masses else NAN,
         litres=volumes[0] if volumes else NAN,
-        count=count,
+        pieces=count,
         contents=_first_whole(_CONTENTS, text),
         packs=packs,
         inches=next(filter(None, inches), NAN),

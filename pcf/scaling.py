@@ -1,5 +1,6 @@
 """From a type's typical unit to the unit that a row describes. All arrays are (items, candidate types)."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,9 @@ class Scaler:
         said = dict(zip(Quantities._fields, np.array(stated, dtype=float).T[:, :, None], strict=True))
         kg, made, use = (self._column[name][rows] for name in ("kg_co2e", "made_kg_co2e", "use_kg_co2e"))
         counted = np.where(self._column["pieces"][rows] > 1, said["contents"], np.nan)
-        said["count"] = np.where(self._is_kit[rows], np.nan, np.where(np.isnan(said["count"]), counted, said["count"]))
+        said["pieces"] = np.where(
+            self._is_kit[rows], np.nan, np.where(np.isnan(said["pieces"]), counted, said["pieces"])
+        )
         content, size = self._content(said, rows), self._size(said, rows)
         is_sized = np.isfinite(content) | np.isfinite(size)
         # A stated size already says what "mini" or "large" would.
@@ -97,7 +100,7 @@ class Scaler:
         factors = np.ones(rows.shape)
         for item, title in enumerate(titles):
             stems = stems_of(title)
-            pairs = [pair for pair in map(" ".join, zip(stems, stems[1:], strict=False)) if pair in self._modifier_of]
+            pairs = [pair for pair in map(" ".join, pairwise(stems)) if pair in self._modifier_of]
             single = [s for s in stems if s in self._modifier_of and not any(s in pair.split() for pair in pairs)]
             rules = {number: words for words in single + pairs for number in self._modifier_of[words]}
             for number, words in rules.items():
@@ -113,7 +116,7 @@ class Scaler:
         """The factor for a stated mass or volume of product; NaN if there is none to believe."""
         typical = self._column["mass_kg"][rows]
         amount = np.where(np.isfinite(said["litres"]), said["litres"], said["mass_kg"]) / typical
-        packs, count = np.nan_to_num(said["packs"], nan=1.0), np.nan_to_num(said["count"], nan=1.0)
+        packs, count = np.nan_to_num(said["packs"], nan=1.0), np.nan_to_num(said["pieces"], nan=1.0)
         count = np.where(count == packs, 1.0, count)
         # "24 count, 1.5 oz" may give the mass of each or of all: take the reading nearer the typical unit.
         each = np.abs(np.log(amount * count) - 0.7) < np.abs(np.log(amount))
@@ -146,7 +149,7 @@ class Scaler:
 
     def _count(self, said: dict[str, Floats], rows: Rows) -> Floats:
         pieces, kg = self._column["pieces"][rows], self._column["kg_co2e"][rows]
-        count, packs = said["count"], said["packs"]
+        count, packs = said["pieces"], said["packs"]
         count = np.where((count == packs) | (count * MAX_PIECE_SHORTFALL < pieces), np.nan, count)
         # "Pack of 3" counts packs of a type that comes by the hundred, and pieces of one that comes by the dozen.
         counts_pieces = np.isnan(count) & ((pieces < 20) | (packs > 12) | ((packs > 6) & (pieces < 100)))

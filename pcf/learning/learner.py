@@ -15,7 +15,7 @@ from pcf.mixture import LogMixture
 from pcf.neighbours import nearest_outside_group
 from pcf.prior import Belief
 
-NEIGHBOURS = 12
+NEIGHBOURS = 16
 MAX_TRUST_ROWS = 700
 MAX_EXACT_SEARCH_ROWS = 20_000
 PROBED_LISTS = 8
@@ -68,6 +68,7 @@ class Learner:
     @cached_property
     def _index(self) -> faiss.Index:
         vectors = self._measured.products.text
+        index: faiss.Index
         if len(vectors) <= MAX_EXACT_SEARCH_ROWS:
             index = faiss.IndexFlatIP(vectors.shape[1])
         else:
@@ -85,19 +86,19 @@ class Learner:
         else:
             _, rows = nearest_outside_group(query.text, products.text, *left_out, NEIGHBOURS)
         around = neighbourhood(query, products, log_kg, rows, self._process.predict(query, left_out))
-        distance = around.feature("spelling distance") + around.feature("meaning distance")
-        similarity = np.where(rows >= 0, 1 - distance[:, :-1] / 2, 0.0)
+        similarity = 1 - around.feature("distance")
         learnt = trusted_mixture(self._trust, around)
         share = np.ones(len(query)) if self._same_catalog else self._relevance(query, around, similarity, learnt)
         share[share < MIN_SHARE] = 0
         source, evidence = list(belief.source), list(belief.evidence)
+        trusted = learnt.weight[:, :NEIGHBOURS] + learnt.weight[:, NEIGHBOURS:-2]
         for item in np.flatnonzero(share):
-            slot = int(learnt.weight[item, 1:-1].argmax())
+            slot = int(trusted[item].argmax())
             if share[item] >= 0.5:
                 source[item] = "learnt"
-            change = np.exp(share[item] * (around.process_mean[item] - query.centre[item]))
+            change = np.exp(share[item] * (around.means[item, -1] - query.centre[item]))
             evidence[item] += f"; x{change:.3g} from {len(products):,} measured products"
-            if (weight := share[item] * learnt.weight[item, 1:-1].sum()) >= 0.2:
+            if (weight := share[item] * trusted[item].sum()) >= 0.2:
                 row = rows[item, slot]
                 evidence[item] += (
                     f"; {weight:.0%} a variant of one, likeliest {quote(self._measured.titles[row])}, "

@@ -65,7 +65,8 @@ def _diagonals(products: Products, pivot: float) -> Floats:
 def _own_parts(products: Products, pivot: float) -> Floats:
     """Every kernel among the products, (kernels, n, n). An unknown brand or type is a product's own."""
     parts = np.array([*_kernels(products, products, pivot), *np.zeros((2, len(products), len(products)))])
-    parts[:, *np.diag_indices(len(products))] = _diagonals(products, pivot)
+    each = np.arange(len(products))
+    parts[:, each, each] = _diagonals(products, pivot)
     return parts
 
 

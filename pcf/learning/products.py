@@ -1,6 +1,8 @@
 """Products as the learner sees them."""
 
 import hashlib
+import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from pcf.encoder import Vectors
 from pcf.footprints import Floats
 from pcf.prior import Belief
 from pcf.token_vectors import SPELLING_SIZE, TokenEncoder, spelling_vectors
+from pcf.words import fold
 
 Codes = NDArray[np.int64]
 UNKNOWN = 0
@@ -28,6 +31,8 @@ class Products:
     text: Vectors
     """What neighbours are sought by: unit vectors of the title's spelling and meaning, and the brand's mark."""
     detail: NDArray[np.float16]
+    log_number: Floats
+    """Of the first number in the title or detail, usually a model or size; NaN if there is none."""
     title: Codes
     brand: Codes
     category: Codes
@@ -38,17 +43,21 @@ class Products:
 
     @classmethod
     def describe(cls, items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> "Products":
-        titles = items["title"].tolist()
+        titles, details = items["title"].tolist(), items["detail"].tolist()
         centre, spread = belief.mixture.centre_and_spread()
         brands = codes_of(items["brand"])
         bits = (brands[:, None] >> np.arange(BRAND_BITS)) & 1
         marks = (2 * bits - 1) * (brands[:, None] != UNKNOWN) * np.sqrt(BRAND_WEIGHT / BRAND_BITS)
         return cls(
-            np.hstack([spelling_vectors(titles), tokens.encode(titles), marks], dtype=np.float32),
-            spelling_vectors(items["detail"].tolist()).astype(np.float16),
-            *(codes_of(texts) for texts in (titles, items["brand"], items["category"], belief.product_type)),
-            centre,
-            np.minimum(spread, MAX_SPREAD),
+            text=np.hstack([spelling_vectors(titles), tokens.encode(titles), marks], dtype=np.float32),
+            detail=spelling_vectors(details).astype(np.float16),
+            log_number=np.array([_log_number(" ".join(texts)) for texts in zip(titles, details, strict=True)]),
+            title=codes_of(titles),
+            brand=brands,
+            category=codes_of(items["category"].tolist()),
+            product_type=codes_of(belief.product_type),
+            centre=centre,
+            spread=np.minimum(spread, MAX_SPREAD),
         )
 
     @classmethod
@@ -84,6 +93,11 @@ def codes_of(texts: Iterable[str]) -> Codes:
         [int.from_bytes(hashlib.blake2b(key, digest_size=7).digest()) if key else UNKNOWN for key in keys],
         dtype=np.int64,
     )
+
+
+def _log_number(text: str) -> float:
+    number = re.search("[1-9][0-9]{0,5}", fold(text))
+    return math.log(int(number[0])) if number else math.nan
 
 
 def groups_of(codes: Codes) -> Codes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,10 @@ from pcf.words import fold, stems_of
 
 SHELF_WEIGHT = 2.5
 LEAF_WEIGHT = 2.5
-HEAVINESS_WEIGHT = 0.6
+HEAVINESS_WEIGHT = 0.7
+FOOD_COST = 1.5
+MIN_LEAF_SCORE = -1.5
+CACHED_CATEGORIES = 4096
 INDUSTRIAL_COST = 2.0  # shops seldom sell these, unless the category says so
 _SEPARATOR = re.compile(r"\s*(?:[>|\u203a\u00bb]|::|\s/\s)\s*")
 
@@ -32,8 +36,15 @@ class CategoryReader:
         self._heads, self._meanings = heads, meanings
         self._rules = read_shelf_rules("categories.csv", types)
         # A "server" among kitchenware is not a computer: the heavier a type, the more it must be at home.
-        self._heaviness = HEAVINESS_WEIGHT * np.log1p(types["kg_co2e"].to_numpy() / HEAVY_KG)
+        self._stray_cost = HEAVINESS_WEIGHT * np.log1p(types["kg_co2e"].to_numpy() / HEAVY_KG)
+        # Foods lend their names to colours, scents and ornaments.
+        self._stray_cost += FOOD_COST * (types["department"] == "groceries").to_numpy()
         self._is_industrial = (types["department"] == "industrial").to_numpy()
+
+        self._named_by = lru_cache(maxsize=CACHED_CATEGORIES)(self._find_named)
+
+    def _find_named(self, leaf: str) -> dict[int, TypeScore]:
+        return {row: found for row, found in self._heads.scores(leaf).items() if found.score > MIN_LEAF_SCORE}
 
     def read(self, categories: Sequence[str]) -> CategoryEvidence:
         paths = [_levels(fold(category)) for category in categories]
@@ -43,9 +54,7 @@ class CategoryReader:
         is_deep = np.array([leaf != path[0] for leaf, path in zip(leaves, paths, strict=True)])
         similarity += (LEAF_WEIGHT * np.where(is_deep, 1, 0.4))[:, None] * self._meanings.rough(leaves)
         log_odds = similarity - np.array([self._department_cost(path) for path in paths], dtype=np.float32)
-        named = [
-            {row: found for row, found in self._heads.scores(leaf).items() if found.score > -1.5} for leaf in leaves
-        ]
+        named = [self._named_by(leaf) for leaf in leaves]
         return CategoryEvidence(log_odds - log_odds.max(axis=1, keepdims=True), named)
 
     def _department_cost(self, path: list[str]) -> np.ndarray:
@@ -55,7 +64,7 @@ class CategoryReader:
             rules = [rule for rule in self._rules if any(f" {phrase} " in padded for phrase in rule.phrases)]
             if rules:
                 elsewhere = ~np.any([rule.applies for rule in rules], axis=0)
-                cost = min(rule.value for rule in rules) + self._heaviness + INDUSTRIAL_COST * self._is_industrial
+                cost = min(rule.value for rule in rules) + self._stray_cost + INDUSTRIAL_COST * self._is_industrial
                 return elsewhere * cost
         return INDUSTRIAL_COST * self._is_industrial
 

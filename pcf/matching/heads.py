@@ -22,10 +22,11 @@ BEFORE_UNKNOWN_COST = 0.3
 TRAILING_COST = 3.0  # a flavour, pack or specification after the head
 RUN_ON_COST = 0.4  # per word since a longer phrase ended
 LATER_CLAUSE_COST = 2.5
-ROLE_COST = {Role.MAIN: 0.0, Role.EXTRA: 1.5, Role.HOST: 3.0}
+ROLE_COST = {Role.MAIN: 0.0, Role.EXTRA: 1.5, Role.HOST: 4.0}
 NOT_THE_REAL_THING_COST = 4.5
 LINE_BONUS = 1.5
-BRAND_COST = 2.5
+BRAND_COST = 3.0
+NO_NOUN_SCORE = -4.2
 SAME_KIND_LOG_RATIO = np.log(5)
 HEAVY_KG = 25.0
 
@@ -99,13 +100,15 @@ class HeadFinder:
                 found, mention.phrase.type, TypeScore(score, Basis(mention.phrase.is_line), mention.phrase.stems)
             )
         is_accessory = not self._words["accessory"].isdisjoint(title.stems) or Role.HOST in title.roles
-        for opening in (title.stems, list(stems_of(brand))):
+        for opening in filter(None, (title.stems, list(stems_of(brand)))):
             self._add_brand(found, opening, may_stand_alone=not (is_imitation or is_accessory))
         return found
 
     def _named(self, title: Title) -> list[Mention]:
         """Mentions, less those that only describe: "dishwasher safe", "banana flavour"."""
-        return [m for m in self._book.find(title) if _next_stem(title, m.end) not in self._words["attribute"]]
+        mentions = self._book.find(title)
+        attributes = {m.end + 1 for m in mentions if _next_stem(title, m.end) in self._words["attribute"]}
+        return [m for m in mentions if m.end + 1 not in attributes and not (m.start == m.end and m.end in attributes)]
 
     def _bare_nouns(self, title: Title, mentions: list[Mention]) -> list[int]:
         """Positions of words that end some phrase of the library, and are not part of a longer one here."""
@@ -139,11 +142,11 @@ class HeadFinder:
         for other in mentions:
             if title.clauses[other.end] != clause or other.score < -1 or other.phrase.type == mention.phrase.type:
                 continue
-            if other.end < mention.start:
+            if other.end < mention.last_run:
                 is_flavour = self._is_flavour(mention) and not self._is_flavour(other)
-                if is_flavour or self._trails(title, other, mention.start, mention.end):
+                if is_flavour or self._trails(title, other, mention.last_run, mention.end):
                     cost = max(cost, TRAILING_COST)
-                elif other.end > other.start and not other.phrase.is_line:
+                elif other.start < other.end < mention.start and not other.phrase.is_line:
                     cost = max(cost, RUN_ON_COST * min(mention.start - other.end - 1, 5))
             elif other.end > mention.end and self._displaces(title, other, mention):
                 is_accessory = title.stems[other.end] in self._words["accessory"]
@@ -171,7 +174,7 @@ class HeadFinder:
             return False
         if later.start == later.end == earlier.end + 2 and title.stems[earlier.end + 1] == "and":
             return False  # "shampoo and conditioner"
-        return not self._trails(title, earlier, later.start, later.end)
+        return not self._trails(title, earlier, later.last_run, later.end)
 
     def _bare_noun_cost(self, title: Title, at: int, mentions: list[Mention], nouns: list[int]) -> float:
         clause = title.clauses[at]
@@ -217,7 +220,7 @@ class HeadFinder:
             )
             if entry and entry.basis == Basis.NOUN and is_head_noun:
                 found[row] = entry._replace(score=best + LINE_BONUS)
-            elif may_stand_alone and best < -BRAND_COST:
+            elif may_stand_alone and best < NO_NOUN_SCORE:
                 _keep_best(found, row, TypeScore(-BRAND_COST, Basis.LINE, tuple(name.split())))
 
 

@@ -42,6 +42,11 @@ class Mention:
     score: float
     is_adjacent: bool = True
 
+    @property
+    def last_run(self) -> int:
+        """Where the words begin that surely belong to the phrase."""
+        return self.start if self.is_adjacent else self.end
+
 
 class PhraseBook:
     """Names, synonyms and product lines, indexed for adjacent and for scattered words."""
@@ -122,7 +127,9 @@ def _place(phrase: Phrase, title: Title, end: int) -> Mention | None:
         is_initial = len(phrase.stems[-1]) == 1 and gap > 1  # the "s" of "galaxy s" could be anything
         score = PER_GAPPED_WORD * extra_words - GAP_COST * gap + 0.5 * phrase.is_line
         return Mention(phrase, start, end, score, is_adjacent=False) if gap and not is_initial else None
-    if phrase.is_line or any(title.roles[title.stems.index(stem)] == Role.EXTRA for stem in phrase.stems[:-1]):
+    others = [title.stems.index(stem) for stem in phrase.stems[:-1]]
+    # "Air conditioner, ..., carbon filter" lists a feature: the noun may not trail far behind its modifiers.
+    if phrase.is_line or any(title.roles[at] == Role.EXTRA or end - at > 2 * MAX_GAP for at in others):
         return None
     return Mention(phrase, end, end, PER_SCATTERED_WORD * extra_words - 0.5, is_adjacent=False)
 

@@ -1,0 +1,154 @@
+"""The `calibrated` estimator's speed, memory and accuracy.
+
+    python -m benchmarks.footprints --data DIR [--reference] [--memory]
+    python -m benchmarks.footprints --data DIR --accuracy
+
+Ours is the whole `greentilt estimate` command, start-up included. The peer is `SentenceTransformer.encode`
+plus a faiss search of the Carbon Catalogue, timed on a sample after loading and scaled. Memory needs Linux.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from greentilt_core.tables.read import read_items, read_reference
+from pcf.benchmark import score
+from pcf.encoder import model_folder
+from pcf.estimators import build_estimator
+from pcf.library.load import read_materials, read_types
+from pcf.settings import EstimateSettings
+
+SHOPS = ("amazon_home", "amazon_beauty", "amazon_office")
+CATALOGUE = "carbon_catalogue/catalogue.xlsx"
+COLOURS = ("Black", "White", "Navy", "Red", "Grey", "Green", "Teal", "Pink", "Ivory", "Brown")
+FINISHES = ("", "Matte ", "Dark ", "Light ")
+
+
+def shop_titles(data: Path, size: int) -> pd.DataFrame:
+    """The three shops' real rows, then their variants in other colours, until `size` titles are distinct."""
+    real = pd.concat([read_items(data / shop / "items.csv").frame for shop in SHOPS]).drop_duplicates("title")
+    real = real[["title", "category", "brand", "price"]].sample(frac=1, random_state=0)
+    endings = ["", *(f", {finish}{colour}" for finish in FINISHES for colour in COLOURS)]
+    variants = [real.assign(title=real["title"] + ending) for ending in endings[: size // len(real) + 2]]
+    items = pd.concat(variants).drop_duplicates("title").head(size)
+    assert len(items) == size
+    return items.assign(item_id=[f"i{number}" for number in range(size)])
+
+
+def tree_bytes(pid: int) -> int:
+    """Proportional set size of a process and its descendants, so that shared pages count once."""
+    total = 0
+    with suppress(OSError, IndexError):  # it may end while being read
+        total += 1024 * int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(OSError):
+                total += sum(tree_bytes(int(child)) for child in children.read_text().split())
+    return total
+
+
+def time_command(items: pd.DataFrame, options: list[str]) -> float:
+    """Prints and returns items per second."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder, "items.parquet"), Path(folder, "footprints.parquet")
+        items.to_parquet(source, index=False)
+        command = [sys.executable, "-m", "greentilt", "estimate", str(source), "--out", str(out), *options]
+        started, peak = time.perf_counter(), 0
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                peak = max(peak, tree_bytes(process.pid))
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(2)
+        seconds = time.perf_counter() - started
+        if process.returncode or len(pd.read_parquet(out)) != len(items):
+            raise SystemExit("greentilt estimate failed")
+    print(f"estimate {len(items):>9,} titles {seconds:7.1f} s {len(items) / seconds:7.0f}/s {peak / 2**30:.2f} GiB")
+    return len(items) / seconds
+
+
+def time_peer(data: Path, titles: list[str]) -> float:
+    import faiss
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(str(model_folder(EstimateSettings().encoder)))
+    vectors = model.encode(read_reference(data / CATALOGUE).frame["title"].tolist(), normalize_embeddings=True)
+    index = faiss.IndexFlatIP(vectors.shape[1])
+    index.add(vectors)
+    started = time.perf_counter()
+    index.search(model.encode(titles, normalize_embeddings=True), 5)
+    seconds = time.perf_counter() - started
+    print(f"peer     {len(titles):>9,} titles {seconds:7.1f} s {len(titles) / seconds:7.0f}/s")
+    return len(titles) / seconds
+
+
+def products(titles: pd.Series, category: str, kg: pd.Series) -> pd.DataFrame:
+    blank = {"brand": "", "detail": "", "price": np.nan, "weight_kg": np.nan}
+    table = pd.DataFrame({"title": titles, "category": category, "kg_co2e": kg} | blank)
+    return table[table["title"].notna() & (table["kg_co2e"] > 0)].reset_index(drop=True)
+
+
+def unseen_devices(data: Path) -> pd.DataFrame:
+    """Boavizta's odd rows. The library is anchored on the even ones."""
+    rows = pd.read_csv(data / "factors/boavizta_devices.csv").iloc[1::2]
+    names = zip(rows["manufacturer"], rows["name"], strict=True)
+    titles = [name if name.lower().startswith(maker.lower()) else f"{maker} {name}" for maker, name in names]
+    return products(pd.Series(titles, rows.index), "Electronics", rows["gwp_total"])
+
+
+def unseen_foods(data: Path) -> pd.DataFrame:
+    """One kilogram of each Agribalyse food that no source of the library names."""
+    rows = pd.read_csv(data / "factors/agribalyse_foods.csv").drop_duplicates("LCI Name")
+    sources = " ".join([*read_materials()["source"], *read_types()["source"]]).lower()
+    rows = rows[[str(name).lower()[:20] not in sources for name in rows["LCI Name"]]]
+    return products(rows["LCI Name"] + ", 1 kg", "Grocery", rows["Changement climatique"])
+
+
+def report_accuracy(data: Path) -> None:
+    recipes = pd.read_csv(data / "recipes/items.csv").sample(frac=1, random_state=0)
+    recipes = products(recipes["title"], "", recipes["kg_co2e"])
+    shuffled = recipes.assign(title=np.random.default_rng(0).permutation(recipes["title"]))
+    known = len(recipes) // 5
+    cases = {
+        "devices": (unseen_devices(data), None),
+        "foods": (unseen_foods(data), None),
+        "recipes, none known": (recipes[known:], None),
+        "recipes, 20% known": (recipes[known:], recipes[:known].assign(own=True)),
+        "the same, titles shuffled": (shuffled[known:], shuffled[:known].assign(own=True)),
+    }
+    scores = {}
+    for name, (items, reference) in cases.items():
+        found = build_estimator(EstimateSettings(), reference).estimate(items.drop(columns="kg_co2e"))
+        true = items["kg_co2e"].to_numpy()
+        scores[name] = score(true, found) | {"total_ratio": found["kg_expected"].sum() / true.sum()}
+    print(pd.DataFrame(scores).T.round(3).to_string())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--titles", type=int, default=72_000)
+    parser.add_argument("--peer-sample", type=int, default=6_000)
+    parser.add_argument("--reference", action="store_true", help="also learn from the Carbon Catalogue")
+    parser.add_argument("--memory", action="store_true", help="run again on ten times the titles")
+    parser.add_argument("--accuracy", action="store_true", help="score published footprints instead")
+    arguments = parser.parse_args()
+    if arguments.accuracy:
+        report_accuracy(arguments.data)
+        return
+    options = ["--reference", str(arguments.data / CATALOGUE)] if arguments.reference else []
+    items = shop_titles(arguments.data, arguments.titles)
+    ours = time_command(items, options)
+    if arguments.memory:
+        time_command(shop_titles(arguments.data, 10 * arguments.titles), options)
+    sample = items["title"].sample(min(arguments.peer_sample, len(items)), random_state=0)
+    print(f"{ours / time_peer(arguments.data, sample.tolist()):.1f} times the peer's items per second")
+
+
+if __name__ == "__main__":
+    main()

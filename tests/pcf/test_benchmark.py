@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from greentilt_core.errors import InputError
+from greentilt_core.tables.read import read_items, read_reference
+from pcf.benchmark import ALL, SMALL, held_out_groups, held_out_mask, run_benchmark, score
+from pcf.calibrated import CalibratedEstimator
+from pcf.footprints import KG_COLUMNS
+from pcf.settings import EstimateSettings
+
+
+@pytest.fixture(scope="module")
+def reference(products):
+    titles = [f"{name} {size}" for name in ("Office chair", "Laptop", "Coffee mug") for size in range(6)]
+    kg = np.random.default_rng(0).lognormal(np.repeat([4.5, 8.5, 0], 6), 1)
+    return products([*titles, "laptop  0"], kg_co2e=[*kg, 40_000], brand=np.resize(list("ABCD"), 19), own=False)
+
+
+@pytest.mark.parametrize("protocol", ["leave-one-out", "company-out"])
+def test_no_label_reaches_the_predictions_of_its_own_group(library_only, reference, protocol):
+    groups = held_out_groups(reference, protocol)
+    hidden = groups == groups[6]
+    assert hidden[18]
+    changed = reference.assign(kg_co2e=np.where(hidden, 1e-3, reference["kg_co2e"]))
+    before, after = (library_only.estimate_held_out(table, groups)[KG_COLUMNS] for table in (reference, changed))
+    np.testing.assert_allclose(before[hidden], after[hidden], rtol=1e-6)
+    assert not np.allclose(before[~hidden], after[~hidden])
+
+
+@pytest.mark.parametrize("protocol", ["leave-one-out", "company-out"])
+def test_baselines_and_hooks_see_only_permitted_rows(reference, protocol):
+    mask, true = held_out_mask(reference, protocol), reference["kg_co2e"].to_numpy()
+
+    def predict(items, neighbours):
+        assert "kg_co2e" not in items
+        assert items["weight_kg"].isna().all()
+        assert not np.take_along_axis(mask, neighbours[1], axis=1).any()
+        return pd.DataFrame(dict.fromkeys(KG_COLUMNS, np.full(len(items), 30_000.0)))
+
+    result = run_benchmark(reference.assign(weight_kg=true), EstimateSettings(estimator="few-shot"), protocol, predict)
+    np.testing.assert_allclose(result.predictions["constant_kg_co2e"], [np.median(true[~row]) for row in mask])
+    scores, small = result.scores.set_index(["estimator", "scope"]).loc["few-shot"], true[true <= 10_000]
+    assert scores.loc[ALL, "mae"] == pytest.approx(np.abs(30_000 - true).mean())
+    assert scores.loc[SMALL, "mae"] == pytest.approx((10_000 - small).mean())
+    assert scores.loc[SMALL, "mae_uncapped"] == pytest.approx((30_000 - small).mean())
+
+
+def test_scores_on_a_worked_example():
+    kg = np.array([2.0, 30.0, 25.0])
+    found = score(np.array([1.0, 10.0, 100.0]), pd.DataFrame({"kg_co2e": kg, "kg_low": kg / 2, "kg_high": kg * 2}))
+    expected = {"n": 3, "rmse": (6026 / 3) ** 0.5, "mae": 32, "median_ae": 20, "spearman": 0.5, "median_factor": 3}
+    assert found == pytest.approx(expected | {"coverage": 1 / 3})
+
+
+def test_a_reference_that_cannot_be_split_is_refused(reference):
+    with pytest.raises(InputError, match="brand"):
+        held_out_groups(reference.assign(brand=""), "company-out")
+    with pytest.raises(InputError, match="two different titles"):
+        held_out_groups(reference.assign(title="Mug"), "leave-one-out")
+
+
+@pytest.fixture(scope="module")
+def catalogue(shared_data):
+    return read_reference(shared_data / "carbon_catalogue" / "catalogue.xlsx").frame
+
+
+def small_scores(catalogue, protocol):
+    scores = run_benchmark(catalogue, EstimateSettings(), protocol).scores
+    return scores[scores["scope"] == SMALL].set_index("estimator")
+
+
+@pytest.fixture(scope="module")
+def papers_protocol(catalogue):
+    return small_scores(catalogue, "leave-one-out")
+
+
+@pytest.mark.slow
+def test_the_papers_protocol(papers_protocol):
+    assert papers_protocol.loc["neighbour mean", "spearman"] == pytest.approx(0.728, abs=0.02)
+    calibrated = papers_protocol.loc["calibrated"]
+    assert calibrated["mae"] <= 450
+    assert calibrated["spearman"] >= 0.82
+    assert 0.7 <= calibrated["coverage"] <= 0.9
+
+
+@pytest.mark.slow
+def test_a_company_held_out(catalogue):
+    calibrated = small_scores(catalogue, "company-out").loc["calibrated"]
+    assert calibrated["spearman"] >= 0.5
+    assert calibrated["median_factor"] <= 4.5
+    assert 0.7 <= calibrated["coverage"] <= 0.9
+
+
+@pytest.mark.slow
+def test_the_catalogue_leaves_a_shops_items_alone(catalogue, shared_data, library_only, sentence_encoder, products):
+    informed = CalibratedEstimator(sentence_encoder, catalogue)
+    for shop in ("amazon_home", "amazon_beauty", "amazon_office"):
+        rows = read_items(shared_data / shop / "items.csv").frame.sample(1000, random_state=0)
+        items = products(rows["title"], category=rows["category"].to_numpy())
+        change = informed.estimate(items)["kg_expected"] / library_only.estimate(items)["kg_expected"]
+        assert change.between(0.8, 1.25).mean() >= 0.99

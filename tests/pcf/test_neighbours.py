@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from greentilt_core.errors import InputError
+from pcf.encoder import model_revision
+from pcf.estimators import build_estimator
+from pcf.library.load import read_types
+from pcf.matching.meaning import TypeMeanings
+from pcf.neighbours import NeighbourEstimator, nearest_outside_group
+from pcf.settings import EstimateSettings
+from pcf.token_vectors import TokenEncoder
+
+TITLES = ["Coffee mug", "Tea cup", "Espresso cup", "Laptop", "Desktop computer", "Cement", "Steel beam"]
+
+
+@pytest.mark.parametrize("k", [3, 50])
+def test_the_estimate_is_the_plain_mean_of_the_nearest(sentence_encoder, products, k):
+    kg = 2.0 ** np.arange(len(TITLES))
+    queries = ["Ceramic mug", "Notebook PC", ""]
+    found = NeighbourEstimator(products(TITLES, kg_co2e=kg), sentence_encoder, k).estimate(products(queries))
+    similarity = sentence_encoder.encode(queries) @ sentence_encoder.encode(TITLES).T
+    np.testing.assert_allclose(found["kg_co2e"], kg[np.argsort(-similarity)[:, :k]].mean(axis=1))
+    assert ((found["kg_low"] < found["kg_co2e"]) & (found["kg_co2e"] <= found["kg_high"])).all()
+    assert '"Coffee mug"' in found["evidence"][0]
+
+
+def test_neighbours_without_a_reference_names_the_remedy():
+    with pytest.raises(InputError, match="--reference"):
+        build_estimator(EstimateSettings(estimator="neighbours"), None)
+
+
+def test_a_query_never_finds_its_own_group():
+    vectors = np.random.default_rng(0).normal(size=(9, 4)).astype(np.float32)
+    groups = np.array([0, 0, 0, 0, 0, 0, 0, 1, 2])
+    _, rows = nearest_outside_group(vectors, vectors, groups, groups, 3)
+    for query, found in enumerate(rows):
+        allowed = [row for row in np.argsort(-vectors @ vectors[query]) if groups[row] != groups[query]]
+        assert list(found) == [*allowed, -1][:3]
+
+
+def test_the_encoder_gives_unit_vectors_for_any_text(sentence_encoder):
+    vectors = sentence_encoder.encode(["mug", "", "\ud800", "mug", "x" * 10_000])
+    assert vectors.dtype == np.float32
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
+    assert (vectors[0] == vectors[3]).all()
+
+
+def test_a_folders_revision_follows_its_files_and_an_unusable_one_is_refused(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    before = model_revision(str(tmp_path))
+    (tmp_path / "config.json").write_text("{ }")
+    assert model_revision(str(tmp_path)) != before
+    with pytest.raises(InputError, match=r"estimate\.encoder"):
+        TokenEncoder(str(tmp_path))
+    with pytest.raises(InputError, match=r"estimate\.encoder"):
+        model_revision(str(tmp_path / "absent"))
+
+
+def test_a_damaged_cache_is_rebuilt(sentence_encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    tokens = TokenEncoder(sentence_encoder.name)
+
+    def similarities():
+        return TypeMeanings(read_types().head(5), sentence_encoder, tokens).careful(["bag"])
+
+    first = similarities()
+    (path,) = (tmp_path / "greentilt").iterdir()
+    np.testing.assert_array_equal(similarities(), first)
+    path.write_bytes(b"half")
+    np.testing.assert_array_equal(similarities(), first)
