@@ -22,6 +22,7 @@ from jobs.lists import lists_table, serve_lists
 from jobs.pipeline import Pipeline, count_uncatalogued
 from jobs.store import RunStore
 from jobs.tasks import Tasks
+from jobs.threads import share_the_machine
 from pcf.catalog import MEDIAN, own_footprints, with_median
 from rerank import linear
 from rerank.candidates import index_candidates
@@ -72,6 +73,7 @@ class Study:
     def __init__(self, config: Config | None = None, out: str | os.PathLike[str] | None = None) -> None:
         self.config = config or Config()
         self._out = out
+        share_the_machine()
 
     @cached_property
     def folder(self) -> Location:

@@ -27,13 +27,13 @@ def tracking(label: str, total: int | None) -> Iterator[Report]:
             task = bar.add_task(label, total=total, detail="")
             yield lambda done, detail: bar.update(task, completed=done, detail=detail)
         return
-    last_line = time.monotonic()
+    last_line, last_detail = time.monotonic(), ""
 
     def report(done: int, detail: str) -> None:
-        nonlocal last_line
-        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+        nonlocal last_line, last_detail
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES and detail != last_detail:
             say(f"{label}: {detail}")
-            last_line = time.monotonic()
+            last_line, last_detail = time.monotonic(), detail
 
     say(f"{label} ...")
     yield report

@@ -1,7 +1,6 @@
 """A table through long-lived Ray Data actors, with each fixed shard's result stored as it is finished."""
 
 import logging
-import os
 import traceback
 import warnings
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from greentilt_core.storage import Location, parquet_bytes, parquet_frame
 from jobs.cluster import Resources, connect
 from jobs.config import ClusterSettings
 from jobs.tasks import describe, failure
+from jobs.threads import use_threads
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -42,7 +42,7 @@ def small_model(resources: Resources, shards: int) -> Placement:
 
 class _Actor:
     def __init__(self, start: Callable[[], Transform], folder: Location, threads: int) -> None:
-        os.environ["OMP_NUM_THREADS"] = str(threads)  # read when `start` imports torch
+        use_threads(threads)
         self._start, self._folder = start, folder
 
     @cached_property

@@ -25,6 +25,7 @@ from jobs.config import Config
 from jobs.logs import load_log
 from jobs.store import Facts, RunStore, Stage
 from jobs.tasks import failure
+from jobs.threads import use_threads
 
 MOST_THREADS = 8  # these models gain nothing from more
 SECONDS_BETWEEN_CHECKPOINTS = 1  # a fast epoch takes less time than storing it
@@ -135,9 +136,7 @@ class _Worker:
 
     def run(self) -> Exception | None:
         """Returns our own errors, since Ray Train would retry one that is raised."""
-        import torch
-
-        torch.set_num_threads(self.threads)
+        use_threads(self.threads)
         self._join_peers()
         log = load_log(self.log_folder).log
         _, settings, _ = models.read_description(self.folder)

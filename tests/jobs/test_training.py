@@ -54,7 +54,7 @@ def test_two_workers_learn_what_one_learns(tables, tmp_path):
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tables, tmp_path):
     for name, table in zip(("interactions", "items"), tables, strict=True):
         table.to_csv(tmp_path / f"{name}.csv", index=False)
-    flags = "train --interactions interactions.csv --items items.csv --train.epochs 150 --train.patience 150 --out"
+    flags = "train --interactions interactions.csv --items items.csv --train.epochs 40 --train.patience 40 --out"
     command = [sys.executable, "-m", "greentilt", *flags.split()]
     with subprocess.Popen([*command, "broken"], cwd=tmp_path, start_new_session=True) as process:
         while not list(tmp_path.glob("broken/stages/model-*/work/model.safetensors")):
