@@ -7,6 +7,7 @@ docs/backbones.md says how to make the peers' environment. OMP_NUM_THREADS sets 
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -42,6 +43,18 @@ class Bench:
     catalog: pd.DataFrame
     folder: Path
     peer: str | None
+    clock: str  # the name of a function in `time`
+
+    def now(self) -> float:
+        return getattr(time, self.clock)()
+
+    def fastest(self, work: Callable[[], object], repeats: int) -> float:
+        def once() -> float:
+            started = self.now()
+            work()
+            return self.now() - started
+
+        return min(once() for _ in range(repeats))
 
     def trainer(self, name: str, settings: TrainSettings, log: Log | None = None) -> Trainer:
         return Trainer(build_backbone(name, settings, self.log, self.catalog, 0), log or self.log, settings, 0)
@@ -54,11 +67,11 @@ class Bench:
         assert self.peer is not None
         config = {"train_batch_size": SEQUENTIAL_BATCH if is_sequential(name) else GENERAL_BATCH}
         config |= {"n_layers": 3} if name == "lightgcn" else {}
-        return ask_recbole(self.peer, self.folder, task, name, config, **request)
+        return ask_recbole(self.peer, self.folder, task, name, config, clock=self.clock, **request)
 
     def implicit(self) -> dict:
         assert self.peer is not None
-        return ask(self.peer, self.folder, "recbole_implicit.py", threads=torch.get_num_threads())
+        return ask(self.peer, self.folder, "recbole_implicit.py", clock=self.clock, threads=torch.get_num_threads())
 
 
 def load(data: Path) -> tuple[Log, pd.DataFrame]:
@@ -68,15 +81,6 @@ def load(data: Path) -> tuple[Log, pd.DataFrame]:
     noise = pd.Series(np.random.default_rng(0).random(log.n_items))
     indicator = items["kg_co2e"].fillna(items["kg_co2e"].median()) if items["kg_co2e"].notna().any() else noise
     return log, items[["category", "brand"]].fillna("").assign(price=items["price"], indicator=indicator)
-
-
-def fastest(work: Callable[[], object], repeats: int) -> float:
-    def once() -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
-    return min(once() for _ in range(repeats))
 
 
 def like_stock(name: str) -> TrainSettings:
@@ -115,12 +119,12 @@ def speed_row(bench: Bench, name: str) -> list[str]:
     unvalidated = replace(log, validation_end=log.train_end)
     trainer = bench.trainer(name, like_stock(name), unvalidated)
     # NeuMF's ranking is pruned by bounds, so it is only timed fairly on trained weights.
-    epoch = fastest(trainer.run_epoch, {"neumf": 20, "fearec": 1}.get(name, 2 if sequential else 5))
-    default = fastest(bench.trainer(name, TrainSettings(), unvalidated).run_epoch, 1 if sequential else 3)
+    epoch = bench.fastest(trainer.run_epoch, {"neumf": 20, "fearec": 1}.get(name, 2 if sequential else 5))
+    default = bench.fastest(bench.trainer(name, TrainSettings(), unvalidated).run_epoch, 1 if sequential else 3)
     queries = log.heldout("test", sequential)
     top_k(trainer.model, log, queries.take(np.arange(1)), 10)  # loads the compiled kernel
     repeats = 1 if name in ("neumf", "fearec") else 3
-    ranking = [fastest(lambda k=k: top_k(trainer.model, log, queries, k), repeats) for k in (10, 100)]
+    ranking = [bench.fastest(lambda k=k: top_k(trainer.model, log, queries, k), repeats) for k in (10, 100)]
     return [
         f"{stock['epoch']:.3g}",
         *(f"{own:.3g} ({stock['epoch'] / own:.1f}x)" for own in (epoch, default)),
@@ -133,11 +137,13 @@ def speed_row(bench: Bench, name: str) -> list[str]:
 def accuracy(bench: Bench, name: str, stock_epochs: int | None) -> None:
     """Default settings with early stopping. Both sides' weights go through our evaluator."""
     trainer = bench.trainer(name, TrainSettings())
-    curve, seconds = [], 0.0
+    curve, started = [], bench.now()
     while not trainer.finished:
         epoch = trainer.run_epoch()
-        seconds += epoch.seconds
+        seconds = bench.now() - started
         curve.append((seconds, epoch.ndcg or 0))
+        if epoch.ndcg is not None:
+            print(f"{name} epoch {epoch.number}: {epoch.ndcg:.4f} at {seconds:.0f} s", file=sys.stderr)
     trainer.model.load_weights(trainer.best_weights())
     print(
         f"{name}: NDCG@10 {bench.ndcg(trainer.model, 'validation'):.4f} on validation and "
@@ -179,6 +185,7 @@ def main() -> None:
     parser.add_argument("--speed", nargs="+", choices=TIMED, help="all of them, unless --accuracy is given")
     parser.add_argument("--accuracy", nargs="+", choices=(*TIMED, "grape"), default=[])
     parser.add_argument("--stock-epochs", type=int, help="default: 50, and 0 for the sequential backbones")
+    parser.add_argument("--cpu-seconds", action="store_true", help="for a busy machine, with one thread")
     arguments = parser.parse_args()
     timed = arguments.speed or ([] if arguments.accuracy else list(TIMED))
     if timed and not arguments.peer_python:
@@ -188,7 +195,8 @@ def main() -> None:
     print(f"{data.name}: {log.n_users:,} users, {log.n_items:,} items; threads: {torch.get_num_threads()}\n")
     with tempfile.TemporaryDirectory() as folder:
         write_atomic_files(Path(folder), log, catalog)
-        bench = Bench(log, catalog, Path(folder), arguments.peer_python)
+        clock = "process_time" if arguments.cpu_seconds else "perf_counter"
+        bench = Bench(log, catalog, Path(folder), arguments.peer_python, clock)
         if timed:
             speed(bench, timed)
         for name in arguments.accuracy:

@@ -12,6 +12,7 @@ from implicit.bpr import BayesianPersonalizedRanking
 
 def main() -> None:
     request = json.load(sys.stdin)
+    clock = getattr(time, request["clock"])
     events = pd.read_csv("log/log.inter", sep="\t", names=["user", "item", "time"], header=0)
     from_end = events.groupby("user").cumcount(ascending=False)
     train, test = events[from_end >= 2], events[from_end == 0]
@@ -22,11 +23,11 @@ def main() -> None:
 
     model = BayesianPersonalizedRanking(64, use_gpu=False, num_threads=request["threads"], random_state=0)
     trained_on, seen = matrix(train), matrix(events[from_end >= 1])[test["user"]]
-    started = time.perf_counter()
+    started = clock()
     model.fit(trained_on, show_progress=False)
-    trained = time.perf_counter()
+    trained = clock()
     lists, _ = model.recommend(test["user"].to_numpy(), seen, N=10)
-    ranking = time.perf_counter() - trained
+    ranking = clock() - trained
     ndcg = ((lists == test["item"].to_numpy()[:, None]) / np.log2(np.arange(2, 12))).sum(1).mean()
     seconds = trained - started
     print(json.dumps({"epoch": seconds / model.iterations, "seconds": seconds, "ranking": ranking, "test": ndcg}))

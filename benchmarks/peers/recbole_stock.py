@@ -69,10 +69,11 @@ class Stock:
         return float(self.trainer.evaluate(loader, load_best_model=False)["ndcg@10"])
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
+def seconds(request: dict, work: Callable[[], object]) -> float:
+    clock = getattr(time, request.get("clock", "perf_counter"))
+    started = clock()
     work()
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def speed(stock: Stock, request: dict) -> dict:
@@ -80,7 +81,7 @@ def speed(stock: Stock, request: dict) -> dict:
 
     def scaled(work: Callable[[Any], object], loader: Any, batches: int | None, repeats: int) -> float:
         part = FirstBatches(loader, batches)
-        return min(seconds(lambda: work(part.loader)) for _ in range(repeats)) / part.share
+        return min(seconds(request, lambda: work(part.loader)) for _ in range(repeats)) / part.share
 
     epoch = scaled(lambda loader: stock.trainer._train_epoch(loader, 0), stock.train, request["steps"], 2)
     ranking = scaled(stock.ndcg, stock.test, request["ranking_batches"], 2)
@@ -95,7 +96,7 @@ def speed(stock: Stock, request: dict) -> dict:
 
 def train(stock: Stock, request: dict) -> dict:
     """Leave `stock.pth` and `ids.json` after a fixed number of epochs. The seconds are of training alone."""
-    total = sum(seconds(lambda: stock.trainer._train_epoch(stock.train, 0)) for _ in range(request["epochs"]))
+    total = sum(seconds(request, lambda: stock.trainer._train_epoch(stock.train, 0)) for _ in range(request["epochs"]))
     test = stock.ndcg(stock.test) if request["evaluate"] else None
     stock.trainer._save_checkpoint(request["epochs"], verbose=False, saved_model_file="stock.pth")
     Path("ids.json").write_text(json.dumps({f: list(t) for f, t in stock.dataset.field2id_token.items()}))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -19,11 +20,20 @@ class NegativeSampling(Backbone):
     def __init__(self, schedule: Schedule, log: Log) -> None:
         super().__init__(schedule)
         self._unseen = UnseenItems(log)
+        self._mean_weight = self._event_weights(log, event_examples(log)).mean()
 
     def batches(self, log: Log, batch_size: int, rng: np.random.Generator) -> list[Batch]:
         examples = event_examples(log)
         negatives = self._unseen.draw(examples.users, self.schedule.negatives, rng)
         return shuffled(replace(examples, drawn=negatives), batch_size, rng)
+
+    def weighted_mean(self, log: Log, batch: Batch, losses: Tensor) -> Tensor:
+        """Of (examples, n) losses. A user's later events say more about the next, so they weigh more."""
+        weights = torch.from_numpy(self._event_weights(log, batch) / self._mean_weight).to(losses)
+        return (losses * weights[:, None]).mean()
+
+    def _event_weights(self, log: Log, batch: Batch) -> np.ndarray:
+        return (log.train_end[batch.users] - batch.first) ** -float(self.schedule.recency)
 
     def rows(self, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
         """Table rows of (examples,) users and (examples, 1 + negatives) items, the true one first."""
@@ -51,7 +61,7 @@ class BPR(NegativeSampling):
         user_table, item_table = self.tables()
         item_vectors = item_table.index_select(0, items.flatten()).unflatten(0, items.shape)
         scores = (user_table.index_select(0, users).unsqueeze(1) * item_vectors).sum(2)
-        return F.softplus(scores[:, 1:] - scores[:, :1]).mean()
+        return self.weighted_mean(log, batch, F.softplus(scores[:, 1:] - scores[:, :1]))
 
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
         user_table, item_table = self.tables()

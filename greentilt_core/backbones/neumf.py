@@ -41,7 +41,7 @@ class NeuMF(NegativeSampling):
         logits = self.score_each(self._users(users), self._items(items.flatten()).unflatten(0, items.shape))
         labels = torch.zeros_like(logits)
         labels[:, 0] = 1
-        return F.binary_cross_entropy_with_logits(logits, labels)
+        return self.weighted_mean(log, batch, F.binary_cross_entropy_with_logits(logits, labels, reduction="none"))
 
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
         items = self._items(torch.arange(1, log.n_items + 1, device=self.device))

@@ -30,6 +30,7 @@ class TrainSettings(Settings):
     dropout: float | None = Field(None, ge=0, le=0.99, description="Every dropout rate of the model.")
     window: int | None = Field(None, ge=1, description="The latest events that a sequential model reads.")
     negatives: int | None = Field(None, ge=1, description="Unseen items per event: BPR, LightGCN, NeuMF.")
+    recency: float | None = Field(None, ge=0, description="There, the n-th latest event weighs n^-recency.")
     sampled_softmax: int | None = Field(None, ge=0, description="Items drawn per step; 0 uses all of them.")
     precision: Literal["auto", "float32", "bfloat16"] = Field("auto", description="Of the softmax products.")
     recbole: dict[str, JsonValue] = Field({}, description="Hyperparameters under RecBole's own names.")
@@ -51,13 +52,14 @@ class Schedule(Settings):
     dropout: float | None = None
     window: int = 50
     negatives: int = 1
+    recency: float = 0.0
     sampled_softmax: int = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     recbole: dict[str, JsonValue] = Field({})
 
 
 # Chosen on the validation split of Amazon Beauty.
-_PAIRWISE = {"epochs": 200, "batch_size": 8192, "learning_rate": 0.02}
+_PAIRWISE = {"epochs": 200, "batch_size": 8192, "learning_rate": 0.02, "recency": 0.7}
 _TRANSFORMER = {
     "epochs": 60,
     "patience": 4,
@@ -68,7 +70,8 @@ _TRANSFORMER = {
     "sampled_softmax": 1024,
 }
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "bpr": _PAIRWISE | {"patience": 20, "validate_every": 10, "learning_rate": 0.03, "l2": 0.5, "averaging": 5.0},
+    "bpr": _PAIRWISE
+    | {"patience": 20, "validate_every": 10, "learning_rate": 0.03, "l2": 0.5, "averaging": 12.0, "recency": 1.0},
     "lightgcn": _PAIRWISE
     | {"patience": 8, "validate_every": 4, "batch_size": 16_384, "l2": 0.03, "averaging": 2.0, "layers": 3},
     "neumf": _PAIRWISE
@@ -82,7 +85,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "negatives": 3,
         "recbole": {"mlp_hidden_size": [32, 16]},
     },
-    "sasrec": _TRANSFORMER,
+    "sasrec": _TRANSFORMER | {"sampled_softmax": 4096, "l2": 8.0, "averaging": 1.5},
     "fdsa": _TRANSFORMER,
     "grape": _TRANSFORMER,
     "fearec": _TRANSFORMER | {"window": 12},

@@ -81,7 +81,7 @@ def test_neumf_scores_equal_recboles_and_its_bounds_hold(hidden):
 @pytest.mark.parametrize("name", ["bpr", "lightgcn", "neumf"])
 def test_losses_equal_recboles(name):
     log = random_log()
-    model = scramble(make_model(name, log, negatives=1, recbole={"reg_weight": 0}))
+    model = scramble(make_model(name, log, negatives=1, recency=0, recbole={"reg_weight": 0}))
     batch = model.batches(log, 200, np.random.default_rng(0))[0]
     users, items, negatives = (
         torch.tensor(rows + 1).long() for rows in (batch.users, batch.targets(log), batch.drawn[:, 0])

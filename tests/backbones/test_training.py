@@ -159,3 +159,11 @@ def test_two_workers_match_one(tmp_path, monkeypatch, request):
     first, second = (safetensors.torch.load_file(tmp_path / f"{rank}.safetensors") for rank in (0, 1))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
     torch.testing.assert_close(first, two_workers.results(), atol=1e-4, rtol=1e-4)
+
+
+def test_later_events_weigh_more():
+    log = make_log([[0, 1, 2]], n_items=4, held_out=0)
+    plain, weighted = (scramble(make_model("bpr", log, recency=recency)) for recency in (0, 1))
+    (batch,) = plain.batches(log, 3, np.random.default_rng(0))
+    losses = [plain.loss(log, batch.take(batch.first == place)).item() for place in range(3)]
+    assert weighted.loss(log, batch).item() == pytest.approx(np.average(losses, weights=[1 / 3, 1 / 2, 1]))
