@@ -31,7 +31,7 @@ SIZE_RULES = {
     "area": SizeRule(0.85, 1 / 15, 15),
     "storage": SizeRule(0.45, 1 / 20, 20),
 }
-CONTENT_RULE = SizeRule(0.9, 1 / 30, 150)
+CONTENT_RULE = SizeRule(0.9, 1 / 30, 60)
 PACKAGED_ELASTICITY = 0.7  # the jar or tube is much of a cosmetic, and grows more slowly than its contents
 PACKAGED_KG_PER_KG = 5.0
 DEVICE_STORAGE = {"phones": 128.0, "tablets": 128.0, "computers": 400.0}  # typical gigabytes
@@ -39,6 +39,8 @@ DEVICE_STORAGE_RULE = SizeRule(0.12, 1 / 8, 16)
 MASS_ELASTICITY, USE_MASS_ELASTICITY, PRICE_ELASTICITY = 0.85, 0.4, 0.3
 MAX_MASS_RATIO, MAX_PRICE_RATIO = 30.0, 8.0
 MAX_PIECE_SHORTFALL = 25.0  # "10 count" of what comes by the thousand counts sheets or boxes
+MAX_PIECE_EXCESS = 300.0  # "48121-PK" is an article number
+MAX_COUNT_FACTOR = 15.0
 MIN_TITLE_FACTOR = 0.15  # whatever a title claims
 MAX_PACK_KG = 150.0  # a count that would pass this describes something else: "12-piece vacuum"
 
@@ -74,7 +76,8 @@ class Scaler:
     def scale(self, items: pd.DataFrame, stated: list[Quantities], rows: Rows, word_factor: Floats) -> Scaled:
         said = dict(zip(Quantities._fields, np.array(stated, dtype=float).T[:, :, None], strict=True))
         kg, made, use = (self._column[name][rows] for name in ("kg_co2e", "made_kg_co2e", "use_kg_co2e"))
-        counted = np.where(self._column["pieces"][rows] > 1, said["contents"], np.nan)
+        pieces = self._column["pieces"][rows]
+        counted = np.where((pieces > 1) & (said["contents"] <= 12 * pieces), said["contents"], np.nan)
         said["pieces"] = np.where(
             self._is_kit[rows], np.nan, np.where(np.isnan(said["pieces"]), counted, said["pieces"])
         )
@@ -154,12 +157,14 @@ class Scaler:
         # "Pack of 3" counts packs of a type that comes by the hundred, and pieces of one that comes by the dozen.
         counts_pieces = np.isnan(count) & ((pieces < 20) | (packs > 12) | ((packs > 6) & (pieces < 100)))
         count, packs = np.where(counts_pieces, packs, count), np.where(counts_pieces, np.nan, packs)
-        ratio = np.nan_to_num(count / pieces, nan=1.0)
+        ratio = np.where(count < MAX_PIECE_EXCESS * pieces, count / pieces, 1.0)
         # The pieces of a "12-piece" set are seldom twelve whole products; the more there are, the smaller.
         is_assorted = (pieces == 1) & ~counts_pieces
         elasticity = np.where(ratio < 1, 0.7, np.where(is_assorted, 0.6, 0.9))
         factor = np.minimum(ratio, 6) ** elasticity * np.clip(ratio / 6, 1, 100) ** 0.45
-        factor = factor * np.where(packs <= 48, packs, 1.0) ** 0.95
+        # In "100 count, 12 pack" of what is sold singly, the hundred are sheets or wipes inside each.
+        factor = np.where((ratio > 6) & (packs > 1), 1.0, np.where(is_assorted, np.minimum(factor, 5), factor))
+        factor = np.minimum(factor * np.where(packs <= 48, packs, 1.0) ** 0.95, MAX_COUNT_FACTOR)
         is_few = (factor <= 4) & ~(is_assorted & (self._column["use_kg_co2e"][rows] > 0)) & (kg < 2 * MAX_PACK_KG)
         is_bulb_like = (factor <= 24) & (self._column["mass_kg"][rows] < 0.3) & (self._column["made_kg_co2e"][rows] < 8)
         return np.where((factor * kg <= MAX_PACK_KG) | is_few | is_bulb_like, factor, 1.0)

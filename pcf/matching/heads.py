@@ -157,7 +157,8 @@ class HeadFinder:
                 if title.stems[at] in self._words["accessory"] and title.stems[at - 1] != "and":
                     cost = max(cost, BEFORE_ACCESSORY_COST * self._nearness(mention, at, is_accessory=True))
                 elif not mention.phrase.is_line:
-                    cost = max(cost, BEFORE_NOUN_COST * self._nearness(mention, at, is_accessory=False))
+                    full = BEFORE_NOUN_COST * (2 if self._is_heavy[mention.phrase.type] else 1)
+                    cost = max(cost, full * self._nearness(mention, at, is_accessory=False))
         following = _next_stem(title, mention.end)
         is_unknown = len(following) > 3 and following.isalpha() and following not in self._words["neutral"]
         cost = max(cost, BEFORE_UNKNOWN_COST * (is_unknown and not mention.phrase.is_line))
@@ -210,7 +211,7 @@ class HeadFinder:
 
     def _add_brand(self, found: dict[int, TypeScore], opening: list[str], may_stand_alone: bool) -> None:
         """A maker's usual goods settle what a noun means ("Steelcase chair"), or stand in for a missing one."""
-        names = (" ".join(opening[start : start + size]) for start in (0, 1) for size in (3, 2, 1))
+        names = (" ".join(opening[:size]) for size in (3, 2, 1))
         name = next((name for name in names if name in self._brands), "")
         best = max((entry.score for entry in found.values()), default=-np.inf)
         for row in self._brands.get(name, ()):

@@ -16,6 +16,7 @@ from pcf.words import fold
 # Log odds, on the scale of `heads`.
 UNNAMED_SCORE = -5.5  # that no phrase of the title names the product
 HOST_SCORE = -3.5  # below this, a phrase names something that the product is not
+FIRM_CONTEXT = -10.0  # as under "Books", where a title is not a description
 DETAIL_COST = 1.5
 LEAF_COST = 2.5
 LEAF_AGREEMENT = 1.0
@@ -91,11 +92,17 @@ class TypeMatcher:
         is_line, is_whole = basis == Basis.LINE, basis <= Basis.LINE
         # A product line's name need not resemble what it names.
         shortfall = (similarity.max(axis=1)[item] - similarity[item, row]) * np.where(is_line, 0.4, 1)
+        # A long phrase, a product line or a title that says nothing else outweighs an ill-fitting category.
+        is_long = np.array([len(entry.phrase) > 1 for found in phrases for entry in found.values()], dtype=bool)
+        deference = np.minimum(
+            np.where(is_long | is_line, 0.6, 1), np.interp(similarity[item, row], (0.65, 0.85), (1, 0.4))
+        )
+        deference[context[item, row] < FIRM_CONTEXT] = 1
         odds = np.exp(
             score
             - UNNAMED_SCORE
             - NAMED_MEANING_WEIGHT * shortfall
-            + context[item, row]
+            + deference * context[item, row]
             + 0.15 * self._small_goods[row]
         )
         total = 1 + np.bincount(item, odds, len(phrases))

@@ -26,6 +26,9 @@ NAMED = [
     ("A4 copy paper 500 sheets", "Office", "copy paper"),
     ("Oneida Golden Dessert Server", "Home & Kitchen", "cake server"),
     ("Midnight in Moscow", "Beauty > Makeup > Nails > Nail Polish", "nail polish"),
+    ("Washing machine", "Computers", "washing machine"),
+    ("Brother Printer LC75M Magenta Cartridge Ink", "Office > Ink & Toner > Inkjet Printer Ink", "ink cartridge"),
+    ("Camping Life", "Magazine Subscriptions > Sports", "magazine subscription"),
     ("The Refrigerator", "Books", "paperback"),
 ]
 NOT_THE_HOST = [
@@ -76,6 +79,7 @@ def test_an_accessory_is_not_its_host_even_in_the_mean(library_only, products):
         ("Area rug 2 x 3 ft", "Area rug 8 x 10 ft", 6, 14),
         ("Twin mattress", "King mattress", 1.4, 2.2),
         ("Stapler", "Stapler, 20 sheets", 0.95, 1.05),
+        ("Legal pad", "Legal pad (48121-PK)", 0.95, 1.05),
         ("Upright vacuum", "Upright vacuum 12-piece", 0.95, 1.05),
     ],
 )
