@@ -10,7 +10,7 @@ from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_fro
 from greentilt_core.errors import JobError
 from greentilt_core.popularity import popular_pools
 from greentilt_core.ranking import top_k
-from tests.backbones.planted import make_log, make_model, random_log
+from tests.backbones.planted import make_log, make_model, random_log, scramble
 
 
 def sorted_unseen(scores, seen, pool):
@@ -89,3 +89,18 @@ def test_weights_that_are_not_finite_are_refused():
     log = make_log([[0, 1, 2]])
     with pytest.raises(JobError, match="not finite"):
         top_k(with_scores(log, [1, np.nan, 3]), log, log.heldout("test", True), 1)
+
+
+@pytest.mark.parametrize("spread", [0, 0.02, 0.2])
+def test_pruning_keeps_neumfs_exact_pool(spread, monkeypatch):
+    log = random_log(n_users=200, n_items=2000)
+    model = scramble(make_model("neumf", log))
+    model.net.user_mlp_embedding.weight.data *= spread
+    queries = log.heldout("test", False)
+    scores = model.scores(log, queries).detach().numpy()
+    for row, (user, end) in enumerate(zip(queries.users, queries.history_end, strict=True)):
+        scores[row, log.items[log.offsets[user] : end]] = -np.inf
+    scored, score_each = [], model.score_each
+    monkeypatch.setattr(model, "score_each", lambda *pair: scored.append(len(pair[0])) or score_each(*pair))
+    np.testing.assert_allclose(top_k(model, log, queries, 10).scores, -np.sort(-scores)[:, :10], atol=1e-5)
+    assert spread > 0.1 or sum(scored) < scores.size / 10

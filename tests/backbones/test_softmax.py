@@ -54,7 +54,7 @@ def test_the_cheaper_losses_learn(settings):
 def test_a_million_items_need_no_batch_by_items_array():
     rng = np.random.default_rng(0)
     log = make_log([rng.integers(0, 1_000_000, 8) for _ in range(150)], n_items=1_000_000)
-    settings = TrainSettings(size=4, batch_size=400, window=8)
+    settings = TrainSettings(size=4, batch_size=400, window=8, validate_every=1)
     trainer = Trainer(build_backbone("sasrec", settings, log, None, 0), log, settings, 0)
     with torch.profiler.profile(profile_memory=True) as profile:
         assert trainer.run_epoch().ndcg is not None
