@@ -179,6 +179,9 @@ def recommend(
     settings: Overrides = None,
 ) -> None:
     """Write lists from a finished run."""
+    for name in (setting.partition("=")[0] for setting in settings or []):
+        if not name.startswith(("read.", "cluster.", "rerank.k")):
+            raise InputError(f"{name} belongs to the run. Repeat `run` or `sweep` with it; finished stages are kept.")
     study = _study(config, settings, folder)
     _write(
         out,

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -46,6 +47,7 @@ class Result:
     folder: Location
     summary: dict[str, Any]
     computed: tuple[str, ...] = ()  # the stages that this call did not find stored
+    study: "Study | None" = field(default=None, repr=False)  # keeps a temporary folder alive
 
     @property
     def results(self) -> pd.DataFrame:
@@ -53,15 +55,15 @@ class Result:
 
     @property
     def points(self) -> pd.DataFrame:
-        return (self.folder / outputs.POINTS).read_frame()
+        return outputs.read_output(self.folder, outputs.POINTS)
 
     @property
     def lists(self) -> pd.DataFrame:
-        return (self.folder / outputs.LISTS).read_frame()
+        return outputs.read_output(self.folder, outputs.LISTS)
 
     @property
     def footprints(self) -> pd.DataFrame | None:
-        return None if self.summary["footprints"] is None else (self.folder / outputs.FOOTPRINTS).read_frame()
+        return outputs.stored_footprints(self.folder, self.summary)
 
 
 class Study:
@@ -152,8 +154,8 @@ class Study:
 
     def recommend(
         self,
-        users: Source | list[str] | None = None,
-        allowed: Source | list[str] | None = None,
+        users: Source | Collection[str] | None = None,
+        allowed: Source | Collection[str] | None = None,
         *,
         backbone: str | None = None,
         lam: float | None = None,
@@ -162,7 +164,8 @@ class Study:
         """Lists from the run in this study's folder: by default for all its users, as it decided."""
         result = self.result()
         summary = result.summary
-        k = summary["k"] if k is None else k
+        if k is None:
+            k = self.config.rerank.k if "k" in self.config.rerank.model_fields_set else summary["k"]
         if k < 1:
             raise InputError(f"k is {k}. A list has at least one item.")
         scorer = outputs.stored_scorer(self.folder, summary, backbone, k)
@@ -183,7 +186,7 @@ class Study:
 
     def result(self) -> Result:
         """The last finished run in this study's folder."""
-        return Result(self.folder, outputs.read_summary(self.folder))
+        return Result(self.folder, outputs.read_summary(self.folder), study=self)
 
     def report(self) -> Location:
         """Write `report.html` again from the folder's summary and points."""
@@ -193,19 +196,26 @@ class Study:
         outputs.write_changed(self.folder, {outputs.REPORT: render(result.summary, result.points).encode()})
         return self.folder / outputs.REPORT
 
-    def _read(self, **given: Source | None) -> dict[str, read.Table]:
+    def _sources(self, given: dict[str, Source | None]) -> dict[str, Source]:
         sources = {name: getattr(self.config, name) if source is None else source for name, source in given.items()}
         for name, source in sources.items():
             if source is None and name != "reference":
                 raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
-        tables = {name: READERS[name](each, self.config.read) for name, each in sources.items() if each is not None}
+        return {name: source for name, source in sources.items() if source is not None}
+
+    def _read(self, **given: Source | None) -> dict[str, read.Table]:
+        tables = {name: READERS[name](source, self.config.read) for name, source in self._sources(given).items()}
         for table in tables.values():
             for cause, count in table.counts.items():
                 say(f"{table.source}: {cause}: {count:,}")
         return tables
 
     def _pipeline(self, config: Config, **given: Source | None) -> Pipeline:
-        return Pipeline(config, outputs.open_run_folder(self.folder), self._read(**given))
+        sources = self._sources(given)
+        store = outputs.open_run_folder(
+            self.folder, [str(s) for s in sources.values() if not isinstance(s, pd.DataFrame)]
+        )
+        return Pipeline(config, store, self._read(**given))
 
     def _publish(self, pipeline: Pipeline) -> Result:
         from greentilt.report.page import render
@@ -215,7 +225,7 @@ class Study:
         summary = {"sentence": decision_sentence(summary), "cautions": cautions(summary), **summary}
         points = pd.concat([each.labelled_points() for each in pipeline.evaluations], ignore_index=True)
         outputs.publish(self.folder, pipeline, summary, points, render(summary, points))
-        return Result(self.folder, summary, tuple(pipeline.store.computed))
+        return Result(self.folder, summary, tuple(pipeline.store.computed), self)
 
 
 def _check_lambda(lam: float) -> None:

@@ -6,6 +6,7 @@ import pandas as pd
 from greentilt_core.data_settings import DataSettings, Moment
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log
+from greentilt_core.tables.times import dated_if_unix
 
 
 def prepare_log(interactions: pd.DataFrame, settings: DataSettings) -> tuple[Log, dict[str, int]]:
@@ -25,11 +26,18 @@ def prepare_log(interactions: pd.DataFrame, settings: DataSettings) -> tuple[Log
     if not len(order):
         causes = ", ".join(f"{count:,} {cause}" for cause, count in dropped.items())
         raise InputError(f"No interaction passes the filters ({causes}). Loosen the data.* settings.")
-    users, user_ids = _renumber(users[order], user_ids)
-    items, item_ids = _renumber(items[order], item_ids)
+    users, kept_users = pd.factorize(users[order])
+    user_ids = user_ids[kept_users].to_numpy(object)
     offsets = np.searchsorted(users, np.arange(len(user_ids) + 1))
     n_train, n_before_test = _cuts(users, np.diff(offsets), times.iloc[order], settings)
-    log = Log(user_ids, item_ids, offsets, items, offsets[:-1] + n_train, offsets[:-1] + n_before_test)
+    train_end, validation_end = offsets[:-1] + n_train, offsets[:-1] + n_before_test
+    # Ties in a ranking go to the lower index, so later splits must have no say in the numbers of earlier ones.
+    position = np.arange(len(users))
+    later = (position >= train_end[users]).astype(np.int8) + (position >= validation_end[users])
+    met = pd.unique(items[order][np.argsort(later, kind="stable")])
+    numbers = np.empty(len(item_ids), np.int32)
+    numbers[met] = np.arange(len(met))
+    log = Log(user_ids, item_ids[met].to_numpy(object), offsets, numbers[items[order]], train_end, validation_end)
     for part, size in split_sizes(log).items():
         if not size:
             raise InputError(
@@ -77,11 +85,6 @@ def _filter(
     return rows, dropped
 
 
-def _renumber(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-    present = np.bincount(codes, minlength=len(ids)) > 0
-    return (np.cumsum(present, dtype=np.int32) - 1)[codes], ids[present].to_numpy(object)
-
-
 def _cuts(
     users: np.ndarray, lengths: np.ndarray, times: pd.Series, settings: DataSettings
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -106,6 +109,8 @@ def _cuts(
 
 def _comparable(cut: Moment, times: pd.Series) -> float | pd.Timestamp:
     dated = times.dtype.kind == "M"
+    if dated and isinstance(cut, float):
+        cut = dated_if_unix(pd.Series([cut]))[0]
     if dated == isinstance(cut, float):
         form = "dates, such as 2026-04-03" if dated else "numbers"
         raise InputError(f"The time cut {cut} does not fit the timestamps. Give the cuts as {form}.")

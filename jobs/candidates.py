@@ -114,7 +114,5 @@ def _with_fallback(candidates: Candidates, k: int) -> Candidates:
     """One more row, for strangers: the items that are most often in a user's top k."""
     counts = np.bincount(candidates.head(k).ranked.items)
     common = np.argsort(-counts, kind="stable")[: min(max(BACKBONE_POOL, k), np.count_nonzero(counts))]
-    ranked = candidates.ranked
-    offsets = np.append(ranked.offsets, ranked.offsets[-1] + len(common))
-    items = np.append(ranked.items, common.astype(np.int32))
-    return Candidates(Ragged(offsets, items), np.append(candidates.scores, counts[common]))
+    row = Candidates(Ragged(np.array([0, len(common)]), common.astype(np.int32)), counts[common])
+    return Candidates.join([candidates, row])

@@ -100,7 +100,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         raise InputError(f"The setting {text!r} has no value. Write it as choice.budget=0.02.")
     try:
         return name, value if name == "label" else yaml.safe_load(value)
-    except yaml.YAMLError:  # a bare comma, say
+    except (yaml.YAMLError, ValueError):  # a bare comma, or an impossible date
         return name, value
 
 
@@ -108,7 +108,7 @@ def _read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
             tree = yaml.safe_load(file) or {}
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"The config {os.fspath(path)} cannot be read: {error}") from error
     if not isinstance(tree, dict):
         raise InputError(f"The config {os.fspath(path)} must hold `name: value` lines.")

@@ -10,7 +10,7 @@ from greentilt_core.tables.read import Table
 from jobs.actors import Transform, map_table, read_shards
 from jobs.config import Config
 from jobs.llm import ask_about, examples_for
-from jobs.store import Facts, RunStore
+from jobs.store import Facts, RunStore, Stage
 from pcf import catalog
 from pcf.encoder import model_revision
 from pcf.library.load import library_digest
@@ -39,6 +39,16 @@ def catalog_footprints(
             "category column, or name yours with read.columns.items."
         )
     return catalog.with_median(footprints), fallbacks
+
+
+def footprints_stage(store: RunStore, footprints: pd.DataFrame) -> Stage:
+    """Keeps the whole catalog's footprints with the run."""
+
+    def build(folder: Location) -> Facts:
+        (folder / "footprints.parquet").write_frame(footprints)
+        return {"sources": footprints["source"].value_counts().to_dict()}
+
+    return store.stage("footprints", {}, {"footprints": footprints}, build)
 
 
 def _estimate(

@@ -1,6 +1,6 @@
 """What a run leaves at the top of its folder, and how to get back to its stages from there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -9,6 +9,7 @@ import pandas as pd
 
 from greentilt_core.errors import InputError, did_you_mean
 from greentilt_core.storage import Location, json_bytes, parquet_bytes
+from greentilt_core.tables.write import refuse_overwriting
 from jobs.config import Config
 from jobs.pipeline import Pipeline, backbone_scorer
 from jobs.results import OWN_SCORES
@@ -21,10 +22,10 @@ SUMMARY, FOOTPRINTS, POINTS, LISTS, REPORT = (
 Summary = dict[str, Any]
 
 
-def open_run_folder(out: Location) -> RunStore:
+def open_run_folder(out: Location, inputs: Sequence[str]) -> RunStore:
     """Refuses a place where the outputs would replace something that is not an earlier run's."""
-    if out.is_file():
-        raise InputError(f"{out} is a file. --out names a folder here.")
+    for name in (FOOTPRINTS, POINTS, LISTS):
+        refuse_overwriting(out / name, inputs)
     if (out / SUMMARY).is_file():
         read_versioned(out / SUMMARY)
     elif not (out / "stages").is_folder():
@@ -35,7 +36,7 @@ def open_run_folder(out: Location) -> RunStore:
 
 
 def summarise(pipeline: Pipeline) -> Summary:
-    shipped, config, footprints = pipeline.shipped, pipeline.config, pipeline.footprints
+    shipped, config, footprints = pipeline.shipped, pipeline.config, pipeline.stored_footprints
     results = [row for evaluation in pipeline.evaluations for row in evaluation.results()]
     summary = {
         "format": FORMAT,
@@ -59,6 +60,7 @@ def summarise(pipeline: Pipeline) -> Summary:
         "config": config.model_dump(mode="json"),
         "stages": {
             "data": pipeline.data.folder.name,
+            "footprints": pipeline.stored_footprints and pipeline.stored_footprints.folder.name,
             "models": {each.scorer.name: each.model and each.model.folder.name for each in pipeline.evaluations},
             "all": [stage.folder.name for stage in pipeline.store.used],
         },
@@ -66,7 +68,7 @@ def summarise(pipeline: Pipeline) -> Summary:
     if footprints is not None:
         choice = {} if shipped.choice is None else shipped.choice.facts
         summary["footprints"] = {
-            "sources": footprints["source"].value_counts().to_dict(),
+            "sources": footprints.facts["sources"],
             "llm_fallbacks": pipeline.llm_fallbacks,
             "estimated_share": choice.get("estimated_share"),
             "heaviest": choice.get("heaviest", []),
@@ -76,11 +78,13 @@ def summarise(pipeline: Pipeline) -> Summary:
 
 def publish(out: Location, pipeline: Pipeline, summary: Summary, points: pd.DataFrame, report: str) -> None:
     """Only now, with every stage done, are earlier outputs replaced. The summary goes last."""
-    footprints = pipeline.footprints
+    footprints = pipeline.stored_footprints
+    if footprints is None and (out / SUMMARY).is_file() and read_summary(out)["footprints"]:
+        (out / FOOTPRINTS).delete()  # an earlier run's; its stage still holds it
     write_changed(
         out,
         {
-            FOOTPRINTS: None if footprints is None else parquet_bytes(footprints),
+            FOOTPRINTS: None if footprints is None else (footprints.folder / FOOTPRINTS).read_bytes(),
             POINTS: parquet_bytes(points),
             LISTS: (pipeline.lists.folder / LISTS).read_bytes(),
             REPORT: report.encode(),
@@ -99,6 +103,19 @@ def read_summary(out: Location) -> Summary:
     if not (out / SUMMARY).is_file():
         raise InputError(f"{out} has no {SUMMARY}. Give the --out folder of a finished run, train or sweep.")
     return read_versioned(out / SUMMARY)
+
+
+def read_output(out: Location, name: str) -> pd.DataFrame:
+    try:
+        return (out / name).read_frame()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{out / name} is missing or damaged. Repeat the command that made the folder.") from error
+
+
+def stored_footprints(out: Location, summary: Summary) -> pd.DataFrame | None:
+    """The footprints that the run chose lambda with, whatever has become of the copy beside the summary."""
+    name = summary["stages"]["footprints"]
+    return name and read_output(RunStore(out).open(name).folder, FOOTPRINTS)
 
 
 def stored_scorer(out: Location, summary: Summary, backbone: str | None, k: int = 1) -> Scorer:

@@ -13,7 +13,7 @@ from jobs.candidates import backbone_candidates, own_candidates
 from jobs.carbon import Carbon
 from jobs.checkpoints import imported_stage
 from jobs.config import Config
-from jobs.footprints import catalog_footprints
+from jobs.footprints import catalog_footprints, footprints_stage
 from jobs.lists import serve_lists
 from jobs.logs import log_stage, read_item_ids
 from jobs.results import OWN_SCORES, POPULAR, Evaluation, best_on_validation
@@ -37,6 +37,7 @@ class Pipeline:
     tables: dict[str, Table]
     evaluations: list[Evaluation] = field(default_factory=list)
     footprints: pd.DataFrame | None = None
+    stored_footprints: Stage | None = None
     llm_fallbacks: dict[str, int] = field(default_factory=dict)
     uncatalogued: int = 0
     imported: Stage | None = None
@@ -77,6 +78,8 @@ class Pipeline:
             )
         elif items.frame["kg_co2e"].notna().any():
             self.footprints = with_median(own_footprints(items.frame))
+        if self.footprints is not None:
+            self.stored_footprints = footprints_stage(self.store, self.footprints)
 
     def _models(self) -> dict[str, Stage]:
         config, models = self.config, {}

@@ -42,8 +42,16 @@ class BackboneScorer:
         filtered = stored.filtered.take(np.where(self.mask_seen, users, STRANGER) % len(stored.filtered))
         refitted = self.model is not None and (self.model / models.REFITTED).is_file()
         weights = models.REFITTED if refitted else models.VALIDATED
-        candidates, cold = self._rank(weights, log, queries, self.pool + int(filtered.lengths.max()), allowed)
-        return candidates.without(filtered).head(self.pool) if len(filtered.items) else candidates, cold
+        # Filtered items are removed after ranking, so the pool is widened for them: most for the few who need it.
+        widening = np.log2(1 + filtered.lengths // self.pool).astype(int)
+        groups = [np.flatnonzero(widening == level) for level in np.unique(widening)]
+        parts, cold = [], np.empty(len(users), bool)
+        for rows in groups:
+            barred = filtered.take(rows)
+            pool = self.pool + int(barred.lengths.max())
+            candidates, cold[rows] = self._rank(weights, log, queries.take(rows), pool, allowed)
+            parts.append(candidates.without(barred).head(self.pool))
+        return Candidates.join(parts).take(np.argsort(np.concatenate(groups))), cold
 
     def _rank(
         self, weights: str, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None

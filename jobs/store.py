@@ -125,5 +125,8 @@ def _content_hash(value: Input) -> str | None:
     digest = hashlib.sha256(str(len(value)).encode())
     for name, column in value.items():
         digest.update(str(name).encode())
+        column = (
+            pd.concat([column.dt.as_unit("us"), column.dt.nanosecond], axis=1) if column.dtype.kind == "M" else column
+        )
         digest.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
     return digest.hexdigest()

@@ -67,22 +67,22 @@ def choice_stage(
         work = partial(_exposures, candidates.folder, carbon, chosen["setting"], config.rerank.k)
         shards = user_shards(candidates.facts["users"])
         before, after = np.sum(tasks.map(f"Weighing the saving of {name}", work, shards), axis=0)
-        shown = with_median(footprints, item_ids)
         sampling_error = chosen["kg_change_se"]
         interval = None
         if np.isfinite(sampling_error):
             interval = uncertainty.change_interval(before, after, shown, sampling_error, config.seed)
         total = before @ carbon.kg or 1
-        shown = shown.assign(share_before=before * carbon.kg / total, share_after=after * carbon.kg / total)
-        heaviest = shown[shown["share_before"] > 0].nlargest(HEAVIEST_SHOWN, "share_before")
+        shares = shown.assign(share_before=before * carbon.kg / total, share_after=after * carbon.kg / total)
+        heaviest = shares[shares["share_before"] > 0].nlargest(HEAVIEST_SHOWN, "share_before")
         return {
             "setting": float(chosen["setting"]),
             "kg_change_interval": interval,
-            "estimated_share": float(shown["share_before"][shown["source"] != OWN].sum()),
+            "estimated_share": float(shares["share_before"][shares["source"] != OWN].sum()),
             "heaviest": heaviest.drop(columns="product_type").to_dict("records"),
         }
 
-    inputs = {"candidates": candidates, "points": points, "footprints": footprints}
+    shown = with_median(footprints, item_ids)
+    inputs = {"candidates": candidates, "points": points, "footprints": footprints, "shown": shown}
     return store.stage(f"choice-{name}", {"choice": config.choice, "seed": config.seed}, inputs, build)
 
 

@@ -20,7 +20,7 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
     )[COLUMNS]
     if "kg_expected" in items:  # a table that `estimate` wrote, perhaps with measurements typed in since
         whole = items["kg_co2e"].between(items["kg_low"], items["kg_high"]) & (items["kg_expected"] > 0)
-        estimated = whole & (items["source"] != OWN)
+        estimated = whole & ~items["source"].str.lower().isin([OWN, "measured", ""])
         table.loc[estimated] = items.loc[estimated, COLUMNS]
     return table
 
@@ -56,13 +56,18 @@ def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) ->
     if item_ids is not None:
         table = table.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id")).reset_index()
     typical = {
-        "kg_co2e": known["kg_co2e"].median(),
+        "kg_co2e": _typical(known["kg_co2e"]),
         "kg_low": known["kg_low"].quantile(0.1),
-        "kg_high": known["kg_high"].quantile(0.9),
-        "kg_expected": known["kg_expected"].median(),
+        "kg_high": max(known["kg_high"].quantile(0.9), _typical(known["kg_co2e"])),
+        "kg_expected": _typical(known["kg_expected"]),
         "source": MEDIAN,
         "evidence": f"no footprint and no estimate: the median of {len(known):,} other items",
         "product_type": "",
     }
     table.loc[table["kg_co2e"].isna(), list(typical)] = list(typical.values())
     return table.fillna({"title": ""})
+
+
+def _typical(kg: pd.Series) -> float:
+    """The median, unless that would make an unknown footprint the greenest."""
+    return kg.median() if kg.median() > kg.min() or kg.min() == kg.max() else kg.mean()

@@ -1,5 +1,6 @@
 """Scored candidates in the flat form that the kernel reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,6 +27,13 @@ class Candidates:
         offsets = np.concatenate([[0], np.cumsum(filled.sum(axis=1))])
         return cls(Ragged(offsets, pools.items[filled]), pools.scores[filled])
 
+    @staticmethod
+    def join(parts: Sequence["Candidates"]) -> "Candidates":
+        """The queries of all parts, one after another."""
+        offsets = np.cumsum(np.concatenate([[0], *(part.ranked.lengths for part in parts)]))
+        items = np.concatenate([part.ranked.items for part in parts])
+        return Candidates(Ragged(offsets, items), np.concatenate([part.scores for part in parts]))
+
     def take(self, rows: np.ndarray) -> "Candidates":
         return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
 
@@ -36,7 +44,7 @@ class Candidates:
 
     def without(self, barred: Ragged) -> "Candidates":
         """Each query's candidates but for the items in its row of `barred`."""
-        return self.where(~np.isin(self.ranked.pairs, barred.pairs))
+        return self.where(~np.isin(self.ranked.pairs, barred.pairs)) if len(barred.items) else self
 
     def head(self, pool: int | None) -> "Candidates":
         """The best `pool` of each query."""

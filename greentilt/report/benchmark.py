@@ -86,7 +86,7 @@ def _bars(scores: pd.DataFrame, metric: str) -> Figure:
         for (name, rows), colour in zip(scores.groupby("estimator", sort=False), (GREEN, BLUE, GREY), strict=True)
     ]
     axis = {"title": {"text": METRICS[metric][0]}} if metric == "spearman" else _kg_axis(f"{METRICS[metric][0]}, kg")
-    return figure(data, {}, axis)
+    return figure(data, {}, axis, margin={"l": 60, "r": 20, "t": 60, "b": 30})
 
 
 def _spread_by_category(products: pd.DataFrame) -> Figure:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from greentilt_core.tables.read import IN_BOTH_SPLITS
 from jobs.outputs import Summary
 from jobs.results import OWN_SCORES, POPULAR
 from pcf.catalog import MEDIAN
@@ -89,6 +90,8 @@ def cautions(summary: Summary) -> list[str]:
             "accuracy is overstated. It has never met {users:,} users, who get popular items, and {items:,} items, "
             "which it never recommends.".format(**imported["unknown"])
         )
+    if twice := data["tables"].get("heldout", {}).get(IN_BOTH_SPLITS):
+        notes.append(f"{twice:,} test events are in validation too, so the test is not independent of the choice.")
     if data["ordered_by_time"] is False:
         notes.append("The interactions have no timestamp, so the file's order was taken as the order of events.")
     if data["items_not_in_catalog"]:

@@ -1,5 +1,7 @@
 """The validated tables: interactions, items, reference, candidates, heldout and lists of ids."""
 
+import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +10,14 @@ import pandas as pd
 from greentilt_core.data_settings import ReadSettings
 from greentilt_core.errors import InputError
 from greentilt_core.tables import schemas
-from greentilt_core.tables.formats import Cells, Source, load_cells
+from greentilt_core.tables.cells import Cells
+from greentilt_core.tables.formats import Source, load_cells
 from greentilt_core.tables.times import parse_times
-from greentilt_core.tables.values import is_text, parse_ids, parse_numbers, parse_text
+from greentilt_core.tables.values import parse_ids, parse_numbers, parse_text
 
 DEFAULTS = ReadSettings()
 TEXT_COLUMNS = "title", "category", "brand", "detail"
+IN_BOTH_SPLITS = "test event that is in validation too"
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test"} | dict.fromkeys(
     ("validation", "valid", "val", "dev"), "validation"
 )
@@ -31,7 +35,9 @@ def _load(source: Source, schema: schemas.Schema, settings: ReadSettings) -> Cel
     blank = np.ones(len(cells.frame), bool)
     for column, values in cells.frame.items():
         if blank.any():
-            blank &= (parse_text(cells, str(column)) == "" if is_text(values) else values.isna()).to_numpy(bool)
+            blank &= (values.isna() if values.dtype.kind in "iufM" else parse_text(cells, str(column)) == "").to_numpy(
+                bool
+            )
     if blank.all():
         raise InputError(f"{cells.source} has a header but no rows. Add at least one.")
     return replace(cells, frame=cells.frame[~blank]) if blank.any() else cells
@@ -139,11 +145,15 @@ def read_heldout(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
     if frame["split"].isna().any():
         cells.refuse("split", frame["split"].isna(), "Write validation or test.")
     training = frame["split"] == "train"
-    return _table(cells, frame[~training], {"training row, dropped": training.sum()})
+    twice = (frame["split"] == "test") & frame[~training].drop_duplicates().duplicated(
+        ["user_id", "item_id"], keep=False
+    )
+    return _table(cells, frame[~training], {"training row, dropped": training.sum(), IN_BOTH_SPLITS: twice.sum()})
 
 
-def read_ids(source: Source | list[str], schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> np.ndarray:
+def read_ids(source: Source | Collection[str], schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> np.ndarray:
     """The distinct ids of a list, or of a table's id column, in the order given."""
     (column,) = schema.required
-    cells = _load(pd.DataFrame({column: source}) if isinstance(source, list) else source, schema, settings)
+    table = source if isinstance(source, str | os.PathLike | pd.DataFrame) else pd.DataFrame({column: list(source)})
+    cells = _load(table, schema, settings)
     return parse_ids(cells, column).drop_duplicates().to_numpy(object)

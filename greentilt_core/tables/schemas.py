@@ -19,8 +19,8 @@ KG_CO2E = (
     *("footprint_kg_co2e", "Product's carbon footprint (PCF, kg CO2e)"),
 )
 TIMESTAMP = (
-    *("timestamp", "unix_review_time", "time", "datetime", "date", "ts", "event_time", "event_date"),
-    *("created_at", "order_date", "purchase_date"),
+    *("timestamp", "unix_review_time", "datetime", "date", "ts", "event_time", "event_date"),
+    *("created_at", "order_date", "purchase_date", "time"),
 )
 PRODUCT = {
     "title": (
@@ -81,6 +81,12 @@ class Schema:
                     break
         return found
 
+    def fit(self, cells: Sequence[str]) -> tuple[bool, int, int]:
+        """Larger for a row that is likelier to be the header."""
+        found = self.match(cells).keys()
+        complete = found >= set(self.required)
+        return complete, len(found), 0 if complete else sum(map(bool, cells))
+
     def locate(self, headers: Sequence[str], source: str) -> dict[str, int]:
         """`match`, or an error where a column is missing, doubled or in doubt."""
         found = self.match(headers)
@@ -112,7 +118,7 @@ ESTIMATED = {name: (name,) for name in ("kg_low", "kg_high", "kg_expected", "sou
 INTERACTIONS = Schema(
     "interactions",
     ("user_id", "item_id"),
-    PAIR | {"timestamp": TIMESTAMP, "rating": ("rating", "ratings", "overall", "stars")},
+    PAIR | {"timestamp": TIMESTAMP, "clock": ("time",), "rating": ("rating", "ratings", "overall", "stars")},
 )
 ITEMS = Schema("items", ("item_id",), {"item_id": (*ITEM_ID, "id"), **PRODUCT, **ESTIMATED})
 REFERENCE = Schema("reference", ("title", "kg_co2e"), PRODUCT)

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from greentilt_core.data_settings import ReadSettings
-from greentilt_core.tables.formats import Cells
+from greentilt_core.tables.cells import Cells
 from greentilt_core.tables.values import parse_numbers, parse_text
 
-DAY_MONTH_YEAR = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
+DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 # Unix times from 1973 to 2096. The range does not overlap itself in milli-, micro- or nanoseconds.
 EPOCH_SECONDS = 10**8, 4 * 10**9
 NANOSECONDS_PER_UNIT = 10**9, 10**6, 10**3, 1
@@ -29,7 +29,22 @@ def parse_times(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
         times = times.where(np.isfinite(times))
     if times.isna().any():
         cells.refuse(column, times.isna(), "Give every row a time in one form, such as 2026-04-03 14:05.")
-    return times if times.dtype.kind == "M" else _dated_if_unix(times)
+    if times.dtype.kind != "M":
+        return dated_if_unix(times)
+    return _with_clock(cells, times) if "clock" in cells.frame and (times == times.dt.normalize()).all() else times
+
+
+def _with_clock(cells: Cells, days: pd.Series) -> pd.Series:
+    """Dates, with the time of day from a column of its own."""
+    text = parse_text(cells, "clock")
+    clock = pd.to_datetime(
+        "1970-01-01 " + text.where(text.str.contains(":")), format="mixed", errors="coerce", utc=True
+    )
+    if clock.isna().any():
+        cells.refuse(
+            "clock", clock.isna(), "Write times of day as 14:05, or set read.columns.interactions.clock to null."
+        )
+    return days + (clock - pd.Timestamp(0, tz="UTC"))
 
 
 def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
@@ -45,32 +60,36 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
         return parse_numbers(cells, column, settings.decimal)
     if day_month.any():
         day_first = _is_day_first(cells, column, text[day_month], settings)
-        century = text.str.replace(r"^(\d{1,2}[/.-]\d{1,2}[/.-])([7-9]\d)\b", r"\g<1>19\2", regex=True)
-        text = century.str.replace(r"^(\d{1,2}[/.-]\d{1,2}[/.-])(\d\d)\b", r"\g<1>20\2", regex=True)
-        text = text.str.replace(DAY_MONTH_YEAR, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
+        for century, years in (("19", "[7-9]"), ("20", r"\d")):
+            short_year = rf"((?:^|\s)\d{{1,2}}[/.-]\d{{1,2}}[/.-])({years}\d)\b"
+            text = text.str.replace(short_year, rf"\g<1>{century}\2", regex=True)
+        text = text.str.replace(DAY_MONTH_YEAR, r"\1\5-\4-\2" if day_first else r"\1\5-\2-\4", regex=True)
     times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if times.isna().any():  # month names, AM and PM: slower, so only where needed
-        with warnings.catch_warnings(action="ignore"):
-            spelled = pd.to_datetime(text.where(text.str.contains(r"\d{4}")), format="mixed", utc=True, errors="coerce")
-        times = spelled
-    return times
+    if times.notna().all():
+        return times
+    # Month names, AM and PM take a slower parser, which would read GMT+2 as two hours behind.
+    text = text.where(text.str.contains(r"\d{4}")).str.replace(r"(?:GMT|UTC)([+-][\d:]+).*", r"\1", regex=True)
+    with warnings.catch_warnings(action="ignore"):
+        return pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
 
 
 def _is_day_first(cells: Cells, column: str, dates: pd.Series, settings: ReadSettings) -> bool:
     if settings.day_first is not None:
         return settings.day_first
     parts = dates.drop_duplicates().str.extract(DAY_MONTH_YEAR)
-    first, second = parts[0].astype(int), parts[2].astype(int)
+    first, mark, second, year = parts[1].astype(int), parts[2], parts[3].astype(int), parts[4]
+    if (unclear := (mark == "-") & (year.str.len() == 2)).any():
+        cells.refuse(column, unclear, "Which is the year? Write it in full; or, if it is last, set read.day_first.")
     if (first > 12).any() and (second > 12).any():
         cells.refuse(column, second > 12, "Other rows put the day first. Write all dates one way.")
     if (second > 12).any():
         return False
-    if not ((first > 12).any() or (parts[1] == ".").all() or (first == second).all()):
+    if not ((first > 12).any() or (mark == ".").all() or (first == second).all()):
         cells.refuse(column, first != second, "Which is the month? Set read.day_first to true or false.")
     return True
 
 
-def _dated_if_unix(numbers: pd.Series) -> pd.Series:
+def dated_if_unix(numbers: pd.Series) -> pd.Series:
     values = numbers.to_numpy(np.float64 if numbers.dtype.kind == "f" else np.int64)
     scale = np.zeros(len(values), np.int64)
     for nanoseconds in NANOSECONDS_PER_UNIT:

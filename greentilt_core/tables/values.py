@@ -1,24 +1,20 @@
 """Cells to ids, text and numbers."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from greentilt_core.tables.formats import Cells
+from greentilt_core.tables.cells import Cells
 
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "\N{EM DASH}", "?", "\\n")
-LARGEST_EXACT_FLOAT = 2**53
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
     whole = rf"(\d*|[1-9]\d{{0,2}}({re.escape(thousands)}\d{{3}})+)"
     return rf"[+-]?{whole}({re.escape(decimal)}\d*)?(e[+-]?\d+)?"
-
-
-def is_text(values: pd.Series) -> bool:
-    return isinstance(values.dtype, pd.StringDtype)
 
 
 def parse_text(cells: Cells, column: str) -> pd.Series:
@@ -32,9 +28,10 @@ def parse_ids(cells: Cells, column: str) -> pd.Series:
     """Ids as the user wrote them: `007` is not `7`, and `NA` is somebody."""
     values = cells.frame[column]
     if values.dtype.kind == "f":
-        if (rounded := values.abs() >= LARGEST_EXACT_FLOAT).any():
+        values = values.astype(f"float{8 * values.dtype.itemsize}")
+        if (rounded := values.abs() > 2 ** (np.finfo(values.dtype).nmant + 1) - 1).any():
             cells.refuse(column, rounded, "As a float it has lost digits. Load the column as text.")
-        ids = parse_text(cells, column).str.removesuffix(".0")
+        ids = values.astype("float64").astype("str").fillna("").str.removesuffix(".0")
     else:
         ids = parse_text(cells, column)
     if ids.str.startswith("'").any():  # the guard that our CSV writer puts before a formula
@@ -51,6 +48,10 @@ def parse_numbers(cells: Cells, column: str, decimal: str | None, lenient: bool 
     values = cells.frame[column]
     if values.dtype.kind in "iuf":
         return values.astype("float64")
+    if values.dtype == object:
+        typed = values.map(lambda cell: isinstance(cell, float))
+        written = replace(cells, frame=values.mask(typed, "").astype("str").to_frame())
+        return parse_numbers(written, column, decimal, lenient).mask(typed, values.where(typed).astype("float64"))
     text = parse_text(cells, column)
     if decimal != ",":
         try:

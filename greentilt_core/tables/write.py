@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 import pandas as pd
 
 from greentilt_core.errors import InputError
 from greentilt_core.storage import Location
-from greentilt_core.tables.values import is_text
 
 FORMULA_IN_TEXT = r"^([=+@\t\r-])"
 # Ids such as -12 or -Ab3 must join the user's tables, and can call nothing in a spreadsheet.
@@ -21,9 +21,16 @@ def output_location(
     location = Location.parse(out)
     if not location.name.lower().endswith(endings) or location.is_folder():
         raise InputError(f"{os.fspath(out)}: the output is a file whose name ends in {' or '.join(endings)}.")
-    if any(os.path.realpath(Location.parse(each).path) == os.path.realpath(location.path) for each in inputs if each):
-        raise InputError(f"{os.fspath(out)} is one of the inputs, and would be lost. Choose another --out.")
+    refuse_overwriting(location, inputs)
     return location
+
+
+def refuse_overwriting(output: Location, inputs: Iterable[str | None]) -> None:
+    if os.path.realpath(output.path) in {os.path.realpath(Location.parse(each).path) for each in inputs if each}:
+        raise InputError(f"{output} is one of the inputs, and would be lost. Choose another --out.")
+    for parent in Path(output.path).parents if output.is_local else ():
+        if parent.is_file():
+            raise InputError(f"{parent} is a file, so nothing can be written inside it. Choose another --out.")
 
 
 def write_table(frame: pd.DataFrame, location: Location) -> None:
@@ -36,6 +43,6 @@ def write_table(frame: pd.DataFrame, location: Location) -> None:
             FORMULA_IN_ID if str(name).endswith("_id") else FORMULA_IN_TEXT, r"'\1", regex=True
         )
         for name, values in frame.items()
-        if is_text(values)
+        if isinstance(values.dtype, pd.StringDtype)
     }
     location.write_bytes(frame.assign(**guarded).to_csv(index=False).encode())

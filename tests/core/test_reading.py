@@ -28,6 +28,9 @@ SAVINGS = {
     "blank-rows.csv": CSV.replace("\n", "\n\n,,\n  \n").encode(),
     "headers.csv": CSV.replace("item_id,title,kg_co2e", "Item ID, Product Name, kg CO2e").encode(),
     "thousands.csv": CSV.replace("1250.25", '"1,250.25"').encode(),
+    "joined.csv": (ITEMS[:1].to_csv(index=False) + ITEMS[1:].to_csv(index=False)).encode(),
+    "wrapped-header.csv": CSV.replace("kg_co2e", '"Carbon footprint\n(kg CO2e)"').encode(),
+    "spaced.csv": CSV.replace("Café mug", ' "Café mug"').encode(),
     "items.csv.gz": gzip.compress(CSV.encode()),
     "items.jsonl": ITEMS.to_json(orient="records", lines=True).encode(),
     "items.json": ITEMS.to_json(orient="records", indent=2).encode(),
@@ -68,6 +71,45 @@ def test_workbooks_folders_and_dataframes_read_the_same(tmp_path):
         assert_clean(read_items(source))
 
 
+@pytest.mark.parametrize("text", ["Acme™ kettle", "Ж0", "CO₂"])
+def test_a_single_odd_character_does_not_change_the_encoding(file, text):
+    rows = "".join(f"{number},mug\n" for number in range(1000))
+    assert read_items(file(f"item_id,title\n{rows}x,{text}\n")).frame["title"].iloc[-1] == text
+
+
+def test_typed_numbers_have_no_decimal_mark():
+    frame = pd.DataFrame({"item_id": list("abc"), "kg_co2e": [1.125, "2,5", 3]})
+    for settings in (ReadSettings(), ReadSettings(decimal=",")):
+        assert read_items(frame, settings).frame["kg_co2e"].tolist() == [1.125, 2.5, 3]
+
+
+def test_of_several_sheets_the_named_one_is_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for sheet in ("Candidates", "Heldout"):
+            pd.DataFrame({"user_id": [sheet], "item_id": "a"}).to_excel(book, sheet_name=sheet)
+    assert read_heldout(tmp_path / "book.xlsx").frame["user_id"].tolist() == ["Heldout"]
+    with pytest.raises(InputError, match="could both be"):
+        read_interactions(tmp_path / "book.xlsx")
+
+
+def test_parquet_parts_keep_their_columns_and_folder_names(tmp_path):
+    for item, part in (("007", {"title": [b"mug"]}), ("7", {"title": [b"pan"], "kg_co2e": [2.0]})):
+        (tmp_path / f"item_id={item}").mkdir()
+        pd.DataFrame(part).to_parquet(tmp_path / f"item_id={item}" / "0.parquet")
+    frame = read_items(tmp_path).frame.fillna(0)
+    assert frame[list(ITEMS)].to_numpy().tolist() == [["007", "mug", 0], ["7", "pan", 2]]
+
+
+def test_a_time_of_day_joins_its_date(file):
+    times = read_interactions(file("user_id,item_id,time,date\nu,a,6:00 PM,2026-01-01\n")).frame["timestamp"]
+    assert times[0] == pd.Timestamp("2026-01-01 18:00Z")
+
+
+def test_events_in_both_splits_are_counted(file):
+    table = read_heldout(file("user_id,item_id,split\nu,a,test\nu,a,valid\nu,b,test\nu,b,train\n"))
+    assert table.counts == {"training row, dropped": 1, "test event that is in validation too": 1}
+
+
 def test_numeric_ids_join_their_text():
     frame = pd.DataFrame({"user_id": [1.0, 20.0], "item_id": [2**60 + 1, 7]})
     assert read_interactions(frame).frame.to_dict("list") == {"user_id": ["1", "20"], "item_id": [str(2**60 + 1), "7"]}
@@ -88,6 +130,8 @@ def test_numeric_ids_join_their_text():
         ("3 Apr 2026", "4 Jan 2026"),
         ("46115.5", "46115.25"),
         ("10", "9"),
+        ("Wed 01/04/2026", "Fri 13/03/2026"),
+        ("3 Apr 2026 13:00 GMT+0000", "3 Apr 2026 14:05 GMT+0200"),
     ],
 )
 def test_times_order_events(file, later, earlier):
@@ -116,6 +160,8 @@ def test_an_ambiguous_date_asks_for_the_month(file):
         (read_items, "item_id,CO2 (g)\na,500\n", r"is the column 'CO2 \(g\)' the kg_co2e"),
         (read_items, "item_id,kg_co2e,kg_co2e\na,1,2\n", "two columns"),
         (read_items, "item_id,kg_co2e\na,1\nb,2\nTotal,3\n", "row 4: item_id is 'Total'"),
+        (read_items, 'item_id\ttitle\na\t"Best pan\nb\tPan 12"\n', "row 2: a quote is not closed"),
+        (read_interactions, "user_id,item_id,date\nu,a,25-12-30\n", "Which is the year"),
         (read_items, "", "is empty"),
         (read_items, "item_id,title\n", "no rows"),
         (read_interactions, "who,item_id\n1,2\n", r"no column 'user_id'.*'who', 'item_id'"),

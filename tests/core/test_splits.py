@@ -71,3 +71,11 @@ def test_count_filters_equal_removing_events_one_pass_at_a_time(events):
         kept = [row for row in kept if users[row[0]] >= 3 and items[row[1]] >= 3]
     assert {(user, item) for user, held in split.items() for item in "".join(held)} == {row[:2] for row in kept}
     assert sum(dropped.values()) == total - len(kept)
+
+
+def test_test_events_have_no_say_in_how_items_are_numbered():
+    def numbering(last):
+        frame = pd.DataFrame(history("u", "ab" + last) + history("v", "cde"), columns=["user_id", "item_id", "time"])
+        return prepare_log(frame, DataSettings())[0].item_ids[:4].tolist()
+
+    assert numbering("d") == numbering("z") == list("acbd")

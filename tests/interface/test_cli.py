@@ -71,7 +71,7 @@ def test_rerank_writes_the_format_that_the_name_asks_for(files):
         ("rerank scores.csv --items items.csv --lambda 1 --out scores.csv", "one of the inputs"),
         ("rerank scores.csv --items gone.csv --lambda 1 --out a.csv", "gone.csv: no such file"),
         ("run --items items.csv --out run", "Pass --interactions"),
-        ("run --out items.csv", "is a file"),
+        ("run --interactions scores.csv --items items.csv --out items.csv", "is a file"),
         ("run --out run --backbone sasrek", "Did you mean 'sasrec'"),
         ("run --out run --choice.buget 0.1", "Did you mean 'budget'"),
         ("run --out run --set choice.budget=5", "choice.budget: Input should be less than or equal to 1"),

@@ -75,6 +75,12 @@ def test_equal_footprints_keep_the_order():
     assert lists[["item_id", "score"]].to_dict("list") == {"item_id": list("cab"), "score": [0, 0, 0]}
 
 
+def test_an_unknown_footprint_is_not_the_greenest():
+    candidates = pd.DataFrame({"user_id": "u", "item_id": list("xabc"), "score": 1.0})
+    lists = Study().rerank(candidates, pd.DataFrame({"item_id": list("abc"), "kg_co2e": [1, 1, 10]}), lam=1)
+    assert lists["item_id"].tolist() == list("abxc")
+
+
 def test_estimated_footprints_rank_by_their_mean():
     candidates = pd.DataFrame({"user_id": "u", "item_id": ["vague", "sure"], "score": 1.0})
     footprints = pd.DataFrame(

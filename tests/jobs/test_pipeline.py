@@ -73,7 +73,7 @@ def test_a_change_repeats_only_what_depends_on_it(shop, folder):
     tighter = Config(choice={"budget": 0.03}, cluster={"workers": 1})
     assert stages(Study(tighter, folder).run(*shop)) == {"choice-bpr", "choice-popular", "lists"}
     measured = shop[1].fillna({"kg_co2e": 3.0})
-    repeated = {"points-bpr", "choice-bpr", "points-popular", "choice-popular", "lists"}
+    repeated = {"footprints", "points-bpr", "choice-bpr", "points-popular", "choice-popular", "lists"}
     assert stages(Study(Config(), folder).run(shop[0], measured)) == repeated
 
 
@@ -96,6 +96,7 @@ def test_bad_input_leaves_earlier_outputs_as_they_were(shop, folder):
 
 def test_recommend_repeats_the_lists_whoever_else_is_asked(shop_run, folder):
     lists = shop_run[1].lists
+    (folder / "footprints.parquet").write_text("the run keeps its own")
     pd.testing.assert_frame_equal(Study(out=folder).recommend(), lists)
     few = Study(out=folder).recommend(["shopper-4999", "stranger", "shopper-0003"])
     assert few.groupby("user_id", sort=False)["fallback"].sum().to_dict() == {
@@ -126,6 +127,11 @@ def test_a_stranger_s_files_are_not_replaced(shop, tmp_path):
     with pytest.raises(InputError, match="would be replaced"):
         Study(Config(), tmp_path).run(*shop)
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_an_input_is_not_replaced_by_an_output(shop, folder):
+    with pytest.raises(InputError, match="one of the inputs"):
+        Study(out=folder).sweep(folder / "lists.parquet", shop[1], shop[0])
 
 
 def test_filtered_events_stay_masked_and_filtered_users_get_a_list():
