@@ -101,7 +101,10 @@ def sensitivity(summary: Summary, points: pd.DataFrame) -> Figure:
     ]
     chosen = int(curve["chosen"].to_numpy().argmax())
     marker = {"type": "line", "yref": "paper", "x0": chosen, "x1": chosen, "y0": 0, "y1": 1}
-    marker |= {"line": {"color": GREY, "width": 1}, "label": {"text": "chosen", "textposition": "start"}}
+    marker |= {
+        "line": {"color": GREY, "width": 1},
+        "label": {"text": "chosen", "textposition": "end", "textangle": 0, "yanchor": "bottom"},
+    }
     return figure(
         data,
         {"title": {"text": "lambda"}, "type": "category", "nticks": 10},
