@@ -62,7 +62,11 @@ def visible_fields(reference: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
     Never the weight: the Carbon Catalogue's label is its weight times an intensity.
     """
     visible = reference.assign(price=np.nan, weight_kg=np.nan).reset_index(drop=True)
-    return visible.assign(detail="") if protocol == "company-out" else visible
+    if protocol == "leave-one-out":
+        return visible
+    # A number still says which rows share a company; its name would hint at what it makes.
+    numbers = pd.Series(pd.factorize(codes_of(visible["brand"]))[0]).astype("str")
+    return visible.assign(detail="", brand=("#" + numbers).where(visible["brand"] != "", ""))
 
 
 def held_out_neighbours(reference: pd.DataFrame, encoder: Encoder, protocol: Protocol, k: int) -> Neighbours:

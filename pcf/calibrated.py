@@ -14,7 +14,7 @@ from pcf.prior import Belief, LibraryPrior
 from pcf.token_vectors import TokenEncoder
 
 CHUNK_ROWS = 512  # bounds the (items, types) and (items, measured) arrays
-FOLDS = 5
+FOLDS = 10
 KG_RANGE = (1e-6, 1e12)
 # An LLM's answer is a reading of log kg with this deviation, unless it is wild. These are not fitted.
 LLM_SD, LLM_WILD_SHARE, LLM_WILD_SD = 0.8, 0.25, 3.0
@@ -73,7 +73,8 @@ class CalibratedEstimator:
 
     def _measure(self, reference: pd.DataFrame) -> Measured:
         chunks = (reference.iloc[rows] for rows in _chunks(np.arange(len(reference))))
-        products = Products.join([Products.describe(rows, self._believe(rows), self._tokens) for rows in chunks])
+        parts = (Products.describe(rows, self._believe(rows), self._tokens) for rows in chunks)
+        products = Products.join(parts, len(reference))
         log_kg = np.log(np.clip(reference["kg_co2e"].to_numpy(dtype=float), *KG_RANGE))
         return Measured(products, log_kg, reference["title"].to_numpy(dtype=object))
 

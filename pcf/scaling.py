@@ -60,9 +60,7 @@ class Scaler:
         # A kit that is listed as one piece does not grow with the pieces that a seller counts in it.
         self._is_kit = (types["name"].str.endswith((" set", " kit")) & (types["pieces"] == 1)).to_numpy()
         self._gigabytes = types["group"].map(DEVICE_STORAGE).to_numpy(float)
-        self._is_bulk = (
-            (types["department"] == "industrial") & types["name"].str.contains(" per (?:kg|tonne)")
-        ).to_numpy()
+        self._is_bulk = types["is_bulk"].to_numpy()
         self._is_packaged = types["department"].isin(["beauty", "health"]).to_numpy() & (
             self._column["made_kg_co2e"] > PACKAGED_KG_PER_KG * self._column["mass_kg"]
         )

@@ -61,8 +61,17 @@ class Products:
         )
 
     @classmethod
-    def join(cls, parts: list["Products"]) -> "Products":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+    def join(cls, parts: Iterable["Products"], size: int) -> "Products":
+        """`size` products from consecutive parts, which are never all in memory beside the result."""
+        joined: dict[str, np.ndarray] = {}
+        start = 0
+        for part in parts:
+            for name, values in vars(part).items():
+                if name not in joined:
+                    joined[name] = np.empty((size, *values.shape[1:]), values.dtype)
+                joined[name][start : start + len(part)] = values
+            start += len(part)
+        return cls(**joined)
 
     def take(self, rows: NDArray[np.integer]) -> "Products":
         return Products(*(getattr(self, field.name)[rows] for field in fields(self)))

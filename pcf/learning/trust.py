@@ -33,7 +33,12 @@ NEIGHBOUR_EFFECTS = {
     "disagreement": (-0.5, 0.0, -0.5, 0.0),
 }
 # The effect on the log odds that the library is right, and on the log of its deviation.
-LIBRARY_EFFECTS = {"constant": (-1.5, 0.0), "log spread": (0.0, 1.0), "disagreement": (-0.5, 0.0)}
+LIBRARY_EFFECTS = {
+    "constant": (-1.0, 0.0),
+    "log spread": (0.0, 1.0),
+    "disagreement": (-0.5, 0.0),
+    "error on the neighbours": (-0.5, 0.0),
+}
 DEFAULT_TRUST = np.concatenate(
     [np.array([*table.values()]).T.ravel() for table in (NEIGHBOUR_EFFECTS, LIBRARY_EFFECTS)]
 )
@@ -88,6 +93,8 @@ def neighbourhood(
         np.log1p(((variants - mean[:, None]) / sd[:, None]) ** 2),
     ]
     library = [np.ones(len(query)), np.log(query.spread), np.log1p(((query.centre - mean) / sd) ** 2)]
+    errors = np.log1p(((log_kg[rows] - near.centre) / near.spread) ** 2)
+    library.append((errors * (rows >= 0)).sum(axis=1) / np.maximum((rows >= 0).sum(axis=1), 1))
     means = np.column_stack([log_kg[rows], variants, query.centre, mean])
     return Neighbourhood(np.stack(features, axis=-1), np.column_stack(library), rows >= 0, means, sd)
 

@@ -38,6 +38,7 @@ def read_types() -> pd.DataFrame:
     intensity = dict(zip(materials["material"], materials["kg_co2e_per_kg"], strict=True))
     types["made_kg_co2e"] = types["mass_kg"] * types["material"].map(intensity)
     types["kg_co2e"] = types["made_kg_co2e"] + types["use_kg_co2e"]
+    types["is_bulk"] = types["name"].str.contains(" per (?:kg|tonne)$")
     return types
 
 

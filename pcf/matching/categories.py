@@ -41,7 +41,9 @@ class CategoryReader:
         # Foods lend their names to colours, scents and ornaments.
         self._stray_cost = self._heaviness + FOOD_COST * (types["department"] == "groceries").to_numpy()
         self._shelf = pd.factorize(types["department"] + types["group"])[0]
-        self._is_industrial = (types["department"] == "industrial").to_numpy()
+        # Only a category that holds them lets bulk materials stand in for the unknown.
+        self._industrial_cost = INDUSTRIAL_COST * (types["department"] == "industrial").to_numpy()
+        self._industrial_cost += self._heaviness * types["is_bulk"].to_numpy()
 
         self._named_by = lru_cache(maxsize=CACHED_CATEGORIES)(self._find_named)
 
@@ -73,9 +75,9 @@ class CategoryReader:
             if rules:
                 elsewhere = ~np.any([rule.applies for rule in rules], axis=0)
                 strength = min(rule.value for rule in rules)
-                cost = elsewhere * (strength + self._stray_cost + INDUSTRIAL_COST * self._is_industrial)
+                cost = elsewhere * (strength + self._stray_cost + self._industrial_cost)
                 return cost, level if strength >= MEDIA_STRENGTH else _leaf(path)
-        return INDUSTRIAL_COST * self._is_industrial, _leaf(path)
+        return self._industrial_cost, _leaf(path)
 
 
 def _levels(folded: str) -> list[str]:

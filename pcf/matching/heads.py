@@ -64,7 +64,7 @@ class HeadFinder:
         """The types that a title could name. `brand` (folded) may complete a product line."""
         title = split_title(folded)
         mentions = self._named(title)
-        if brand and not mentions and brand not in folded:
+        if brand[:1].isalpha() and not mentions and brand not in folded:
             title = split_title(f"{brand.split()[0]} {folded}")
             mentions = [mention for mention in self._named(title) if mention.phrase.is_line or mention.start]
         first_clause = min(
@@ -180,6 +180,8 @@ class HeadFinder:
     def _bare_noun_cost(self, title: Title, at: int, mentions: list[Mention], nouns: list[int]) -> float:
         clause = title.clauses[at]
         near = [m for m in mentions if title.clauses[m.end] == clause]
+        if clause > title.clauses[0] and title.stems[at] not in self._words["accessory"]:
+            return MODIFIER_COST  # an aside, such as "(European supply chain)"
         if any(m.end > at and not self._is_flavour(m) for m in near):
             return MODIFIER_COST
         if any(m.end < at and self._trails(title, m, at, at) for m in near):

@@ -47,6 +47,7 @@ class TypeMatcher:
         )
         # Most of what shops list is small, and an unknown thing is not an appliance.
         self._small_goods = -np.log1p(types["kg_co2e"].to_numpy(np.float32) / SMALL_GOODS_KG)
+        self._small_goods[types["is_bulk"].to_numpy()] = 0  # a tonne is a unit of account, not a large thing
 
     def match(self, items: pd.DataFrame, titles: list[str]) -> TypePosterior:
         """`titles` are the items' titles, folded. The transformer sees only those left in doubt."""
