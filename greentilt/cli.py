@@ -111,6 +111,7 @@ def benchmark(
     study = _study(config, settings, out, estimator=estimator, reference=reference)
     result = study.benchmark(protocol=protocol)
     print(json.dumps(page.headline(result)) if as_json else page.scores_table(result).to_string(index=False))
+    say(page.CAP_NOTE)
     if out:
         (study.folder / "predictions.parquet").write_frame(result.predictions)
         (study.folder / "benchmark.html").write_bytes(page.render(result, protocol).encode())

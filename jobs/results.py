@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from greentilt_core.intervals import Z_95
 from jobs.scorers import Scorer
 from jobs.store import Stage
 
 POPULAR, OWN_SCORES = "popular", "own"
-Z_95 = 1.959964
 MEASURES = "ndcg", "hit", "kg_co2e", "ndcg_change", "hit_change", "kg_change"
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-Z_80 = 1.2815515655446004  # half the width of a normal's central 80%, in standard deviations
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
 
 

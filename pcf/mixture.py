@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from pcf.footprints import Z_80, Floats
+from greentilt_core.intervals import Z_80
+from pcf.footprints import Floats
 
 BISECTIONS = 30
 MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have

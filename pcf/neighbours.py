@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from greentilt_core.intervals import Z_80
 from pcf.encoder import Encoder, Vectors
-from pcf.footprints import Z_80, footprint_table, format_kg, quote
+from pcf.footprints import footprint_table, format_kg, quote
 
 Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from greentilt_core.intervals import Z_80
 from pcf.encoder import Encoder
-from pcf.footprints import Z_80, format_kg
+from pcf.footprints import format_kg
 from pcf.library.load import read_types
 from pcf.matching.posterior import TypeMatcher, TypePosterior
 from pcf.mixture import LogMixture

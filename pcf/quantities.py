@@ -115,6 +115,8 @@ def parse_quantities(folded: str) -> Quantities:
         return Quantities()
     text = _FEET_AND_INCHES.sub(_as_feet, _NOT_AN_AMOUNT.sub(" ", folded))
     packs, count = _first_whole(_PACKS, text), _first_whole(_COUNT, text)
+    if count / 2 < packs < count and f"set of {packs:g}" in text:  # "13-piece: set of 12 brushes and a pouch"
+        packs = NAN
     if math.isnan(count) and (dozen := _DOZEN.search(text)):
         count = 12.0 * int(dozen[1] or 1)
     masses, volumes = _values(_MASS, _KG, text), _values(_VOLUME, _LITRES, text)

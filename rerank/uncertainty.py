@@ -5,12 +5,12 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from greentilt_core.intervals import Z_80
 from greentilt_core.log import Ragged
 
 DRAWS = 1000
 SHARED_VARIANCE = 0.5  # assumed: the part of an estimate's error that its whole product type has in common
 WIDEST = 1e6  # keeps an interval that starts at 0 finite in log scale
-Z_80 = NormalDist().inv_cdf(0.9)
 
 
 def exposure(lists: Ragged, n_items: int) -> np.ndarray:

@@ -16,7 +16,10 @@ METRICS = {
     "spearman": ("Spearman", "{:.3f}"),
     "median_factor": ("Median factor", "{:.2f}"),
     "coverage": ("In 80% interval", "{:.0%}"),
+    "rmse_uncapped": ("RMSE uncapped", "{:,.0f}"),
+    "mae_uncapped": ("MAE uncapped", "{:,.0f}"),
 }
+CAP_NOTE = "For the products of up to 10,000 kg, every estimator's answers are capped at 10,000 kg."
 MOST_CATEGORIES = 12
 MOST_DOTS = 5000
 
@@ -52,6 +55,7 @@ def render(result: BenchmarkResult, protocol: str) -> str:
         figures,
         estimator=estimator,
         protocol=protocol,
+        cap_note=CAP_NOTE,
         table=scores_table(result),
         **headline(result),
     )

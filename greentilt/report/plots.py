@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from greentilt.report.wording import backbone_name
+from greentilt_core.intervals import Z_95
 from jobs.outputs import Summary
-from jobs.results import POPULAR, Z_95
+from jobs.results import POPULAR
 
 Figure = dict[str, Any]
 

@@ -25,6 +25,7 @@ def stated(title):
         ("Cola 330ml x 24", {"litres": 0.33, "packs": 24}),
         ("Tea 100 Count (Pack of 3)", {"pieces": 100, "packs": 3}),
         ("Ink, Twin Pack", {"packs": 2}),
+        ("13-Piece Brush Set, Set of 12 Brushes and a Pouch", {"pieces": 13}),
         ("Pens, 2 dozen", {"pieces": 24}),
         ("Paper, 500 Sheets", {"contents": 500}),
         ("Cement per tonne", {"mass_kg": 1000}),
