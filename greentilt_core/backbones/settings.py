@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
@@ -30,7 +30,7 @@ class TrainSettings(Settings):
     dropout: float | None = Field(None, ge=0, le=0.99, description="Every dropout rate of the model.")
     window: int | None = Field(None, ge=1, description="The latest events that a sequential model reads.")
     negatives: int | None = Field(None, ge=1, description="Unseen items per event: BPR, LightGCN, NeuMF.")
-    recency: float | None = Field(None, ge=0, description="There, the n-th latest event weighs n^-recency.")
+    recency: float | None = Field(None, ge=0, description="The n-th latest event weighs n^-recency.")
     sampled_softmax: int | None = Field(None, ge=0, description="Items drawn per step; 0 uses all of them.")
     precision: Literal["auto", "float32", "bfloat16"] = Field("auto", description="Of the softmax products.")
     recbole: dict[str, JsonValue] = Field({}, description="Hyperparameters under RecBole's own names.")
@@ -59,43 +59,48 @@ class Schedule(Settings):
 
 
 # Chosen on the validation split of Amazon Beauty.
-_PAIRWISE = {"epochs": 200, "batch_size": 8192, "learning_rate": 0.02, "recency": 0.7}
-_TRANSFORMER = {
-    "epochs": 60,
-    "patience": 4,
-    "validate_every": 2,
-    "batch_size": 1024,
-    "learning_rate": 0.003,
-    "averaging": 1.0,
-    "sampled_softmax": 1024,
-}
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "bpr": _PAIRWISE
-    | {"patience": 20, "validate_every": 10, "learning_rate": 0.03, "l2": 0.5, "averaging": 12.0, "recency": 1.0},
-    "lightgcn": _PAIRWISE
-    | {"patience": 8, "validate_every": 4, "batch_size": 16_384, "l2": 0.03, "averaging": 2.0, "layers": 3},
-    "neumf": _PAIRWISE
-    | {
-        "patience": 12,
-        "validate_every": 6,
-        "validation_queries": 10_000,
-        "learning_rate": 0.01,
-        "l2": 0.1,
-        "averaging": 3.0,
-        "negatives": 3,
-        "recbole": {"mlp_hidden_size": [32, 16]},
-    },
-    "sasrec": _TRANSFORMER | {"sampled_softmax": 4096, "l2": 8.0, "averaging": 1.5},
+_TRANSFORMER = Schedule(
+    epochs=60, patience=4, validate_every=2, batch_size=1024, learning_rate=0.003, averaging=1, sampled_softmax=1024
+)
+_DEFAULTS = {
+    "bpr": Schedule(
+        epochs=80, patience=20, validate_every=10, batch_size=8192, learning_rate=0.03, l2=0.5, averaging=12, recency=1
+    ),
+    "lightgcn": Schedule(
+        epochs=200,
+        patience=8,
+        validate_every=4,
+        batch_size=16_384,
+        learning_rate=0.02,
+        l2=0.03,
+        averaging=2,
+        layers=3,
+        recency=0.7,
+    ),
+    "neumf": Schedule(
+        epochs=200,
+        patience=12,
+        validate_every=6,
+        validation_queries=10_000,
+        batch_size=8192,
+        learning_rate=0.01,
+        l2=0.1,
+        averaging=3,
+        negatives=3,
+        recency=0.7,
+        recbole={"mlp_hidden_size": [32, 16]},
+    ),
+    "sasrec": _TRANSFORMER.model_copy(update={"sampled_softmax": 4096, "l2": 8.0, "averaging": 1.5}),
     "fdsa": _TRANSFORMER,
     "grape": _TRANSFORMER,
-    "fearec": _TRANSFORMER | {"window": 12},
+    "fearec": _TRANSFORMER.model_copy(update={"window": 12}),
 }
 _FEWEST_STEPS = 16  # per epoch: a default batch shrinks on a small log, which would otherwise barely train
 
 
 def resolve(name: str, settings: TrainSettings, n_events: int) -> Schedule:
     """The settings of backbone `name` on a log with `n_events` training events."""
-    defaults = Schedule(**_DEFAULTS.get(name, {}))
+    defaults = _DEFAULTS.get(name, Schedule())
     batch_size = min(defaults.batch_size, max(n_events // _FEWEST_STEPS, 16))
     given = {key: value for key, value in settings if value is not None}
     given["recbole"] = defaults.recbole | settings.recbole
