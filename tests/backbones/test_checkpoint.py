@@ -141,6 +141,6 @@ def test_round_trips_through_stock_recbole(name, tmp_path):
     model = loaded(import_checkpoint(data, ids, log), log)
     assert_stock_agrees(model, "reload", data)
     assert_stock_agrees(scramble(model, 0.1), "reload", export_checkpoint(model, log, ids, data))
-    layers = {"layers": 2} if name == "lightgcn" else {}
-    native = scramble(make_model(name, log, size=None, **layers), 0.1)
+    stock_shapes = {"n_layers": 2, "mlp_hidden_size": [128, 64]}
+    native = scramble(make_model(name, log, size=None, recbole=stock_shapes), 0.1)
     assert_stock_agrees(native, "load_weights", export_checkpoint(native, log, ids))
