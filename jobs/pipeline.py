@@ -83,6 +83,8 @@ class Pipeline:
 
     def _models(self) -> dict[str, Stage]:
         config, models = self.config, {}
+        if "timestamp" not in self.tables["interactions"].frame and config.train.recency is None:
+            config = config.model_copy(update={"train": config.train.model_copy(update={"recency": 0.0})})
         if config.checkpoint:
             self.imported = imported_stage(self.store, self.data, config.checkpoint)
             models[self.imported.facts["backbone"]] = self.imported

@@ -1,0 +1,19 @@
+"""Run folders as each released format wrote them. They are never regenerated: later releases must open them."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from greentilt import Study
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
+def test_a_stored_run_serves_its_lists_and_draws_its_report(stored, tmp_path):
+    study = Study(out=shutil.copytree(stored, tmp_path / "run"))
+    for backbone in ("bpr", "sasrec"):
+        expected = pd.read_parquet(stored / f"expected-{backbone}.parquet")
+        pd.testing.assert_frame_equal(study.recommend(backbone=backbone, lam=0.5), expected, atol=1e-4)
+    pd.testing.assert_frame_equal(study.result().footprints, pd.read_parquet(stored / "footprints.parquet"))
+    assert study.result().summary["sentence"] in study.report().read_bytes().decode()
