@@ -36,6 +36,7 @@ class FEARec(Sequential):
     """Each sequence picks its own delays, as in RecBole's inference. RecBole trains on a batch's mean."""
 
     name = "fearec"
+    tokens_per_block = _TOKENS_AT_ONCE["cpu"]
 
     def __init__(self, schedule: Schedule, log: Log) -> None:
         super().__init__(schedule)

@@ -14,8 +14,6 @@ from greentilt_core.backbones.softmax import CandidateSampler, cross_entropy, ha
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Queries, Ragged
 
-_TOKENS_PER_BLOCK = 1024
-
 
 def token_spans(log: Log, starts: np.ndarray, ends: np.ndarray) -> Ragged:
     """Spans of the log as table rows, which count from 1. An empty span becomes one padding token."""
@@ -38,6 +36,8 @@ def padded(tokens: Ragged, width: int) -> np.ndarray:
 
 class Sequential(Backbone):
     """Scores an item by the product of its vector and the state of the history."""
+
+    tokens_per_block = 1024  # when ranking
 
     def __init__(self, schedule: Schedule) -> None:
         super().__init__(schedule)
@@ -111,7 +111,7 @@ class Sequential(Backbone):
         blocks = []
         for length in np.unique(lengths):
             rows = np.flatnonzero(lengths == length)
-            height = max(_TOKENS_PER_BLOCK // length // 16, 1) * 16
+            height = max(self.tokens_per_block // length // 16, 1) * 16
             for start in range(0, len(rows), height):
                 block = rows[start : start + height]
                 blocks.append(self._last_states(histories.take(np.resize(block, height)))[: len(block)])
