@@ -9,6 +9,7 @@ def share_the_machine() -> None:
     This is read when torch is first imported.
     """
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # just long enough to bridge two operations
 
 
 def use_threads(count: int) -> None:
