@@ -126,7 +126,7 @@ def _run(
         _Actor,
         fn_constructor_args=(start, folder, placement.threads),
         batch_size=1,
-        compute=ray.data.ActorPoolStrategy(size=placement.actors, max_tasks_in_flight_per_actor=2),
+        compute=ray.data.ActorPoolStrategy(size=placement.actors, max_tasks_in_flight_per_actor=1),
         num_cpus=placement.threads * CPU_SHARE,
         num_gpus=placement.gpus,
         max_restarts=0,  # Ray's default restarts a dying engine for ever
