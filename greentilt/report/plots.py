@@ -104,7 +104,7 @@ def sensitivity(summary: Summary, points: pd.DataFrame) -> Figure:
     marker = {"type": "line", "yref": "paper", "x0": chosen, "x1": chosen, "y0": 0, "y1": 1}
     marker |= {
         "line": {"color": GREY, "width": 1},
-        "label": {"text": "chosen", "textposition": "end", "textangle": 0, "yanchor": "bottom"},
+        "label": {"text": "chosen", "textposition": "middle"},
     }
     return figure(
         data,
