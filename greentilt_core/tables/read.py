@@ -1,7 +1,7 @@
 """The validated tables: interactions, items, reference, candidates, heldout and lists of ids."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -88,9 +88,31 @@ def _products(cells: Cells, settings: ReadSettings) -> tuple[pd.DataFrame, dict[
     return frame, counts
 
 
-def read_items(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
-    """One row per item, with every product column. A table of our own footprints keeps its intervals."""
-    cells = _load(source, schemas.ITEMS, settings)
+def _indicator(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
+    values = parse_numbers(cells, column, settings.decimal)
+    if np.isinf(values).any():
+        cells.refuse(column, np.isinf(values), "An indicator is finite. Correct it, or leave it empty.")
+    if values.isna().all():
+        raise InputError(f"{cells.source}: the column of {column} holds no number. Fill it, or drop the indicator.")
+    return values
+
+
+def _agreed(cells: Cells, frame: pd.DataFrame, column: str) -> pd.Series:
+    """Each item's one value, from whichever of its rows has it."""
+    first = frame.groupby("item_id")[column].transform("first")
+    if (conflict := frame[column].notna() & (frame[column] != first)).any():
+        row = conflict.idxmax()
+        earlier = f"Item {frame.at[row, 'item_id']!r} is listed above with {first[row]:g}. Keep one value."
+        cells.refuse(column, conflict, earlier)
+    return first
+
+
+def read_items(source: Source, settings: ReadSettings = DEFAULTS, indicators: Mapping[str, str] = {}) -> Table:
+    """One row per item, with every product column. A table of our own footprints keeps its intervals.
+
+    `indicators` maps a name to the file's header. Each becomes the column `indicator:name`, NaN where empty.
+    """
+    cells = _load(source, schemas.ITEMS.with_indicators(indicators), settings)
     frame, counts = _products(cells, settings)
     frame.insert(0, "item_id", parse_ids(cells, "item_id"))
     if {"kg_low", "kg_high", "kg_expected"} <= set(cells.frame):
@@ -98,14 +120,12 @@ def read_items(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
             frame[column] = _footprints(cells, column, settings)
         for column in ("source", "evidence", "product_type"):
             frame[column] = parse_text(cells, column)
+    extra = [schemas.INDICATOR + name for name in indicators]
+    for column in extra:
+        frame[column] = _indicator(cells, column, settings)
     repeated = frame["item_id"].duplicated()
     if repeated.any():
-        first = frame.groupby("item_id")["kg_co2e"].transform("first")
-        if (conflict := frame["kg_co2e"].notna() & (frame["kg_co2e"] != first)).any():
-            row = conflict.idxmax()
-            earlier = f"Item {frame.at[row, 'item_id']!r} is listed above with {first[row]:g}. Keep one footprint."
-            cells.refuse("kg_co2e", conflict, earlier)
-        frame = frame.assign(kg_co2e=first)[~repeated]
+        frame = frame.assign(**{column: _agreed(cells, frame, column) for column in ("kg_co2e", *extra)})[~repeated]
     return _table(cells, frame, counts | {"repeated item, first kept": repeated.sum()})
 
 

@@ -1,11 +1,13 @@
 """The tables users bring, and the names their columns go by."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from greentilt_core.data_settings import TableName
 from greentilt_core.errors import InputError, did_you_mean
+
+INDICATOR = "indicator:"  # begins the name of each extra numeric column of the items
 
 # Earlier aliases win: Amazon's reviews join its metadata on parent_asin, not asin.
 USER_ID = "user_id", "user", "users", "uid", "customer_id", "customer", "reviewer_id", "visitor_id"
@@ -68,7 +70,14 @@ class Schema:
             *self.required,
             *(c for c, header in mapping.items() if header and c not in self.required),
         )
-        return replace(self, required=required, aliases=self.aliases | named, mapped=frozenset(mapping))
+        return replace(self, required=required, aliases=self.aliases | named, mapped=self.mapped.union(mapping))
+
+    def with_indicators(self, headers: Mapping[str, str]) -> "Schema":
+        """The schema with one more required column for each indicator."""
+        named = {INDICATOR + name: (header,) for name, header in headers.items()}
+        return replace(
+            self, required=(*self.required, *named), aliases=self.aliases | named, mapped=self.mapped.union(named)
+        )
 
     def match(self, headers: Sequence[str]) -> dict[str, int]:
         """The position of each of our columns that is among the headers."""
@@ -76,7 +85,7 @@ class Schema:
         found: dict[str, int] = {}
         for column in sorted(self.aliases, key=lambda column: column not in self.mapped):
             for alias in map(simplified, self.aliases[column]):
-                if alias in simple and simple.index(alias) not in found.values():
+                if alias in simple and (column.startswith(INDICATOR) or simple.index(alias) not in found.values()):
                     found[column] = simple.index(alias)
                     break
         return found
@@ -95,9 +104,13 @@ class Schema:
             if column not in found:
                 shown = ", ".join(repr(header[:40]) for header in headers[:30])
                 wanted = self.aliases[column][0] if column in self.mapped and self.aliases[column] else column
+                remedy = (
+                    f"Give the indicator {column.removeprefix(INDICATOR)!r} one of them as its column."
+                    if column.startswith(INDICATOR)
+                    else f"Add a header row, rename the column, or set read.columns.{self.name}.{column}."
+                )
                 raise InputError(
-                    f"{source}: no column {wanted!r} for the {self.name} table. Columns found: {shown}. "
-                    f"Add a header row, rename the column, or set read.columns.{self.name}.{column}."
+                    f"{source}: no column {wanted!r} for the {self.name} table. Columns found: {shown}. {remedy}"
                 )
         for position in found.values():
             if simple.count(simple[position]) > 1:
