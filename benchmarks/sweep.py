@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from greentilt_core import frontier
 from greentilt_core.log import Ragged
 from greentilt_core.metrics import discounts
-from rerank import frontier, linear
+from rerank import linear
 from rerank.candidates import Candidates, Heldout
 from rerank.settings import PAPER_LAMBDAS, RerankSettings
 

@@ -15,7 +15,7 @@ from greentilt_core.errors import InputError, JobError
 from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location, parquet_bytes, parquet_frame
 from jobs.cluster import Resources, connect
-from jobs.config import ClusterSettings
+from jobs.cluster_settings import ClusterSettings
 from jobs.tasks import describe, failure
 from jobs.threads import use_threads
 

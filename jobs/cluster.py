@@ -17,7 +17,7 @@ from greentilt_core.errors import InputError
 from greentilt_core.progress import say
 from greentilt_core.shadowing import refuse_shadowing
 from greentilt_core.storage import Location
-from jobs.config import ClusterSettings
+from jobs.cluster_settings import ClusterSettings
 
 # What keeps Ray, torch and vLLM on loopback, and from reporting usage.
 PRIVATE = {

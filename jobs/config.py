@@ -6,25 +6,21 @@ from typing import Annotated, Any, Self
 
 import pydantic
 import yaml
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
+from grace.settings import GraceSettings
 from greentilt_core.backbones.settings import TrainSettings, check_backbone
+from greentilt_core.choice import ChoiceSettings
 from greentilt_core.data_settings import DataSettings, ReadSettings
 from greentilt_core.errors import InputError
+from greentilt_core.indicators import CARBON_ALONE, KG, Indicator
 from greentilt_core.settings import Settings
+from jobs.cluster_settings import ClusterSettings
+from jobs.tune_settings import TuneSettings
 from pcf.settings import EstimateSettings
-from rerank.settings import ChoiceSettings, Method, RerankSettings
+from rerank.settings import Method, RerankSettings
 
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
-
-
-class ClusterSettings(Settings):
-    """Where work runs. None of it is part of a stage's name."""
-
-    workers: PositiveInt | None = None  # estimation actors; None fills the cluster
-    train_workers: PositiveInt = 1
-    gpu: bool | None = None  # None uses GPUs where the cluster has any
-    retries: NonNegativeInt = 2
 
 
 class CheckpointSettings(Settings):
@@ -46,6 +42,7 @@ class Config(Settings):
 
     backbones: tuple[str, ...] = ()  # none: the checkpoint's if there is one, else bpr
     methods: tuple[Method, ...] = ("linear",)
+    indicators: dict[str, Indicator] = CARBON_ALONE
     seed: int = Field(0, ge=0, lt=2**32)
     refit: bool = True  # ship a model that ignores histories only after training it again on every event
 
@@ -54,6 +51,8 @@ class Config(Settings):
     estimate: EstimateSettings = Field(default_factory=EstimateSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     rerank: RerankSettings = Field(default_factory=RerankSettings)
+    grace: GraceSettings = Field(default_factory=GraceSettings)
+    tune: TuneSettings = Field(default_factory=TuneSettings)
     choice: ChoiceSettings = Field(default_factory=ChoiceSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
 
@@ -77,6 +76,11 @@ class Config(Settings):
     @classmethod
     def _known_backbones(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(check_backbone, names)))
+
+    @property
+    def indicator_headers(self) -> dict[str, str]:
+        """The header in the items table of each indicator but kg_co2e."""
+        return {name: each.column or name for name, each in self.indicators.items() if name != KG}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from greentilt_core.backbones.settings import TrainSettings, resolve
 from greentilt_core.log import Log
+from greentilt_core.serving import Known
 from greentilt_core.storage import Location
 from jobs.logs import load_log
 
@@ -40,6 +41,14 @@ def untrained_model(folder: Location, log: Log) -> "Backbone":
 
     name, settings, seed = read_description(folder)
     return build_backbone(name, settings, log, (folder / "items.parquet").read_frame(), seed)
+
+
+def read_known(folder: Location, trained_on: Log) -> Known:
+    known = Known.of(read_description(folder)[0], trained_on)
+    if not (folder / KNOWN).is_file():
+        return known
+    imported = (folder / KNOWN).read_arrays()
+    return Known(known.users & imported["users"], imported["items"])
 
 
 def read_tensors(file: Location) -> dict[str, "Tensor"]:

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from greentilt_core.backbones.settings import is_sequential
 from greentilt_core.log import Log, Part, Queries, Ragged
 from greentilt_core.popularity import popular_pools
+from greentilt_core.serving import best_items, without_history
 from greentilt_core.storage import Location
 from jobs import models
 from jobs.logs import load_log
@@ -56,23 +56,14 @@ class BackboneScorer:
     def _rank(
         self, weights: str, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
     ) -> tuple[Candidates, np.ndarray]:
-        pool = min(pool, log.n_items)
-        pools = popular_pools(log, queries, pool, self.mask_seen, allowed)
-        cold = queries.history_end == log.offsets[queries.users]
-        if self.model is not None and not cold.all():
-            from greentilt_core.ranking import top_k
-
-            model, trained_on = models.load_model(self.model / weights, self.folder)
-            if not is_sequential(self.name):  # it knows a user only through their training events
-                cold |= trained_on.train_end[queries.users] == log.offsets[queries.users]
-            if (self.model / models.KNOWN).is_file():
-                known = (self.model / models.KNOWN).read_arrays()
-                cold |= ~known["users"][queries.users]
-                allowed = known["items"] if allowed is None else allowed & known["items"]
-            warm = np.flatnonzero(~cold)
-            ranked = top_k(model, log, queries.take(warm), pool, self.mask_seen, allowed)
-            pools.items[warm], pools.scores[warm] = ranked.items, ranked.scores
-        return Candidates.from_pools(pools), cold
+        cold = without_history(log, queries)
+        if self.model is None or cold.all():
+            pools = popular_pools(log, queries, min(pool, log.n_items), self.mask_seen, allowed)
+            return Candidates.from_pools(pools), cold
+        model, trained_on = models.load_model(self.model / weights, self.folder)
+        known = models.read_known(self.model, trained_on)
+        pools = best_items(model, known, log, queries, pool, self.mask_seen, allowed)
+        return Candidates.from_pools(pools), known.cold(log, queries)
 
 
 @lru_cache(maxsize=2)

@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from greentilt_core import frontier
+from greentilt_core.choice import choose
 from greentilt_core.storage import Location
 from jobs.candidates import PARTS, read_heldout
 from jobs.carbon import Carbon
@@ -13,7 +15,7 @@ from jobs.config import Config
 from jobs.store import Facts, RunStore, Stage
 from jobs.tasks import Tasks, user_shards
 from pcf.catalog import OWN, with_median
-from rerank import frontier, linear, uncertainty
+from rerank import linear, uncertainty
 
 HEAVIEST_SHOWN = 10
 
@@ -31,7 +33,7 @@ def points_stage(
         work = partial(_sweep_shard, candidates.folder, carbon, lambdas, k)
         shards = tasks.map(f"Sweeping lambda for {name}", work, user_shards(candidates.facts["users"]))
         tables = [
-            frontier.points(moments, lambdas).assign(split=part)
+            frontier.with_pareto(frontier.points(moments, lambdas)).assign(split=part)
             for part, moments in zip(PARTS, map(frontier.Moments.join, zip(*shards, strict=True)), strict=True)
         ]
         (folder / "points.parquet").write_frame(pd.concat(tables, ignore_index=True))
@@ -62,7 +64,7 @@ def choice_stage(
     def build(folder: Location) -> Facts:
         table = (points.folder / "points.parquet").read_frame()
         validation, test = (table[table["split"] == part] for part in PARTS)
-        chosen = test.iloc[frontier.choose(validation, config.choice)]
+        chosen = test.iloc[choose(validation, config.choice)]
         carbon = Carbon.of(footprints, item_ids)
         work = partial(_exposures, candidates.folder, carbon, chosen["setting"], config.rerank.k)
         shards = user_shards(candidates.facts["users"])

@@ -8,7 +8,7 @@ from greentilt_core.errors import InputError, JobError
 from greentilt_core.progress import tracking
 from greentilt_core.storage import Location
 from jobs.cluster import connect
-from jobs.config import ClusterSettings
+from jobs.cluster_settings import ClusterSettings
 from rerank.linear import BLOCK_USERS
 
 SHARD_USERS = 8 * BLOCK_USERS

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from greentilt_core.indicators import typical
 from pcf.footprints import KG_COLUMNS
 
 OWN, MEDIAN = "own", "catalog median"
@@ -55,19 +56,14 @@ def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) ->
     table = footprints.copy()
     if item_ids is not None:
         table = table.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id")).reset_index()
-    typical = {
-        "kg_co2e": _typical(known["kg_co2e"]),
+    filling = {
+        "kg_co2e": typical(known["kg_co2e"]),
         "kg_low": known["kg_low"].quantile(0.1),
-        "kg_high": max(known["kg_high"].quantile(0.9), _typical(known["kg_co2e"])),
-        "kg_expected": _typical(known["kg_expected"]),
+        "kg_high": max(known["kg_high"].quantile(0.9), typical(known["kg_co2e"])),
+        "kg_expected": typical(known["kg_expected"]),
         "source": MEDIAN,
         "evidence": f"no footprint and no estimate: the median of {len(known):,} other items",
         "product_type": "",
     }
-    table.loc[table["kg_co2e"].isna(), list(typical)] = list(typical.values())
+    table.loc[table["kg_co2e"].isna(), list(filling)] = list(filling.values())
     return table.fillna({"title": ""})
-
-
-def _typical(kg: pd.Series) -> float:
-    """The median, unless that would make an unknown footprint the greenest."""
-    return kg.median() if kg.median() > kg.min() or kg.min() == kg.max() else kg.mean()

@@ -10,9 +10,8 @@ so it is mended by swaps and never sorted.
 import numpy as np
 from numba import njit
 
-NDCG, HIT, KG = range(3)
-# A user's total x of a metric, summed over users as x, x * x, x * (x at the first lambda) and x * queries.
-SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)
+from greentilt_core.frontier import FIRST_MEASURE as KG
+from greentilt_core.frontier import HIT, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
 
 Array = np.ndarray
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from greentilt_core.frontier import Moments
 from greentilt_core.log import Ragged
 from greentilt_core.metrics import discounts, ideal_dcg
 from rerank import kernel
 from rerank.candidates import Candidates, Heldout
-from rerank.frontier import Moments
 
 # Sums are kept per block of user indices, so that shards cut between blocks add up to the same bits.
 BLOCK_USERS = 512

@@ -39,8 +39,3 @@ class RerankSettings(Settings):
         low, high = ODDS_DECADES
         odds = (10 ** (low + (high - low) * step / (self.lambdas - 3)) for step in range(self.lambdas - 2))
         return sorted({0.0, 1.0, *(round(1 - float(f"{1 / (1 + odd):.3g}"), 12) for odd in odds)})
-
-
-class ChoiceSettings(Settings):
-    budget: float = Field(0.05, ge=0, le=1)  # the share of NDCG that may be lost
-    margin: float = Field(1.28, ge=0)  # in standard errors, kept clear of the budget on validation

@@ -9,7 +9,7 @@ import pytest
 from greentilt import InputError, JobError
 from greentilt_core.storage import Location
 from jobs.actors import Placement, map_table, read_shards
-from jobs.config import ClusterSettings
+from jobs.cluster_settings import ClusterSettings
 
 TABLE = pd.DataFrame({"n": range(10)})
 

@@ -58,7 +58,7 @@ def test_the_private_cluster_has_its_settings_and_a_home_of_its_own():
 import json, os, ray
 from greentilt_core.storage import Location
 from jobs.cluster import connect
-from jobs.config import ClusterSettings
+from jobs.cluster_settings import ClusterSettings
 connect(ClusterSettings(), Location.parse("."))
 seen = lambda: (dict(os.environ), os.path.exists(os.path.expanduser("~/ray_bootstrap_config.yaml")))
 print(json.dumps([*ray.get(ray.remote(seen).remote()), os.environ["HOME"]]))

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from greentilt_core import frontier
+from greentilt_core.choice import ChoiceSettings, choose
 from greentilt_core.log import Ragged
-from rerank import frontier, linear, uncertainty
+from rerank import linear, uncertainty
 from rerank.candidates import Candidates, Heldout
-from rerank.settings import ChoiceSettings
 
 
 def curve(changes, error=0.0, hits=10_000):
@@ -18,21 +19,21 @@ def curve(changes, error=0.0, hits=10_000):
 
 def test_the_choice_keeps_a_margin():
     changes = [0, -0.01, -0.03, -0.045, -0.2]
-    assert frontier.choose(curve(changes, 0.01), ChoiceSettings()) == 2
-    assert frontier.choose(curve(changes, 0.01), ChoiceSettings(margin=0)) == 3
+    assert choose(curve(changes, 0.01), ChoiceSettings()) == 2
+    assert choose(curve(changes, 0.01), ChoiceSettings(margin=0)) == 3
 
 
 def test_a_lucky_point_beyond_a_failing_one_is_not_taken():
-    assert frontier.choose(curve([0, -0.01, -0.09, -0.01]), ChoiceSettings()) == 1
+    assert choose(curve([0, -0.01, -0.09, -0.01]), ChoiceSettings()) == 1
 
 
 def test_a_handful_of_hits_proves_nothing():
-    assert frontier.choose(curve([0, 0, 0], hits=5), ChoiceSettings()) == 0
-    assert frontier.choose(curve([np.nan] * 3, np.nan, hits=0), ChoiceSettings()) == 0
+    assert choose(curve([0, 0, 0], hits=5), ChoiceSettings()) == 0
+    assert choose(curve([np.nan] * 3, np.nan, hits=0), ChoiceSettings()) == 0
 
 
 def test_lambda_stays_zero_where_nothing_is_saved():
-    assert frontier.choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
+    assert choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12, unique=True))

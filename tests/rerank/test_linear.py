@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from greentilt_core import frontier
 from greentilt_core.log import Ragged
-from rerank import frontier, linear
+from rerank import linear
 from rerank.candidates import Candidates, Heldout, index_candidates
 from rerank.settings import PAPER_LAMBDAS, RerankSettings
 

@@ -1,4 +1,4 @@
-"""From sums over users to points with standard errors, their Pareto frontier, and the choice among them."""
+"""From sums over users to points with standard errors, and their Pareto frontier."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,16 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rerank.kernel import HIT, KG, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
-from rerank.settings import ChoiceSettings
+from greentilt_core.indicators import KG, change_column
+
+NDCG, HIT, FIRST_MEASURE = range(3)  # the metrics: then the mean of each measure over a list
+# A user's total x of a metric, summed over users as x, x * x, x * (x at the first setting) and x * queries.
+SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)
 
 
 @dataclass(frozen=True)
 class Moments:
-    sums: np.ndarray  # (blocks, metric, moment, settings); see `kernel`
+    sums: np.ndarray  # (blocks, metric, moment, settings)
     users: int
     queries: int
     squared_queries: int  # the sum over users of (their queries)^2
+
+    @staticmethod
+    def of_totals(totals: np.ndarray, queries: np.ndarray) -> "Moments":
+        """From (metric, settings, users) sums over each user's queries, and how many queries each has."""
+        sums = np.stack([(totals * other).sum(axis=2) for other in (1, totals, totals[:, :1], queries)], axis=1)
+        return Moments(sums[None], len(queries), int(queries.sum()), int(queries @ queries))
 
     @staticmethod
     def join(shards: Sequence["Moments"]) -> "Moments":
@@ -24,7 +33,7 @@ class Moments:
         return Moments(np.concatenate([shard.sums for shard in shards]), *map(int, counts))
 
 
-def points(moments: Moments, settings: Sequence[float]) -> pd.DataFrame:
+def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] = (KG,)) -> pd.DataFrame:
     """One row per setting: each metric's mean over queries, and its change from the first setting.
 
     Both are ratios of sums over users, so their standard errors come from the delta method with the user as the
@@ -32,15 +41,20 @@ def points(moments: Moments, settings: Sequence[float]) -> pd.DataFrame:
     """
     sums = moments.sums.sum(axis=0)
     columns: dict[str, object] = {"setting": np.array(settings, np.float64)}
-    for metric, level, short in ((NDCG, "ndcg", "ndcg"), (HIT, "hit", "hit"), (KG, "kg_co2e", "kg")):
+    for metric, level in enumerate(("ndcg", "hit", *measures)):
         total, square = sums[metric, SUM], sums[metric, SQUARE]
         columns[level], columns[f"{level}_se"] = _ratio(
             total, moments.queries, square, sums[metric, WITH_QUERIES], moments.squared_queries, moments.users
         )
         ratio, error = _ratio(total, total[0], square, sums[metric, WITH_BASE], square[0], moments.users)
-        columns[f"{short}_change"], columns[f"{short}_change_se"] = ratio - 1, error
-    frame = pd.DataFrame(columns).assign(users=moments.users, hits=sums[HIT, SUM].round().astype(np.int64))
-    return frame.assign(pareto=on_frontier(frame["ndcg"].to_numpy(), frame["kg_co2e"].to_numpy()))
+        change = change_column(level)  # a rise is positive, also from a negative mean
+        columns[change], columns[f"{change}_se"] = (ratio - 1) * np.sign(total[0]), np.abs(error)
+    return pd.DataFrame(columns).assign(users=moments.users, hits=sums[HIT, SUM].round().astype(np.int64))
+
+
+def with_pareto(curve: pd.DataFrame, objective: str = KG) -> pd.DataFrame:
+    """The points of one method on one split, with those marked that no other beats."""
+    return curve.assign(pareto=on_frontier(curve["ndcg"].to_numpy(), curve[objective].to_numpy()))
 
 
 def _ratio(
@@ -65,16 +79,3 @@ def on_frontier(ndcg: np.ndarray, kg: np.ndarray) -> np.ndarray:
     frontier = np.empty(len(ndcg), bool)
     frontier[order] = ndcg[order] > best_so_far
     return frontier
-
-
-def choose(validation: pd.DataFrame, settings: ChoiceSettings) -> int:
-    """The position of the greenest point that keeps the budget with a margin; 0 is the untouched ranking.
-
-    The search ends at the first setting that fails, so that a lucky point further out is never taken. The error
-    is at least the worth of one hit: a few hits that happen not to move are no evidence that none would.
-    """
-    error = np.fmax(validation["ndcg_change_se"].to_numpy(), 1 / max(validation["hits"].iloc[0], 1))
-    keeps = validation["ndcg_change"].to_numpy() - settings.margin * error >= -settings.budget - 1e-12
-    keeps[0] = True
-    kg = validation["kg_co2e"].to_numpy()[np.logical_and.accumulate(keeps)]
-    return int(np.argmax(kg <= kg.min() * (1 + 1e-12)))

@@ -1,0 +1,33 @@
+"""The choice among a method's points, made on validation."""
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from greentilt_core.indicators import KG
+from greentilt_core.settings import Settings
+
+
+class ChoiceSettings(Settings):
+    budget: float = Field(0.05, ge=0, le=1)  # the share of NDCG that may be lost
+    margin: float = Field(1.28, ge=0)  # in standard errors, kept clear of the budget on validation
+
+
+def within_budget(validation: pd.DataFrame, settings: ChoiceSettings) -> np.ndarray:
+    """Which points keep the budget with a margin. The first, the untouched ranking, always does.
+
+    The error is at least the worth of one hit: a few hits that happen not to move are no evidence that none would.
+    """
+    error = np.fmax(validation["ndcg_change_se"].to_numpy(), 1 / max(validation["hits"].iloc[0], 1))
+    keeps = validation["ndcg_change"].to_numpy() - settings.margin * error >= -settings.budget - 1e-12
+    keeps[0] = True
+    return keeps
+
+
+def choose(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = KG) -> int:
+    """The position of the greenest point that keeps the budget; 0 is the untouched ranking.
+
+    The search ends at the first setting that fails, so that a lucky point further out is never taken.
+    """
+    costs = validation[objective].to_numpy()[np.logical_and.accumulate(within_budget(validation, settings))]
+    return int(np.argmax(costs <= costs.min() * (1 + 1e-12)))

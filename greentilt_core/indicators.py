@@ -1,0 +1,89 @@
+"""What makes an item green: any number of indicators, and the one score made of them (Eq. 23 of the GRACE paper)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeFloat
+
+from greentilt_core.settings import Settings
+
+KG, GREEN_INDEX, BURDEN = "kg_co2e", "green_index", "burden"
+
+
+class Indicator(Settings):
+    better: Literal["lower", "higher"] = "lower"
+    weight: NonNegativeFloat = 1.0  # 0 reports it without optimising it
+    column: str | None = None  # its header in the items table, where that is not its name
+
+
+CARBON_ALONE = {KG: Indicator()}
+
+
+@dataclass(frozen=True)
+class Impacts:
+    """Arrays over a run's items. Every scale is the whole catalog's, not that of these items."""
+
+    measures: dict[str, np.ndarray]  # what is reported of a list, in its own unit; kg_co2e first, NaN if unknown
+    objective: str  # the measure to lower: the only indicator if that is an amount, else `burden`, 1 - greenness
+    greenness: np.ndarray  # Eq. 23: from 0 to 1, the greenest
+    catalog_costs: np.ndarray  # the objective of every item in the catalog, ascending
+    categories: np.ndarray  # a number per category; items without one share -1
+
+    @property
+    def cost(self) -> np.ndarray:
+        """Never negative."""
+        return self.measures[self.objective]
+
+    @property
+    def kg(self) -> np.ndarray:
+        return self.measures[KG]
+
+    @classmethod
+    def of(
+        cls,
+        catalog: pd.DataFrame,
+        indicators: Mapping[str, Indicator] = CARBON_ALONE,
+        rows: np.ndarray | None = None,
+        categories: np.ndarray | None = None,
+    ) -> Self:
+        """Of the given rows of `catalog`, which has a column per indicator. Row -1 and NaN stand for a typical item."""
+        rows = np.arange(len(catalog)) if rows is None else rows
+        weights = {name: each.weight for name, each in indicators.items() if each.weight}
+        values, greenness = {}, np.zeros(len(catalog) + 1)
+        for name, indicator in (CARBON_ALONE | dict(indicators)).items():
+            sign = 1 if indicator.better == "lower" else -1
+            column = catalog.get(name, pd.Series(np.nan, catalog.index))
+            values[name] = np.append(column.to_numpy(np.float64), np.nan)
+            values[name][np.isnan(values[name])] = sign * typical(sign * column)
+            if name in weights:
+                greenness += weights[name] * (1 - min_max(sign * values[name], sign * values[name]))
+        greenness /= sum(weights.values())
+        objective = next(iter(weights))
+        if len(weights) > 1 or indicators[objective].better == "higher" or values[objective].min() < 0:
+            objective = BURDEN
+            values |= {GREEN_INDEX: greenness, BURDEN: np.maximum(1 - greenness, 0)}
+        return cls(
+            {name: column[rows] for name, column in values.items()},
+            objective,
+            greenness[rows],
+            np.sort(values[objective][:-1]),
+            np.full(len(rows), -1) if categories is None else categories,
+        )
+
+
+def min_max(values: np.ndarray, catalog: np.ndarray) -> np.ndarray:
+    """Scaled by the catalog's range; all 0 where there is none."""
+    lowest, highest = catalog.min(), catalog.max()
+    return (values - lowest) / (highest - lowest) if highest > lowest else np.zeros(len(values))
+
+
+def typical(costs: pd.Series) -> float:
+    """What an unknown item counts as: the median, unless that would make it the greenest."""
+    return costs.median() if costs.median() > costs.min() or costs.min() == costs.max() else costs.mean()
+
+
+def change_column(measure: str) -> str:
+    return "kg_change" if measure == KG else f"{measure}_change"

@@ -1,0 +1,56 @@
+"""Measures a changing model against the one that it started as, by the same figures as a re-ranker."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from greentilt_core import frontier
+from greentilt_core.backbones.base import Backbone
+from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.backbones.workers import rank_and_count, sum_over_workers
+from greentilt_core.indicators import Impacts
+from greentilt_core.log import Log, Part
+from greentilt_core.metrics import ndcg_and_hit
+from greentilt_core.pools import NO_ITEM
+from greentilt_core.serving import Known, best_items
+
+
+class Judge:
+    """In a torch process group, every worker makes the same calls, ranks its share of users and gets the same rows."""
+
+    def __init__(
+        self, original: Backbone, known: Known, log: Log, part: Part, impacts: Impacts, k: int, mask_seen: bool
+    ) -> None:
+        rank, workers = rank_and_count()
+        queries = log.heldout(part, is_sequential(original.name))
+        self._queries = queries.take(np.flatnonzero(queries.users % workers == rank))
+        _, self._users, self._counts = np.unique(self._queries.users, return_inverse=True, return_counts=True)
+        self._known, self._log, self._impacts, self._k, self._mask_seen = known, log, impacts, k, mask_seen
+        self._device = original.device
+        self._original = self._totals(original)
+
+    def untouched(self) -> pd.DataFrame:
+        """The original model's row of points, with setting 0."""
+        return self._row(self._original, 0.0)
+
+    def point(self, model: Backbone, setting: float) -> pd.DataFrame:
+        """One row of points. Only all the rows together tell which are on the frontier: see `frontier.with_pareto`."""
+        return self._row(self._totals(model), setting)
+
+    def _totals(self, model: Backbone) -> np.ndarray:
+        """(metrics, users) sums over each user's queries."""
+        lists = best_items(model, self._known, self._log, self._queries, self._k, self._mask_seen).items
+        shown = lists != NO_ITEM
+        means = [
+            (values[lists] * shown).sum(axis=1) / np.maximum(shown.sum(axis=1), 1)
+            for values in self._impacts.measures.values()
+        ]
+        metrics = [*ndcg_and_hit(lists, self._queries.targets, self._k), *means]
+        return np.array([np.bincount(self._users, values, len(self._counts)) for values in metrics])
+
+    def _row(self, totals: np.ndarray, setting: float) -> pd.DataFrame:
+        own = frontier.Moments.of_totals(np.stack([self._original, totals], axis=1), self._counts)
+        parts = own.sums, np.array([own.users, own.queries, own.squared_queries], np.float64)
+        sums, counts = (each.cpu() for each in sum_over_workers([torch.from_numpy(p).to(self._device) for p in parts]))
+        moments = frontier.Moments(sums.numpy(), *map(int, counts))
+        return frontier.points(moments, [0.0, setting], list(self._impacts.measures))[1:].reset_index(drop=True)

@@ -1,0 +1,63 @@
+"""A model's best items for each query, and popularity's where the model knows nothing of the user."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.log import Log, Queries
+from greentilt_core.pools import Pools
+from greentilt_core.popularity import popular_pools
+
+if TYPE_CHECKING:
+    from greentilt_core.backbones.base import Backbone
+
+
+@dataclass(frozen=True)
+class Known:
+    """Whom and what a model was trained on, as a bool per user and per item. It ranks only these."""
+
+    users: np.ndarray
+    items: np.ndarray
+
+    @staticmethod
+    def of(backbone: str, trained_on: Log) -> "Known":
+        """A model that reads no history knows a user only through their training events."""
+        users = is_sequential(backbone) | (trained_on.train_end > trained_on.offsets[:-1])
+        return Known(users, np.ones(trained_on.n_items, bool))
+
+    def cold(self, log: Log, queries: Queries) -> np.ndarray:
+        return without_history(log, queries) | ~self.users[queries.users]
+
+    def among(self, allowed: np.ndarray | None) -> np.ndarray | None:
+        """The items that may be ranked; None for all."""
+        items = self.items if allowed is None else allowed & self.items
+        return None if items.all() else items
+
+
+def without_history(log: Log, queries: Queries) -> np.ndarray:
+    return queries.history_end == log.offsets[queries.users]
+
+
+def best_items(
+    model: "Backbone",
+    known: Known,
+    log: Log,
+    queries: Queries,
+    pool: int,
+    mask_seen: bool,
+    allowed: np.ndarray | None = None,
+) -> Pools:
+    from greentilt_core.ranking import top_k
+
+    pool = min(pool, log.n_items)
+    pools = Pools(np.empty((len(queries), pool), np.int32), np.empty((len(queries), pool), np.float32))
+    cold = known.cold(log, queries)
+    if len(rows := np.flatnonzero(cold)):
+        popular = popular_pools(log, queries.take(rows), pool, mask_seen, allowed)
+        pools.items[rows], pools.scores[rows] = popular.items, popular.scores
+    if len(rows := np.flatnonzero(~cold)):
+        ranked = top_k(model, log, queries.take(rows), pool, mask_seen, known.among(allowed))
+        pools.items[rows], pools.scores[rows] = ranked.items, ranked.scores
+    return pools
