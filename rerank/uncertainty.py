@@ -1,21 +1,20 @@
 """The interval of a saving, with the doubt of the footprints that it rests on."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from greentilt_core.intervals import Z_80
 from greentilt_core.log import Ragged
+from rerank.doubt import Doubt
 
-DRAWS = 1000
-SHARED_VARIANCE = 0.5  # assumed: the part of an estimate's error that its whole product type has in common
-WIDEST = 1e6  # keeps an interval that starts at 0 finite in log scale
+DRAWS = 2000
+DRAWN_ITEMS = 1000  # the most doubtful; the others are pooled, so that a draw's cost does not grow with the catalog
 
 
 def exposure(lists: Ragged, n_items: int) -> np.ndarray:
     """(items,) how often each is shown, with every list weighing 1."""
-    return np.bincount(lists.items, weights=1 / lists.lengths[lists.rows], minlength=n_items)
+    lengths = lists.lengths
+    return np.bincount(lists.items, weights=np.repeat(1 / np.maximum(lengths, 1), lengths), minlength=n_items)
 
 
 def change_interval(
@@ -26,20 +25,38 @@ def change_interval(
     Each draw gives every item a log-normal footprint with its mean and its 80% interval's width. One draw holds
     for all users, so these errors do not average away as the users' sampling error does.
     """
-    shown = (before > 0) | (after > 0)
-    footprints, before, after = footprints[shown], before[shown], after[shown]
-    kg = footprints["kg_expected"].to_numpy()
-    width = footprints["kg_high"] / footprints["kg_low"]
-    sigma = np.log(width.fillna(1).clip(1, WIDEST).to_numpy()) / (2 * Z_80)
-    types, names = footprints["product_type"].where(footprints["product_type"] != "").factorize()
-    shared = np.where(types < 0, 0, SHARED_VARIANCE)
-    random = np.random.default_rng(seed)
-    changes = np.empty(DRAWS)
-    for draw in range(DRAWS):
-        common, own = random.standard_normal(len(names) + 1)[types], random.standard_normal(len(kg))
-        drawn = kg * np.exp(sigma * (np.sqrt(shared) * common + np.sqrt(1 - shared) * own) - sigma**2 / 2)
-        changes[draw] = (after @ drawn) / (before @ drawn) - 1
+    doubt = Doubt.of(footprints)
+    totals = _draw_totals(np.array([before, after]) * doubt.kg, doubt, np.random.default_rng(seed))
     # Evenly spaced quantiles, so that measured footprints give the plain normal interval.
-    noise = np.array([NormalDist().inv_cdf((draw + 0.5) / DRAWS) for draw in range(DRAWS)])
-    low, high = np.quantile(changes + sampling_error * noise, [0.025, 0.975], method="hazen")
+    noise = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
+    changes = totals[:, 1] / totals[:, 0] - 1 + sampling_error * noise
+    low, high = np.quantile(changes, [0.025, 0.975], method="hazen")
     return max(float(low), -1.0), float(high)
+
+
+def _draw_totals(kg: np.ndarray, doubt: Doubt, random: np.random.Generator) -> np.ndarray:
+    """(draws, 2) sums of `kg` (2, items), the expected kg shown before and after.
+
+    The pooled items move with their type by their mean shared deviation. Their own errors are two log-normal
+    factors, with the covariance that those errors give the two sums.
+    """
+    variance = kg.sum(axis=0) ** 2 * np.expm1(doubt.shared**2 + doubt.own**2)
+    drawn = np.argsort(-variance, kind="stable")[:DRAWN_ITEMS]
+    types, shared, own, drawn_kg = doubt.types[drawn], doubt.shared[drawn], doubt.own[drawn], kg[:, drawn]
+    pooled = kg.copy()
+    pooled[:, drawn] = 0
+    type_kg = np.array([doubt.by_type(side) for side in pooled])
+    type_shared = _ratio(np.array([doubt.by_type(side * doubt.shared) for side in pooled]), type_kg)
+    shares = _ratio(pooled, pooled.sum(axis=1, keepdims=True))
+    covariance = np.log1p((shares * np.exp(doubt.shared**2) * np.expm1(doubt.own**2)) @ shares.T)
+    factors = np.exp(random.multivariate_normal(-covariance.diagonal() / 2, covariance, DRAWS, check_valid="ignore"))
+    totals = np.empty((DRAWS, 2))
+    for draw, factor in enumerate(factors):
+        common, each = random.standard_normal(type_kg.shape[1]), random.standard_normal(len(drawn))
+        totals[draw] = drawn_kg @ np.exp(shared * common[types] + own * each - (shared**2 + own**2) / 2)
+        totals[draw] += factor * (type_kg * np.exp(type_shared * common - type_shared**2 / 2)).sum(axis=1)
+    return totals
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, 1)
