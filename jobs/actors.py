@@ -4,7 +4,7 @@ import logging
 import traceback
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +12,21 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import say, tracking
+from greentilt_core.progress import tracking
 from greentilt_core.storage import Location, parquet_bytes, parquet_frame
-from jobs.cluster import Resources, connect
+from jobs.cluster import Node, Resources
 from jobs.cluster_settings import ClusterSettings
-from jobs.tasks import describe, failure
+from jobs.resources import request
+from jobs.tasks import WorkerFailed, describe, with_retries
 from jobs.threads import use_threads
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
 
 MOST_ACTORS_PER_NODE = 8  # each holds its own copy of the model
 CPU_SHARE = 0.9  # Ray Data hangs when its actors hold every CPU
+AMPLE_NODE = Node(cpus=1024, gpus=1024)  # on which a placement shows how many GPUs an actor would like
+SHARDS_PER_NEW_ACTOR = 8  # a node takes minutes to start, which fewer shards do not repay
+MOST_NEW_ACTORS = 32  # unless cluster.workers asks for more
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class Placement:
     actors: int
     threads: int
     gpus: int = 0  # per actor
+
+
+Place = Callable[[Resources, int], Placement]  # for at most so many actors
 
 
 def small_model(resources: Resources, shards: int) -> Placement:
@@ -73,7 +80,7 @@ def map_table(
     start: Callable[[], Transform],
     folder: Location,
     settings: ClusterSettings,
-    place: Callable[[Resources, int], Placement] = small_model,
+    place: Place = small_model,
 ) -> None:
     """Store one result row per row of `table` in `folder`. Each actor calls `start` once."""
     table = table.assign(row=np.arange(len(table)))
@@ -81,27 +88,44 @@ def map_table(
         f"shard-{first // shard_rows:06d}.parquet": table.iloc[first : first + shard_rows]
         for first in range(0, len(table), shard_rows)
     }
-    for attempt in range(settings.retries + 1):
-        pending = {name: rows for name, rows in shards.items() if not (folder / name).is_file()}
-        if not pending:
-            break
-        placement = place(connect(settings, folder), min(len(pending), settings.workers or len(pending)))
-        try:
-            _run(label, pending, len(shards), start, folder, placement)
-        except InputError:
-            raise
-        except Exception as error:  # Ray Data wraps failures in several unrelated classes
-            if attempt == settings.retries:
-                raise failure(label, error) from error
-            say(f"{label}: a worker failed; trying the unfinished shards again")
-    rows = [(folder / name).read_frame()["row"] for name in shards if (folder / name).is_file()]
-    if not rows or not np.array_equal(np.concatenate(rows), table["row"]):
-        raise JobError(f"{label}: the rows that came out are not those that went in. Delete {folder} and retry.")
+
+    def unfinished() -> dict[str, pd.DataFrame]:
+        stored = {file.name for file in folder.files()}
+        return {name: rows for name, rows in shards.items() if name not in stored}
+
+    def attempt() -> None:
+        if pending := unfinished():
+            placement = _place(label, place, len(pending), settings, folder)
+            try:
+                _run(label, pending, len(shards), start, folder, placement)
+            except InputError:
+                raise
+            except Exception as error:  # Ray Data wraps failures in several unrelated classes
+                raise WorkerFailed(error) from error
+
+    with_retries(label, settings, attempt)
+    if lost := unfinished():  # each actor has counted the rows of those that it stored
+        raise JobError(f"{label}: {len(lost)} shards never reached {folder}. Every node must see that folder.")
+
+
+def _place(label: str, place: Place, shards: int, settings: ClusterSettings, folder: Location) -> Placement:
+    """Actors that fit on no node yet stay pending, which is what makes an autoscaler add nodes."""
+    gpus_wanted = place(Resources.of([AMPLE_NODE], elastic=False), 1).gpus
+    grant = request(label, settings, folder, gpus=gpus_wanted)
+    placement = place(grant, min(shards, settings.workers or shards))
+    if not grant.elastic:
+        return placement
+    wanted = min(shards, settings.workers or min(-(-shards // SHARDS_PER_NEW_ACTOR), MOST_NEW_ACTORS))
+    grown = place(Resources.of(grant.shapes * wanted, elastic=True), wanted)
+    return replace(placement, actors=max(placement.actors, grown.actors))
 
 
 def read_shards(folder: Location) -> pd.DataFrame:
     shards = [file.read_frame() for file in folder.files() if file.name.startswith("shard-")]
-    return pd.concat(shards, ignore_index=True).drop(columns="row")
+    table = pd.concat(shards, ignore_index=True)
+    if not np.array_equal(table.pop("row"), np.arange(len(table))):
+        raise JobError(f"The rows in {folder} are not those that went in. Delete it and repeat the command.")
+    return table
 
 
 def _run(

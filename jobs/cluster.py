@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import math
 import os
 import secrets
 import shutil
@@ -9,8 +10,10 @@ import site
 import socket
 import tempfile
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 from greentilt_core.errors import InputError
@@ -30,6 +33,13 @@ PRIVATE = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
+_verified: set[tuple[str, str]] = set()  # nodes, each with a run folder that it has been shown to see
+
+
+class Node(NamedTuple):
+    cpus: float
+    gpus: int
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -37,6 +47,18 @@ class Resources:
     cpus: int
     node_cpus: int  # of the smallest node that has any
     gpus: int  # 0 where the settings leave them unused
+    shapes: tuple[Node, ...] = ()
+    elastic: bool = False  # an autoscaler adds nodes for pending work
+
+    @staticmethod
+    def of(nodes: Sequence[Node], elastic: bool) -> "Resources":
+        cpus = [int(node.cpus) for node in nodes]
+        smallest = min(filter(None, cpus), default=1)
+        return Resources(len(nodes), sum(cpus), smallest, sum(node.gpus for node in nodes), tuple(nodes), elastic)
+
+    def slots(self, cpus: float, gpus: float = 0) -> int:
+        """How many workers of this size the nodes hold."""
+        return int(sum(min(node.cpus // cpus, node.gpus // gpus if gpus else math.inf) for node in self.shapes))
 
 
 def connect(settings: ClusterSettings, storage: Location) -> Resources:
@@ -45,6 +67,7 @@ def connect(settings: ClusterSettings, storage: Location) -> Resources:
 
     if not ray.is_initialized():
         refuse_shadowing(".")  # Ray puts the working folder on its workers' path
+        ray._private.worker._worker_logs_enabled = False  # or a dead worker's notice lands on stdout
         address = _running_cluster()
         if address:
             say(f"Joining Ray at {address}")
@@ -52,14 +75,22 @@ def connect(settings: ClusterSettings, storage: Location) -> Resources:
         else:
             say("Starting Ray on this machine")
             _start_private_cluster()
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    if len(nodes) > 1:
-        _refuse_unshared(storage, [node["NodeID"] for node in nodes])
-    cpus = [int(node["Resources"]["CPU"]) for node in nodes if node["Resources"].get("CPU", 0) >= 1] or [1]
-    gpus = int(ray.cluster_resources().get("GPU", 0))
-    if settings.gpu and not gpus:
-        raise InputError("cluster.gpu is true, but Ray has no GPU. Leave it unset to use what there is.")
-    return Resources(len(nodes), sum(cpus), min(cpus), 0 if settings.gpu is False else gpus)
+    _refuse_unshared(storage, settings.wait_seconds)
+    up = nodes_up()
+    return Resources.of([node._replace(gpus=0) for node in up.shapes], up.elastic) if settings.gpu is False else up
+
+
+def nodes_up() -> Resources:
+    from ray.autoscaler.v2.utils import is_autoscaler_v2
+
+    return Resources.of(list(_working_nodes().values()), is_autoscaler_v2(fetch_from_server=True))
+
+
+def _working_nodes() -> dict[str, Node]:
+    import ray
+
+    alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    return {name: Node(has["CPU"], int(has.get("GPU", 0))) for name, has in alive.items() if has.get("CPU")}
 
 
 def _running_cluster() -> str | None:
@@ -130,20 +161,36 @@ def _start_private_cluster() -> None:
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
 
 
-def _refuse_unshared(storage: Location, node_ids: list[str]) -> None:
+def _refuse_unshared(storage: Location, seconds: float) -> None:
+    """On S3 the driver's own node is asked too: its workers have the credentials of `ray start`."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+    run_folder = str(storage).partition("/stages/")[0]
+    own = ray.get_runtime_context().get_node_id() if storage.is_local else None
+    nodes = [node for node in _working_nodes() if node != own and (node, run_folder) not in _verified]
+    if not nodes:
+        return
     probe = storage / f".probe-{uuid.uuid4().hex}"
     probe.write_bytes(b"")
     try:
         sees = ray.remote(num_cpus=0)(Location.is_file)
-        placements = (NodeAffinitySchedulingStrategy(node, soft=False) for node in node_ids)
-        seen = ray.get([sees.options(scheduling_strategy=placement).remote(probe) for placement in placements])
+        answers = [
+            sees.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote(probe)
+            for node in nodes
+        ]
+        for node, answer in zip(nodes, answers, strict=True):
+            try:
+                seen, cause = ray.get(answer, timeout=seconds), ""
+            except ray.exceptions.RayTaskError as error:
+                seen, cause = False, f" ({error.cause})"
+            except ray.exceptions.RayError:  # the node has died, which the stage deals with
+                continue
+            if not seen:
+                raise InputError(
+                    f"A node of the cluster cannot see {run_folder}{cause}. Set --out to a folder that all of them "
+                    "mount, or to s3://bucket/key with credentials on every node."
+                )
+            _verified.add((node, run_folder))
     finally:
         probe.delete()
-    if not all(seen):
-        raise InputError(
-            f"{seen.count(False)} of {len(seen)} nodes cannot see {storage}. "
-            "Set --out to a folder that all of them mount, or to s3://bucket/key."
-        )

@@ -1,6 +1,6 @@
 """Where work runs. None of it is part of a stage's name."""
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from greentilt_core.settings import Settings
 
@@ -8,5 +8,6 @@ from greentilt_core.settings import Settings
 class ClusterSettings(Settings):
     workers: PositiveInt | None = None  # estimation actors; None fills the cluster
     train_workers: PositiveInt = 1
-    gpu: bool | None = None  # None uses GPUs where the cluster has any
+    gpu: bool | None = None  # None uses GPUs where the cluster has or can add any
     retries: NonNegativeInt = 2
+    wait_seconds: float = Field(1200, gt=0, allow_inf_nan=False)  # for nodes to start, or other work to end

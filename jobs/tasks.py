@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import tracking
+from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location
-from jobs.cluster import connect
 from jobs.cluster_settings import ClusterSettings
+from jobs.resources import request
 from rerank.linear import BLOCK_USERS
 
 SHARD_USERS = 8 * BLOCK_USERS
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
+
+
+class WorkerFailed(Exception):
+    def __init__(self, cause: BaseException) -> None:
+        self.cause = cause
 
 
 def user_shards(n_users: int) -> list[range]:
@@ -35,19 +40,23 @@ class Tasks:
             return [work(shard) for shard in shards]
         import ray
 
-        gpus = int(connect(self.settings, self.storage).gpus > 0 and wants_gpu)
+        grant = request(label, self.settings, self.storage, gpus=int(wants_gpu))
+        gpus = grant.need.gpus
         # Without max_calls, Ray ends a GPU worker after each task, and the model would load every time.
         task: Any = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
         shared = ray.put(work)
         results = [task.remote(shared, shard) for shard in shards]
         waiting = results
+        values: dict[ray.ObjectRef, Result] = {}
         try:
             with tracking(label, len(shards)) as report:
                 while waiting:
-                    done, waiting = ray.wait(waiting, num_returns=len(waiting), timeout=0.5, fetch_local=False)
-                    ray.get(done)
+                    done, waiting = ray.wait(waiting, num_returns=len(waiting), timeout=0.5)
+                    values |= zip(done, ray.get(done), strict=True)  # here, a result outlives its node
+                    if not done:
+                        grant.check()
                     report(len(shards) - len(waiting), f"{len(shards) - len(waiting)} of {len(shards)} shards")
-            return ray.get(results)
+            return [values[result] for result in results]
         except ray.exceptions.RayError as error:
             raise failure(label, error) from error
         finally:
@@ -57,6 +66,22 @@ class Tasks:
 
 def _call(work: Callable[[Shard], Result], shard: Shard) -> Result:
     return work(shard)
+
+
+def with_retries(label: str, settings: ClusterSettings, attempt: Callable[[], Result]) -> Result:
+    """Call `attempt` until it succeeds. It makes its own `request`, so that each try fits the nodes that are left.
+
+    Only `WorkerFailed` is tried again.
+    """
+    tries_left = settings.retries
+    while True:
+        try:
+            return attempt()
+        except WorkerFailed as error:
+            if not tries_left:
+                raise failure(label, error) from error
+            say(f"{label}: a worker failed ({describe(error.cause)}); resuming")
+        tries_left -= 1
 
 
 def describe(error: BaseException) -> str:
