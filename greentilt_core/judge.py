@@ -10,8 +10,7 @@ from greentilt_core.backbones.settings import is_sequential
 from greentilt_core.backbones.workers import rank_and_count, sum_over_workers
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Log, Part
-from greentilt_core.metrics import ndcg_and_hit
-from greentilt_core.pools import NO_ITEM
+from greentilt_core.metrics import user_totals
 from greentilt_core.serving import Known, best_items
 
 
@@ -24,7 +23,7 @@ class Judge:
         rank, workers = rank_and_count()
         queries = log.heldout(part, is_sequential(original.name))
         self._queries = queries.take(np.flatnonzero(queries.users % workers == rank))
-        _, self._users, self._counts = np.unique(self._queries.users, return_inverse=True, return_counts=True)
+        self._counts = np.unique(self._queries.users, return_counts=True)[1]
         self._known, self._log, self._impacts, self._k, self._mask_seen = known, log, impacts, k, mask_seen
         self._device = original.device
         self._original = self._totals(original)
@@ -38,15 +37,8 @@ class Judge:
         return self._row(self._totals(model), setting)
 
     def _totals(self, model: Backbone) -> np.ndarray:
-        """(metrics, users) sums over each user's queries."""
         lists = best_items(model, self._known, self._log, self._queries, self._k, self._mask_seen).items
-        shown = lists != NO_ITEM
-        means = [
-            (values[lists] * shown).sum(axis=1) / np.maximum(shown.sum(axis=1), 1)
-            for values in self._impacts.measures.values()
-        ]
-        metrics = [*ndcg_and_hit(lists, self._queries.targets, self._k), *means]
-        return np.array([np.bincount(self._users, values, len(self._counts)) for values in metrics])
+        return user_totals(lists, self._queries.targets, self._queries.users, self._impacts.measures.values(), self._k)
 
     def _row(self, totals: np.ndarray, setting: float) -> pd.DataFrame:
         own = frontier.Moments.of_totals(np.stack([self._original, totals], axis=1), self._counts)

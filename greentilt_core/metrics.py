@@ -1,4 +1,6 @@
-"""Accuracy of ranked lists, with binary relevance."""
+"""Accuracy of ranked lists, with binary relevance, and what the lists weigh."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -22,3 +24,13 @@ def ndcg_and_hit(lists: np.ndarray, targets: Ragged, k: int) -> tuple[np.ndarray
     rows = np.arange(len(lists), dtype=np.int64)[:, None]
     hits = np.isin(rows << 32 | lists, targets.pairs) & (lists != NO_ITEM)
     return hits @ discounts(lists.shape[1]) / ideal_dcg(targets, k), hits.any(axis=1).astype(np.float64)
+
+
+def user_totals(
+    lists: np.ndarray, targets: Ragged, users: np.ndarray, measures: Iterable[np.ndarray], k: int
+) -> np.ndarray:
+    """(metrics, distinct users) sums over each user's queries: NDCG, hit, and each measure's mean over a list."""
+    shown = lists != NO_ITEM
+    means = [(values[lists] * shown).sum(axis=1) / np.maximum(shown.sum(axis=1), 1) for values in measures]
+    owners = np.unique(users, return_inverse=True)[1]
+    return np.array([np.bincount(owners, values) for values in (*ndcg_and_hit(lists, targets, k), *means)], np.float64)

@@ -85,16 +85,24 @@ class Config(Settings):
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
         """A YAML file's settings, under `overrides` with dotted names such as `choice.budget`."""
-        tree = {} if path is None else _read_yaml(path)
-        for name, value in (overrides or {}).items():
-            *parents, leaf = name.split(".")
-            branch = tree
-            for parent in parents:
-                if not isinstance(branch.get(parent), dict):
-                    branch[parent] = {}
-                branch = branch[parent]
-            branch[leaf] = value
-        return cls(**tree)
+        return cls(**_overridden({} if path is None else _read_yaml(path), overrides or {}))
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
+        """These settings under `overrides` with dotted names."""
+        return type(self)(**_overridden(self.model_dump(exclude_unset=True), overrides))
+
+
+def _overridden(tree: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    for name, value in overrides.items():
+        # A key of tune.space is itself a dotted name.
+        *parents, leaf = name.split(".", 2 if name.startswith("tune.space.") else -1)
+        branch = tree
+        for parent in parents:
+            if not isinstance(branch.get(parent), dict):
+                branch[parent] = {}
+            branch = branch[parent]
+        branch[leaf] = value
+    return tree
 
 
 def parse_override(text: str) -> tuple[str, Any]:
