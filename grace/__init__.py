@@ -1,1 +1,1 @@
-"""Reserved for GRACE fine-tuning, which is not part of this release."""
+"""GRACE (Zhao et al.): fine-tunes a trained recommender so that its own top of the list is greener."""

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from greentilt_core.backbones.batches import Batch
 from greentilt_core.backbones.settings import Schedule
 from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Queries
+from greentilt_core.log import Log, Queries, Ragged
 
 Weights = dict[str, Tensor]
 
@@ -42,6 +42,11 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
         """A row per query and a row per item, differentiable, from which `score` follows."""
+
+    def target_factors(self, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
+        """`factors` with a query for each of the batch's targets, which knows the events before it."""
+        targets = Ragged(np.arange(len(batch) + 1), batch.targets(log))
+        return self.factors(log, Queries(batch.users, batch.first, targets))
 
     def score(self, states: Tensor, items: Tensor) -> Tensor:
         """(queries, items) scores for any rows of the two factors. Higher is better; nothing is masked."""

@@ -98,6 +98,9 @@ class Sequential(Backbone):
         states = self._last_states(histories) if torch.is_grad_enabled() else self._blocked_states(histories)
         return states, self.item_vectors(slice(1, None))
 
+    def target_factors(self, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.states(*self.inputs(log, batch)), self.item_vectors(slice(1, None))
+
     def block_lengths(self, histories: Ragged) -> np.ndarray:
         """The positions computed for each history. Only those equal in this share a block."""
         return histories.lengths

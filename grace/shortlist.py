@@ -1,0 +1,45 @@
+"""The top of each list: as much of it as the soft ranking needs to stay within its tolerance."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from grace.settings import GraceSettings
+from grace.softrank import log_error_bound
+from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_from_keys
+from greentilt_core.pools import NO_ITEM
+
+_QUERIES_PER_DRAW = 16
+
+
+def gumbel_noise(n_queries: int, n_items: int, device: torch.device) -> Tensor:
+    """(queries, items) of Eq. 3, as overlapping windows on one sequence of draws.
+
+    The draws within a row are independent, so a query's loss has the paper's distribution. A draw
+    serves several queries, each on another item, because drawing costs more than scoring.
+    """
+    stride = -(-n_items // _QUERIES_PER_DRAW)
+    uniform = torch.rand((n_queries - 1) * stride + n_items, device=device).clamp_(min=2**-25)
+    return uniform.log_().neg_().log_().neg_().unfold(0, n_items, stride)
+
+
+def shortlists(scores: Tensor, settings: GraceSettings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Groups of rows of (queries, items) `scores`, with each row's best items; NO_ITEM fills a short list.
+
+    Items that score -inf are left out. A row that misses the tolerance is read again, twice as far.
+    """
+    table, n_items = scores.float().cpu().numpy(), scores.shape[1]
+    rows, past_top = np.arange(len(table)), 32 + settings.top_n * 2
+    while len(rows):
+        width = min(settings.top_n + past_top, n_items)
+        keys = empty_keys(len(rows), width)
+        merge_tile(keys, table, 0, np.empty(0, np.int32), np.zeros((len(rows), 2), np.int64))
+        best = pools_from_keys(keys)
+        bound = log_error_bound(torch.from_numpy(best.scores), n_items, settings.top_n, settings.tau).numpy()
+        enough = (width == n_items) | (best.items[:, -1] == NO_ITEM) | (bound <= math.log(settings.tolerance))
+        if enough.any():
+            yield rows[enough], best.items[enough]
+        rows, table, past_top = rows[~enough], table[~enough], 2 * past_top
