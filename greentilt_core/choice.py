@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from greentilt_core.indicators import KG
+from greentilt_core.indicators import KG, change_column
 from greentilt_core.settings import Settings
 
 
 class ChoiceSettings(Settings):
     budget: float = Field(0.05, ge=0, le=1)  # the share of NDCG that may be lost
     margin: float = Field(1.28, ge=0)  # in standard errors, kept clear of the budget on validation
+    target: float | None = Field(None, gt=0, le=1)  # the share of the objective to cut, in place of the budget
 
 
 def within_budget(validation: pd.DataFrame, settings: ChoiceSettings) -> np.ndarray:
@@ -25,9 +26,23 @@ def within_budget(validation: pd.DataFrame, settings: ChoiceSettings) -> np.ndar
 
 
 def choose(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = KG) -> int:
-    """The position of the greenest point that keeps the budget; 0 is the untouched ranking.
+    """The position of the chosen point; 0 is the untouched ranking.
 
-    The search ends at the first setting that fails, so that a lucky point further out is never taken.
+    For a budget it is the greenest that keeps it. The search ends at the first setting that fails, so that a lucky
+    point further out is never taken. For a target it is the most accurate that reaches it, or else the greenest.
     """
-    costs = validation[objective].to_numpy()[np.logical_and.accumulate(within_budget(validation, settings))]
+    costs = validation[objective].to_numpy()
+    if settings.target is None:
+        costs = costs[np.logical_and.accumulate(within_budget(validation, settings))]
+    elif (reaches := _reaches(validation, settings.target, objective)).any():
+        return int(np.lexsort((costs, -validation["ndcg"].to_numpy(), ~reaches))[0])
     return int(np.argmax(costs <= costs.min() * (1 + 1e-12)))
+
+
+def goal_met(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = KG) -> bool:
+    """False where no point reaches the target. A budget is always kept, if only by the untouched ranking."""
+    return settings.target is None or bool(_reaches(validation, settings.target, objective).any())
+
+
+def _reaches(validation: pd.DataFrame, target: float, objective: str) -> np.ndarray:
+    return validation[change_column(objective)].to_numpy() <= -target + 1e-12

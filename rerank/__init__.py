@@ -1,1 +1,1 @@
-"""Carbon-aware re-ranking: the lambda rule, its sweep and the choice of a setting."""
+"""Carbon-aware re-ranking: the rules, their sweeps, and what a saving rests on."""

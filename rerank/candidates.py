@@ -73,3 +73,18 @@ class Heldout:
     users: np.ndarray  # (queries,) user index, ascending
     candidates: Candidates
     targets: Ragged  # at least one a query
+
+    def take(self, rows: np.ndarray) -> "Heldout":
+        return Heldout(self.users[rows], self.candidates.take(rows), self.targets.take(rows))
+
+    def thinned(self, most: int) -> "Heldout":
+        """At most so many queries, evenly spaced."""
+        return self if len(self.users) <= most else self.take(np.arange(most) * len(self.users) // most)
+
+    @staticmethod
+    def join(parts: Sequence["Heldout"]) -> "Heldout":
+        """The queries of consecutive shards of users, as one."""
+        offsets = np.cumsum(np.concatenate([[0], *(part.targets.lengths for part in parts)]))
+        targets = Ragged(offsets, np.concatenate([part.targets.items for part in parts]))
+        users = np.concatenate([part.users for part in parts])
+        return Heldout(users, Candidates.join([part.candidates for part in parts]), targets)

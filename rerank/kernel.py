@@ -1,196 +1,133 @@
-"""The lambda rule, compiled: s = (1 - lambda) * relevance - lambda * carbon (Eq. 1 of the re-ranking paper).
+"""The top k by `keep * gain - price * cost`, for every re-ranker. Equal values keep the original order.
 
-Relevance is min-max scaled per query, carbon over the catalog. Equal values of s keep the original order.
+A list is made of groups of slots: one, or like for like, one per category. A candidate that has as many others of its
+group ranked above it and no heavier as the group has slots can never enter, which leaves about
+k * (1 + ln(pool / k)) contenders.
 
-Two facts make a sweep cheap. A candidate with k others ranked above it and no heavier can never enter the list,
-which leaves about k * (1 + ln(pool / k)) contenders. And the list barely changes from one lambda to the next,
-so it is mended by swaps and never sorted.
+This is plain Python, which `rerank.compiled` hands to numba. It allocates nothing.
 """
 
-import numpy as np
-from numba import njit
+from typing import NamedTuple
 
-from greentilt_core.frontier import FIRST_MEASURE as KG
-from greentilt_core.frontier import HIT, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
+import numpy as np
 
 Array = np.ndarray
+at = np.uint64  # an index that numba need not check for a sign
+VALUE, GAIN, COST, PLACE, LIGHTEST = range(5)  # the rows of `table`; a place is a position among all candidates
 
 
-@njit(cache=True, inline="always")
-def _find_contenders(
-    items: Array, scores: Array, carbon: Array, k: int, lightest: Array, item: Array, gain: Array, cost: Array
-) -> int:
-    """Fill `item`, `gain` (relevance) and `cost` (carbon) with one query's contenders, and count them."""
-    count = 0
-    lightest[:] = np.inf  # the k lightest so far, ascending
-    bar = np.inf
-    # Halved, so that the range of any finite scores is finite.
-    lowest = np.float64(scores[-1]) / 2
-    span = np.float64(scores[0]) / 2 - lowest
-    for position in range(len(items)):
-        weight = carbon[np.uint32(items[position])]
-        if weight < bar:
-            item[count] = items[position]
-            gain[count] = (np.float64(scores[position]) / 2 - lowest) / span if span > 0 else 0.0
-            cost[count] = weight
+class Problem(NamedTuple):
+    offsets: Array
+    items: Array
+    gains: Array  # per candidate, descending within a query
+    relative: bool  # whether to min-max scale each query's gains
+    costs: Array  # per item
+    categories: Array  # per item; empty unless like for like
+    k: int
+    table: Array  # scratch: a column per contender, those in the list first
+    slots: Array  # scratch: the group's ranks in the list
+
+
+def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
+    """Note the slots of the group that opens at rank `first` of a query, and count them; 0 if none opens there."""
+    items, categories, slots = problem.items, problem.categories, problem.slots
+    length = min(end - start, problem.k)
+    if len(categories) == 0:
+        for rank in range(length):
+            slots[rank] = rank
+        return length
+    category, size = categories[items[start + first]], 0
+    for rank in range(length):
+        if rank == first or (category >= 0 and categories[items[start + rank]] == category):
+            slots[size] = rank
+            size += 1
+    return size if slots[0] == first else 0
+
+
+def find_contenders(problem: Problem, start: int, end: int, size: int) -> int:
+    """Fill the table with the contenders for the slots just found, and count them."""
+    items, gains, categories, table = problem.items, problem.gains, problem.categories, problem.table
+    first, grouped = start + problem.slots[0], len(categories) > 0
+    category = categories[items[first]] if grouped else 0
+    lowest = gains[end - 1] / 2  # halved, so that the range of any finite scores is finite
+    span = gains[start] / 2 - lowest
+    for slot in range(size):
+        table[LIGHTEST, slot] = np.inf
+    count, bar = 0, np.inf
+    for place in range(first, end if category >= 0 else first + 1):
+        item, gain = at(items[at(place)]), gains[at(place)]
+        cost = problem.costs[item]
+        if cost < bar and (not grouped or categories[item] == category):
+            if problem.relative:
+                gain = (gain / 2 - lowest) / span if span > 0 else 0.0
+            table[GAIN, count], table[COST, count], table[PLACE, count] = gain, cost, place
             count += 1
-            for slot in range(k):  # an insertion without branches
-                held = lightest[slot]
-                lightest[slot] = held if held < weight else weight
-                weight = weight if held < weight else held
-            bar = lightest[k - 1]
+            for slot in range(size):  # an insertion without branches
+                held = table[LIGHTEST, slot]
+                table[LIGHTEST, slot] = held if held < cost else cost
+                cost = cost if held < cost else held
+            bar = table[LIGHTEST, size - 1]
     return count
 
 
-@njit(cache=True, inline="always")
-def _rule(lam: float, gain: float, cost: float) -> float:
-    return (1.0 - lam) * gain - lam * cost
+def ahead(table: Array, one: int, other: int) -> bool:
+    a, b = at(one), at(other)
+    tied = (table[VALUE, a] == table[VALUE, b]) & (table[PLACE, a] < table[PLACE, b])
+    return (table[VALUE, a] > table[VALUE, b]) | tied
 
 
-@njit(cache=True, inline="always")
-def _mend(value: Array, place: Array, item: Array, gain: Array, cost: Array, size: int, count: int) -> bool:
-    """Swap contenders until the first `size` are the best. `place` is the original rank. True if any moved."""
-    moved = False
+def mend(table: Array, size: int, count: int, keep: float, price: float) -> int:
+    """Value the contenders, and swap them until the first `size` are the best. Returns the worst of those."""
+    for each in range(count):
+        table[VALUE, each] = keep * table[GAIN, each] - price * table[COST, each]
     while True:
-        floor = value[0]
+        worst, floor = 0, table[VALUE, 0]
         for inside in range(1, size):
-            floor = value[inside] if value[inside] < floor else floor
+            value = table[VALUE, at(inside)]
+            worst, floor = (inside, value) if value < floor else (worst, floor)
         challengers = 0
         for outside in range(size, count):
-            challengers += value[np.uint32(outside)] >= floor
+            challengers += table[VALUE, at(outside)] >= floor
         if challengers == 0:
-            return moved
-        worst, best = 0, size
-        for inside in range(1, size):
-            worst = inside if _ahead(value, place, worst, inside) else worst
+            return worst
+        for inside in range(size):
+            if table[VALUE, inside] == floor and ahead(table, worst, inside):
+                worst = inside
+        best, top = size, table[VALUE, size]
         for outside in range(size + 1, count):
-            best = outside if _ahead(value, place, outside, best) else best
-        if _ahead(value, place, worst, best):
-            return moved
-        value[worst], value[best] = value[best], value[worst]
-        place[worst], place[best] = place[best], place[worst]
-        item[worst], item[best] = item[best], item[worst]
-        gain[worst], gain[best] = gain[best], gain[worst]
-        cost[worst], cost[best] = cost[best], cost[worst]
-        moved = True
-        if challengers == 1:
-            return moved
+            value = table[VALUE, at(outside)]
+            best, top = (outside, value) if value > top else (best, top)
+        if challengers > 1:
+            for outside in range(size, count):
+                if table[VALUE, at(outside)] == top and ahead(table, outside, best):
+                    best = outside
+        if ahead(table, worst, best):
+            return worst
+        for row in (VALUE, GAIN, COST, PLACE):
+            table[row, worst], table[row, best] = table[row, best], table[row, worst]
 
 
-@njit(cache=True, inline="always")
-def _ahead(value: Array, place: Array, one: int, other: int) -> bool:
-    a, b = np.uint32(one), np.uint32(other)
-    return (value[a] > value[b]) | ((value[a] == value[b]) & (place[a] < place[b]))
-
-
-@njit(cache=True, inline="always")
-def _rank(value: Array, place: Array, member: int, size: int) -> int:
+def rank_of(table: Array, member: int, size: int) -> int:
     rank = 0
     for other in range(size):
-        rank += _ahead(value, place, other, member)
+        rank += ahead(table, other, member)
     return rank
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def rerank(offsets: Array, items: Array, scores: Array, carbon: Array, lam: float, k: int) -> tuple[Array, ...]:
-    """The top k of every query: flat offsets, items and values of s."""
-    lengths = offsets[1:] - offsets[:-1]
-    out_offsets = np.zeros(len(offsets), np.int64)
-    out_offsets[1:] = np.cumsum(np.minimum(lengths, k))
-    out_items, out_values = np.empty(out_offsets[-1], np.int32), np.empty(out_offsets[-1])
-    lightest, value, gain, cost, item, place = _scratch(offsets, k)
-    for query in range(len(lengths)):
-        start, end = offsets[query], offsets[query + 1]
-        if start == end:
-            continue
-        count = _find_contenders(items[start:end], scores[start:end], carbon, k, lightest, item, gain, cost)
-        size = min(count, k)
-        for at in range(count):
-            place[at] = at
-            value[at] = _rule(lam, gain[at], cost[at])
-        _mend(value, place, item, gain, cost, size, count)
-        for member in range(size):
-            slot = out_offsets[query] + _rank(value, place, member, size)
-            out_items[slot], out_values[slot] = item[member], value[member]
-    return out_offsets, out_items, out_values
+def groups_in(problem: Problem, length: int) -> int:
+    """How many of a query's first ranks may open a group."""
+    return min(length, problem.k if len(problem.categories) else 1)
 
 
-@njit(cache=True)
-def _scratch(offsets: Array, k: int) -> tuple[Array, Array, Array, Array, Array, Array]:
-    width = 0
+def rerank(problem: Problem, keep: float, price: float, offsets: Array, items: Array, values: Array) -> None:
+    """Write each query's list into `items` and `values`, from its offset on."""
+    table = problem.table
     for query in range(len(offsets) - 1):
-        width = max(width, offsets[query + 1] - offsets[query])
-    whole = np.empty(width, np.int64)
-    return np.empty(k), np.empty(width), np.empty(width), np.empty(width), whole, whole.copy()
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def sweep(
-    offsets: Array,
-    items: Array,
-    scores: Array,
-    target_offsets: Array,
-    targets: Array,
-    ideal_dcg: Array,
-    users: Array,
-    blocks: Array,
-    carbon: Array,
-    kg: Array,
-    lambdas: Array,
-    discounts: Array,
-) -> Array:
-    """(blocks, metric, moment, lambdas) sums over users. A user's queries are adjacent, and share a block."""
-    k = len(discounts)
-    moments = np.zeros((blocks[-1] + 1, 3, 4, len(lambdas)))
-    totals = np.zeros((3, len(lambdas)))
-    lightest, value, gain, cost, item, place = _scratch(offsets, k)
-    wanted_by = np.full(len(carbon), -1)
-    queries = 0
-    for query in range(len(users)):
-        start, end = offsets[query], offsets[query + 1]
-        queries += 1
-        if end > start:
-            count = _find_contenders(items[start:end], scores[start:end], carbon, k, lightest, item, gain, cost)
-            size = min(count, k)
-            for at in range(target_offsets[query], target_offsets[query + 1]):
-                wanted_by[targets[at]] = query
-            can_hit = False
-            for at in range(count):
-                place[at] = at
-                can_hit |= wanted_by[item[at]] == query
-            mean_kg = 0.0
-            for step in range(len(lambdas)):
-                lam = lambdas[step]
-                for at in range(count):
-                    value[at] = _rule(lam, gain[at], cost[at])
-                if _mend(value, place, item, gain, cost, size, count) or step == 0:
-                    mean_kg = 0.0
-                    for member in range(size):
-                        mean_kg += kg[np.uint32(item[member])]
-                    mean_kg /= size
-                totals[KG, step] += mean_kg
-                if can_hit:
-                    dcg = 0.0
-                    for member in range(size):
-                        if wanted_by[item[member]] == query:
-                            dcg += discounts[_rank(value, place, member, size)]
-                    totals[NDCG, step] += dcg / ideal_dcg[query]
-                    totals[HIT, step] += dcg > 0
-        if query + 1 == len(users) or users[query + 1] != users[query]:
-            _add_user(moments, blocks[query], totals, queries)
-            queries = 0
-    return moments
-
-
-@njit(cache=True, inline="always")
-def _add_user(moments: Array, block: int, totals: Array, queries: int) -> None:
-    for metric in range(3):
-        base = totals[metric, 0]
-        for step in range(totals.shape[1]):
-            total = totals[metric, step]
-            if total != 0:
-                moments[block, metric, SUM, step] += total
-                moments[block, metric, SQUARE, step] += total * total
-                moments[block, metric, WITH_BASE, step] += total * base
-                moments[block, metric, WITH_QUERIES, step] += total * queries
-                totals[metric, step] = 0
+        start, end = problem.offsets[query], problem.offsets[query + 1]
+        for first in range(groups_in(problem, end - start)):
+            size = find_slots(problem, start, end, first)
+            if size:
+                mend(table, size, find_contenders(problem, start, end, size), keep, price)
+            for member in range(size):
+                slot = offsets[query] + problem.slots[rank_of(table, member, size)]
+                items[slot], values[slot] = problem.items[int(table[PLACE, member])], table[VALUE, member]

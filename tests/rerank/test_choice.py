@@ -7,9 +7,12 @@ from scipy import stats
 
 from greentilt_core import frontier
 from greentilt_core.choice import ChoiceSettings, choose
+from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
-from rerank import linear, uncertainty
+from rerank import uncertainty
 from rerank.candidates import Candidates, Heldout
+from rerank.lists import sweep
+from rerank.rule import Rule
 
 
 def curve(changes, error=0.0, hits=10_000):
@@ -52,7 +55,7 @@ def test_the_standard_error_matches_the_spread_over_fresh_samples():
         targets = items[np.arange(users), np.minimum(random.geometric(0.15, users), pool) - 1]
         candidates = Candidates(Ragged(np.arange(users + 1) * pool, items.ravel()), scores)
         heldout = Heldout(np.arange(users), candidates, Ragged(np.arange(users + 1), targets))
-        moments = linear.sweep(heldout, linear.scale_carbon(kg, kg.min(), kg.max()), kg, [0, 0.7], 10)
+        moments = sweep(Rule(method="linear"), [0, 0.7], heldout, Impacts.of(pd.DataFrame({"kg_co2e": kg})), 10)
         return frontier.points(moments, [0, 0.7]).iloc[1]
 
     samples = pd.DataFrame([sample() for _ in range(200)])

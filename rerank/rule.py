@@ -1,0 +1,45 @@
+"""The re-rankers. Each values a candidate at `keep * gain - setting * cost`, and differs only in these terms.
+
+method    keep          gain                      cost
+linear    1 - setting   score, min-max per query  scaled                 Eq. 1 of the re-ranking paper
+cfars     1 - setting   score                     -greenness             Eq. 22 of the GRACE paper; delta = keep
+fhfrs     gamma         score                     1 if low-green, or 0   Eq. 21 of the GRACE paper
+utility   1             probability of a hit      in its own unit
+folded    1             score                     in its own unit
+"""
+
+import math
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from greentilt_core.errors import InputError
+from greentilt_core.settings import Settings
+from rerank.settings import BLENDS, Gamma, Reranker, Scaling, Threshold
+
+
+class Calibration(Settings):
+    """From a query's scores to the probabilities of a hit: see `rerank.calibration`."""
+
+    spread: PositiveFloat = 1.0
+    intercept: float = -3.0
+    share: NonNegativeFloat = 0.0
+    rank: NonNegativeFloat = 0.7
+
+
+class Rule(Settings):
+    """All of a re-ranker but its strength, frozen from the study."""
+
+    method: Reranker
+    scaling: Scaling = "min-max"
+    like_for_like: bool = False
+    gamma: Gamma = 1.0
+    threshold: Threshold = 0.5
+    calibration: Calibration | None = None  # of `utility`
+
+
+def check_setting(rule: Rule, setting: float) -> None:
+    if rule.method in BLENDS and not 0 <= setting <= 1:
+        name = "lambda" if rule.method == "linear" else "The setting of cfars, 1 - delta,"
+        raise InputError(f"{name} is {setting}. Give a number from 0 (accuracy alone) to 1 (carbon alone).")
+    if not 0 <= setting < math.inf:
+        raise InputError(f"The price of {rule.method} is {setting}. Give 0 (accuracy alone) or a larger number.")
