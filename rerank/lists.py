@@ -8,8 +8,7 @@ from greentilt_core.frontier import FIRST_MEASURE, HIT, NDCG, SUM, Moments
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
 from greentilt_core.metrics import discounts, ideal_dcg
-from rerank import kernel
-from rerank.calibration import probabilities
+from rerank import calibration, kernel
 from rerank.candidates import Candidates, Heldout
 from rerank.costs import item_costs
 from rerank.crossings import Grid, Tally, Truth
@@ -66,8 +65,9 @@ def sweep(rule: Rule, settings: Sequence[float], heldout: Heldout, impacts: Impa
 
 def _problem(rule: Rule, candidates: Candidates, impacts: Impacts, k: int) -> kernel.Problem:
     width = max(int(candidates.ranked.lengths.max(initial=0)), 1)
-    priced = rule.method == "utility"
-    gains = probabilities(rule.calibration or Calibration(), candidates) if priced else candidates.scores
+    gains = candidates.scores
+    if rule.method == "utility":
+        gains = calibration.gains(rule.calibration or Calibration(), candidates)
     return kernel.Problem(
         *_flat(candidates.ranked),
         gains=_plain(gains, np.float64),

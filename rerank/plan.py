@@ -1,13 +1,11 @@
 """From validation queries to a method's rule, and the settings at which to sweep it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from greentilt_core import frontier
 from greentilt_core.indicators import Impacts
-from rerank import calibration
 from rerank.candidates import Heldout
+from rerank.fitting import fit
 from rerank.lists import sweep
 from rerank.rule import Rule
 from rerank.settings import BLENDS, Reranker, RerankSettings
@@ -23,7 +21,7 @@ EVEN = 0.15  # the share of the settings that is spread evenly over the decades
 def plan(method: Reranker, sample: Heldout, impacts: Impacts, settings: RerankSettings) -> tuple[Rule, list[float]]:
     """The grid ascends from 0."""
     own = {"gamma": settings.gamma, "threshold": settings.threshold} if method == "fhfrs" else {}
-    fitted = calibration.fit(sample) if method == "utility" else None
+    fitted = fit(sample) if method == "utility" else None
     rule = Rule(
         method=method, scaling=settings.scaling, like_for_like=settings.like_for_like, calibration=fitted, **own
     )
@@ -69,5 +67,5 @@ def _place(rule: Rule, pilot: Heldout, impacts: Impacts, k: int, count: int) -> 
 
 def _shortest_between(low: float, high: float) -> float:
     """A decimal of few digits from `low` up to, but without, `high`."""
-    rounded: Sequence[float] = [float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18)]
+    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
     return next((each for each in rounded if low <= each < high), float(low))

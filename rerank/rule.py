@@ -4,13 +4,13 @@ method    keep          gain                      cost
 linear    1 - setting   score, min-max per query  scaled                 Eq. 1 of the re-ranking paper
 cfars     1 - setting   score                     -greenness             Eq. 22 of the GRACE paper; delta = keep
 fhfrs     gamma         score                     1 if low-green, or 0   Eq. 21 of the GRACE paper
-utility   1             probability of a hit      in its own unit
+utility   1             calibration.gains         in its own unit
 folded    1             score                     in its own unit
 """
 
 import math
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat
 
 from greentilt_core.errors import InputError
 from greentilt_core.settings import Settings
@@ -20,9 +20,13 @@ from rerank.settings import BLENDS, Gamma, Reranker, Scaling, Threshold
 class Calibration(Settings):
     """From a query's scores to the probabilities of a hit: see `rerank.calibration`."""
 
-    spread: PositiveFloat = 1.0
-    intercept: float = -3.0
-    share: NonNegativeFloat = 0.0
+    logarithm: bool = False  # whether the scores are read by their logarithm
+    log_spread: float = 0.0  # of the standard deviation of a typical query's scores
+    # The weights of the features. Without hits to fit on, the rank alone counts.
+    intercept: float = -3.5
+    confidence: float = 0.0
+    softmax: NonNegativeFloat = 0.0
+    standard_score: NonNegativeFloat = 0.0
     rank: NonNegativeFloat = 0.7
 
 

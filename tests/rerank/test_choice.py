@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose
+from greentilt_core.choice import ChoiceSettings, choose, goal_met
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
 from rerank import uncertainty
@@ -37,6 +37,15 @@ def test_a_handful_of_hits_proves_nothing():
 
 def test_lambda_stays_zero_where_nothing_is_saved():
     assert choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
+
+
+def test_a_target_takes_the_most_accurate_point_that_reaches_it_or_else_the_greenest():
+    points = pd.DataFrame({"ndcg": [1, 0.99, 0.9, 0.95, 0.95, 0.5], "burden": [10, 8, 7, 6, 5, 4]})
+    points["burden_change"] = points["burden"] / 10 - 1
+    for target, position, met in [(0.2, 1, True), (0.3, 4, True), (0.6, 5, True), (0.7, 5, False)]:
+        settings = ChoiceSettings(target=target)
+        assert (choose(points, settings, "burden"), goal_met(points, settings, "burden")) == (position, met)
+    assert goal_met(points, ChoiceSettings(), "burden")
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12, unique=True))
