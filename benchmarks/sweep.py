@@ -1,36 +1,46 @@
-"""The lambda sweep, with metrics, beside NumPy's `argpartition`: python -m benchmarks.sweep"""
+"""The sweep, with metrics, beside NumPy's `argpartition`, and at ten times the users: python -m benchmarks.sweep"""
 
 import argparse
+import resource
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 
 from greentilt_core import frontier
+from greentilt_core.indicators import Impacts, min_max
 from greentilt_core.log import Ragged
 from greentilt_core.metrics import discounts
-from rerank import linear
 from rerank.candidates import Candidates, Heldout
+from rerank.lists import BLOCK_USERS, sweep
+from rerank.plan import plan
+from rerank.rule import Rule
 from rerank.settings import PAPER_LAMBDAS, RerankSettings
 
-ITEMS, POOL, K = 24_000, 100, 10
+ITEMS, POOL, K, CATEGORIES = 24_000, 100, 10, 20
+SHARD = 8 * BLOCK_USERS
 
 
 def generate(users, in_pool):
-    """Skewed scores, log-normal footprints, and a target that is in the pool for a share of the users."""
-    random = np.random.default_rng(0)
-    steps = random.integers(1, ITEMS // POOL, (users, POOL))
-    items = ((random.integers(ITEMS, size=(users, 1)) + steps.cumsum(axis=1)) % ITEMS).astype(np.int32)
-    scores = -np.sort(-random.exponential(size=(users, POOL)).astype(np.float32), axis=1)
-    ranks = np.minimum(random.geometric(0.04, users) - 1, POOL - 1)
-    targets = np.where(random.random(users) < in_pool, items[np.arange(users), ranks], ITEMS).astype(np.int32)
-    return items, scores, targets, random.lognormal(2, 1, ITEMS + 1)
+    """Shards with skewed scores, and a target that is in the pool for a share of the users."""
+    random, shards = np.random.default_rng(0), []
+    for start in range(0, users, SHARD):
+        count = min(SHARD, users - start)
+        steps = random.integers(1, ITEMS // POOL, (count, POOL))
+        items = ((random.integers(ITEMS, size=(count, 1)) + steps.cumsum(axis=1)) % ITEMS).astype(np.int32)
+        scores = -np.sort(-random.exponential(size=(count, POOL)).astype(np.float32), axis=1)
+        ranks = np.minimum(random.geometric(0.04, count) - 1, POOL - 1)
+        targets = np.where(random.random(count) < in_pool, items[np.arange(count), ranks], ITEMS).astype(np.int32)
+        candidates = Candidates(Ragged(np.arange(count + 1) * POOL, items.ravel()), scores.ravel())
+        shards.append(Heldout(np.arange(start, start + count), candidates, Ragged(np.arange(count + 1), targets)))
+    return shards
 
 
-def with_numpy(items, scores, targets, carbon, kg):
-    scores = scores.astype(np.float64)
+def with_numpy(heldout, kg):
+    items, targets = heldout.candidates.ranked.items.reshape(-1, POOL), heldout.targets.items
+    scores = heldout.candidates.scores.reshape(-1, POOL).astype(np.float64)
     relevance = (scores - scores[:, -1:]) / (scores[:, :1] - scores[:, -1:])
-    pool_carbon, results = carbon[items], []
+    pool_carbon, results = min_max(kg, kg)[items], []
     for lam in PAPER_LAMBDAS:
         penalty = lam * pool_carbon - (1 - lam) * relevance
         top = np.argpartition(penalty, K, axis=1)[:, :K]
@@ -41,29 +51,18 @@ def with_numpy(items, scores, targets, carbon, kg):
     return np.array(results)
 
 
-def with_kernel(items, scores, targets, carbon, kg, lambdas=PAPER_LAMBDAS, workers=1):
-    def shard(start):
-        rows = slice(start, start + 16 * linear.BLOCK_USERS)
-        count = len(targets[rows])
-        ranked = Ragged(np.arange(count + 1) * POOL, items[rows].ravel())
-        heldout = Heldout(
-            np.arange(start, start + count),
-            Candidates(ranked, scores[rows].ravel()),
-            Ragged(np.arange(count + 1), targets[rows]),
-        )
-        return linear.sweep(heldout, carbon, kg, lambdas, K)
-
-    with ThreadPoolExecutor(workers) as pool:
-        shards = list(pool.map(shard, range(0, len(targets), 16 * linear.BLOCK_USERS)))
-    return frontier.points(frontier.Moments.join(shards), lambdas)[["ndcg", "hit", "kg_co2e"]].to_numpy()
+def with_kernel(shards, impacts, rule, grid):
+    moments = frontier.Moments.join([sweep(rule, grid, shard, impacts, K) for shard in shards])
+    return frontier.points(moments, grid)[["ndcg", "hit", "kg_co2e"]].to_numpy()
 
 
-def best_of(repeats, work):
+def best_of(repeats, work, *arguments):
+    """The least CPU seconds, and the result."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
+        start = time.process_time()
+        result = work(*arguments)
+        seconds.append(time.process_time() - start)
     return min(seconds), result
 
 
@@ -72,17 +71,23 @@ def main():
     parser.add_argument("--users", type=int, default=110_550)
     parser.add_argument("--in-pool", type=float, default=0.25, help="share of users with the target in the pool")
     arguments = parser.parse_args()
-    items, scores, targets, kg = generate(arguments.users, arguments.in_pool)
-    data = items, scores, targets, linear.scale_carbon(kg, kg.min(), kg.max()), kg
-    peer, expected = best_of(3, lambda: with_numpy(*data))
-    print(f"{arguments.users:,} users x {POOL} candidates\nNumPy argpartition, 25 lambdas: {peer:.2f} s")
-    for workers in (1, 2):
-        seconds, result = best_of(5, lambda workers=workers: with_kernel(*data, workers=workers))
-        np.testing.assert_allclose(result, expected, rtol=1e-6)
-        print(f"greentilt, 25 lambdas, {workers} core(s): {seconds:.3f} s, {peer / seconds:.1f}x")
-    grid = RerankSettings().grid()
-    seconds, _ = best_of(2, lambda: with_kernel(*data, lambdas=grid))
-    print(f"greentilt, the default {len(grid)} lambdas, 1 core: {seconds:.2f} s")
+    random = np.random.default_rng(1)
+    catalog = pd.DataFrame({"kg_co2e": random.lognormal(2, 1, ITEMS + 1)})
+    impacts = Impacts.of(catalog, categories=random.integers(CATEGORIES, size=ITEMS + 1))
+    shards = generate(arguments.users, arguments.in_pool)
+    peer, expected = best_of(3, with_numpy, Heldout.join(shards), impacts.kg)
+    print(f"{arguments.users:,} users x {POOL} candidates, one core\nNumPy argpartition, 25 lambdas: {peer:.2f} s")
+    seconds, result = best_of(3, with_kernel, shards, impacts, Rule(method="linear"), PAPER_LAMBDAS)
+    np.testing.assert_allclose(result, expected, rtol=1e-6)
+    print(f"linear, the same 25: {seconds:.2f} s, {peer / seconds:.1f}x as fast")
+    for method, alike in (("utility", False), ("linear", True), ("linear", False)):
+        rule, grid = plan(method, shards[0], impacts, RerankSettings(like_for_like=alike))
+        seconds, _ = best_of(3, with_kernel, shards, impacts, rule, grid)
+        name = method + " like for like" * alike
+        print(f"{name}, {len(grid):,} settings: {seconds:.2f} s, {peer / seconds:.1f}x as fast as NumPy's 25")
+    tenfold, _ = best_of(2, with_kernel, generate(10 * arguments.users, arguments.in_pool), impacts, rule, grid)
+    print(f"linear, {10 * arguments.users:,} users: {tenfold:.2f} s, {tenfold / seconds:.1f} times as long")
+    print(f"Peak memory, with all candidates held: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
 
 
 if __name__ == "__main__":
