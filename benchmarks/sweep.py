@@ -87,7 +87,9 @@ def main():
         print(f"{name}, {len(grid):,} settings: {seconds:.2f} s, {peer / seconds:.1f}x as fast as NumPy's 25")
     tenfold, _ = best_of(2, with_kernel, generate(10 * arguments.users, arguments.in_pool), impacts, rule, grid)
     print(f"linear, {10 * arguments.users:,} users: {tenfold:.2f} s, {tenfold / seconds:.1f} times as long")
-    print(f"Peak memory, with all candidates held: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
+    print(
+        f"Peak memory, with all candidates held: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB"
+    )
 
 
 if __name__ == "__main__":

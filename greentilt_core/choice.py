@@ -10,7 +10,9 @@ from greentilt_core.settings import Settings
 
 class ChoiceSettings(Settings):
     budget: float = Field(0.05, ge=0, le=1)  # the share of NDCG that may be lost
-    margin: float = Field(1.28, ge=0)  # in standard errors, kept clear of the budget on validation
+    # In standard errors, kept clear of the budget on validation. The test split errs as well, so 1.4 is one
+    # standard error of their difference, and the budget holds there about five times in six.
+    margin: float = Field(1.4, ge=0)
     target: float | None = Field(None, gt=0, le=1)  # the share of the objective to cut, in place of the budget
 
 
@@ -36,7 +38,7 @@ def choose(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = 
         costs = costs[np.logical_and.accumulate(within_budget(validation, settings))]
     elif (reaches := _reaches(validation, settings.target, objective)).any():
         return int(np.lexsort((costs, -validation["ndcg"].to_numpy(), ~reaches))[0])
-    return int(np.argmax(costs <= costs.min() * (1 + 1e-12)))
+    return int(np.argmax(costs <= costs.min() + 1e-12 * costs[0]))
 
 
 def goal_met(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = KG) -> bool:

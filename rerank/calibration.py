@@ -20,6 +20,7 @@ FEATURES = (
 LOGIT_SPREAD = 0.7  # a typical query's scores are brought to this standard deviation, a usual one for logits
 FOREIGN = np.log(5)  # a spread this far from the typical one is in another unit, as counts of popularity are
 SMALLEST_SHARE = 1e-12  # of the top score, where the logarithm is taken
+PIECE = 16_000  # candidates at a time, so that the features stay in the processor's cache
 SUREST = 30  # in logits: keeps a probability above 0
 
 
@@ -28,8 +29,9 @@ def gains(calibration: Calibration, candidates: Candidates) -> np.ndarray:
 
     The discount makes the top of a list dearer to disturb than its end, and the gains strictly descending.
     """
-    ranked = candidates.ranked
-    return probabilities(calibration, candidates) * discounts(ranked.lengths.max(initial=0))[ranked.positions]
+    discount = discounts(candidates.ranked.lengths.max(initial=0))
+    parts = (probabilities(calibration, part) * discount[part.ranked.positions] for part in candidates.pieces(PIECE))
+    return np.concatenate([np.empty(0), *parts])
 
 
 def probabilities(calibration: Calibration, candidates: Candidates) -> np.ndarray:

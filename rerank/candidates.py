@@ -1,7 +1,8 @@
 """Scored candidates in the flat form that the kernel reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -36,6 +37,14 @@ class Candidates:
 
     def take(self, rows: np.ndarray) -> "Candidates":
         return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
+
+    def pieces(self, size: int) -> Iterator["Candidates"]:
+        """Runs of whole queries with about `size` candidates each."""
+        offsets = self.ranked.offsets
+        cuts = np.unique([*np.searchsorted(offsets, np.arange(0, offsets[-1], size)), len(self)])
+        for first, last in pairwise(cuts):
+            span = slice(offsets[first], offsets[last])
+            yield Candidates(Ragged(offsets[first : last + 1] - span.start, self.ranked.items[span]), self.scores[span])
 
     def where(self, keep: np.ndarray) -> "Candidates":
         """Only the entries that `keep` marks."""

@@ -1,6 +1,7 @@
 """The calibration's weights, from the hits among validation candidates."""
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -9,7 +10,7 @@ from rerank.candidates import Candidates, Heldout
 from rerank.rule import Calibration
 
 MOST_CANDIDATES = 4_000_000  # far more than five weights need
-MOST_MISSES = 60_000  # the hits carry the information, so a weighted draw stands for the misses
+MOST_MISSES = 20_000  # the hits carry the information, so a weighted draw stands for the misses
 PRIOR_PRECISION = np.array([0.1, 4, 4, 4, 4])  # around the default weights, which few hits therefore hardly move
 DECISIVE = 2.0  # the log-likelihood by which the logarithm must win
 
@@ -18,7 +19,7 @@ def fit(sample: Heldout) -> Calibration:
     """Scores that are never negative, such as probabilities or counts, are also tried by their logarithm."""
     sample = sample.thinned(max(MOST_CANDIDATES * len(sample.users) // max(len(sample.candidates.scores), 1), 1))
     candidates = sample.candidates
-    hits = np.isin(candidates.ranked.pairs, sample.targets.pairs)
+    hits = pd.Index(candidates.ranked.pairs).isin(sample.targets.pairs)
     if not hits.any():
         return Calibration()
     fitted, loss = _fit(candidates, hits, logarithm=False)

@@ -57,7 +57,7 @@ def sweep(rule: Rule, settings: Sequence[float], heldout: Heldout, impacts: Impa
         ),
         changes,
     )
-    sums = np.cumsum(changes, axis=1, out=changes).transpose(0, 2, 3, 1)
+    sums = np.cumsum(changes, axis=1, out=changes).transpose(0, 2, 3, 1).copy()
     sums[:, NDCG] *= sums[:, HIT, SUM, None] > 0  # without a hit, all that is left is rounding
     queries = np.unique(users, return_counts=True)[1]
     return Moments(sums, len(queries), int(queries.sum()), int(queries @ queries))

@@ -39,6 +39,10 @@ def test_lambda_stays_zero_where_nothing_is_saved():
     assert choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
 
 
+def test_a_cost_of_zero_that_rounds_below_it_is_still_the_greenest():
+    assert choose(curve([0, 0, 0]).assign(kg_co2e=[3, 1e-17, -1e-17]), ChoiceSettings()) == 1
+
+
 def test_a_target_takes_the_most_accurate_point_that_reaches_it_or_else_the_greenest():
     points = pd.DataFrame({"ndcg": [1, 0.99, 0.9, 0.95, 0.95, 0.5], "burden": [10, 8, 7, 6, 5, 4]})
     points["burden_change"] = points["burden"] / 10 - 1

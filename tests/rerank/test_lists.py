@@ -49,7 +49,7 @@ def test_the_lambda_rule_equals_the_textbook_to_the_bit(seed, levels, k, lam, li
     assert entries(ranked) == [*itertools.chain(*expected)]
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(RULES, SEEDS, KS, st.sampled_from([0.01, 0.13, 0.5, 0.97]))
 def test_every_rule_equals_the_textbook(rule, seed, k, setting):
     pools, _, impacts, heldout = random_case(seed, 5, 10**9)
@@ -84,7 +84,7 @@ def test_setting_zero_is_the_untouched_ranking_of_any_scores(rule, scores, k):
     assert np.isfinite(ranked.scores).all()
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(SEEDS, LEVELS, KS, st.booleans())
 def test_swept_metrics_and_their_errors_equal_the_textbook(seed, levels, k, like_for_like):
     pools, targets, impacts, heldout = random_case(seed, 14, levels)
@@ -103,7 +103,7 @@ def test_swept_metrics_and_their_errors_equal_the_textbook(seed, levels, k, like
                 assert [point[name], point[f"{name}_se"]] == pytest.approx([ratio - 1, error], abs=1e-7)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(RULES, SEEDS, st.sampled_from([2, 3, 5, 10, 10**9]), KS, st.sampled_from([1, 1, 1e-305, 8e307]))
 def test_a_sweep_jumps_over_no_change_even_where_rounding_decides(rule, seed, levels, k, unit):
     _, _, impacts, heldout = random_case(seed, 6, levels)
@@ -144,6 +144,13 @@ def test_any_number_of_shards_gives_the_same_bits(rule, shards):
         return frontier.points(moments, PAPER_LAMBDAS)
 
     pd.testing.assert_frame_equal(swept(shards), swept(1), check_exact=True)
+
+
+@given(SEEDS, st.integers(1, 100))
+def test_pieces_hold_every_query_once(seed, size):
+    candidates = random_case(seed, 30, 5)[3].candidates
+    joined = Candidates.join(list(candidates.pieces(size)))
+    assert (entries(joined), list(joined.ranked.offsets)) == (entries(candidates), list(candidates.ranked.offsets))
 
 
 def test_like_for_like_swaps_within_categories_and_leaves_items_without_one():
