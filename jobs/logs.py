@@ -8,7 +8,7 @@ import pandas as pd
 
 from greentilt_core.data_settings import DataSettings
 from greentilt_core.log import Log, Ragged
-from greentilt_core.splits import prepare_log, split_sizes
+from greentilt_core.splits import id_codes, prepare, split_sizes
 from greentilt_core.storage import Location
 from jobs.store import Facts, RunStore, Stage
 
@@ -23,15 +23,15 @@ class StoredLog:
 
 
 def log_stage(store: RunStore, interactions: pd.DataFrame, settings: DataSettings) -> Stage:
+    # Each id is looked up once. A categorical column has the same content hash as its text.
+    interactions = interactions.assign(
+        **{name: pd.Categorical.from_codes(*id_codes(interactions[name])) for name in ("user_id", "item_id")}
+    )
+
     def build(folder: Location) -> Facts:
-        log, dropped = prepare_log(interactions, settings)
-        user_ids = pd.Index(log.user_ids, dtype="str").append(pd.Index(interactions["user_id"].unique())).unique()
-        events = interactions if dropped else interactions[:0]
-        items = pd.Index(log.item_ids, dtype="str").get_indexer(events["item_id"])
-        users = user_ids.get_indexer(events["user_id"])
-        filtered = (items >= 0) & ~np.isin(users << 32 | items, Ragged(log.offsets, log.items).pairs)
-        seen = Ragged.from_pairs(users[filtered], items[filtered], len(user_ids) + 1)
-        write_ids(folder, user_ids, log.item_ids)
+        prepared = prepare(interactions, settings)
+        log, seen, dropped = prepared.log, prepared.filtered, prepared.dropped
+        write_ids(folder, prepared.user_ids, log.item_ids)
         arrays = {name: getattr(log, name) for name in ARRAYS}
         (folder / "log.safetensors").write_arrays(
             arrays | {"filtered_offsets": seen.offsets, "filtered_items": seen.items}

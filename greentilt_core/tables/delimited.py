@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,44 +12,94 @@ import pyarrow as pa
 import pyarrow.csv
 
 from greentilt_core.errors import InputError
-from greentilt_core.tables.cells import HEADER_WITHIN_ROWS, Cells
+from greentilt_core.tables import limits
+from greentilt_core.tables.cells import HEADER_WITHIN_ROWS, Cells, Layout, Reading
+from greentilt_core.tables.content import Content
 from greentilt_core.tables.schemas import Schema
+from greentilt_core.tables.text import tidied
 
-HEADER_WITHIN_BYTES = 1 << 16
+FORMAT = "delimited text"
 DELIMITERS = ",;\t|"
-LONGEST_VALUE = 1 << 24
+FENCE = b"\n```"  # ends a table that was copied from a chat
 
 
-def _first_rows(data: bytes) -> Iterator[tuple[list[str], int, int, str]]:
-    """Under each delimiter: a row's cells, its number, the byte at which it ends, and the delimiter."""
-    lines = data[:HEADER_WITHIN_BYTES].splitlines(keepends=True)
-    ends = list(itertools.accumulate(map(len, lines)))
-    for delimiter in DELIMITERS:
-        reader = csv.reader(
-            (line.decode(errors="ignore") for line in lines), delimiter=delimiter, skipinitialspace=True
-        )
-        for number, cells in enumerate(itertools.islice(reader, HEADER_WITHIN_ROWS), 1):
-            yield cells, number, ends[reader.line_num - 1], delimiter
+class Delimited:
+    def __init__(self, content: Content) -> None:
+        self.content, self.name = content, content.name
+        self.opening = content.opening(FORMAT)[: limits.LONGEST_HEADER]
+        if b"\0" in self.opening[:64].splitlines()[0]:
+            raise InputError(
+                f"{self.name} is not text. Unpack it if it is an archive, end its name in .xlsx or .parquet if it "
+                "is one of those, or save it as CSV in UTF-8."
+            )
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW))
+
+    def layouts(self) -> list[Layout]:
+        return [layout for layout, _ in self._first_rows()]
+
+    def cells(self, schema: Schema) -> Cells:
+        layout, header_end = max(self._first_rows(), key=lambda row: schema.fit(row[0].headers))
+        positions = schema.locate(layout.headers, self.name)
+        if header_end == limits.LONGEST_HEADER:
+            raise InputError(f"{self.name}: the header runs past {header_end >> 10} KiB. Keep fewer columns.")
+        data, lines = self._whole()
+        body = pa.py_buffer(data).slice(header_end)
+        frame, rows = _parse(body, layout, positions, self.name)
+        if lines - data.count(b"\n", 0, header_end) > rows - (not data.endswith(b"\n")):
+            _refuse_stray_quotes(body, str(layout.separator), layout.header_row or 0, self.name)
+        if b'"' in data and f'{layout.separator} "'.encode() in data:  # Arrow takes a quote after a space for text
+            frame = frame.apply(lambda column: column.str.replace(r'^ +"(.*)" *$', r"\1", regex=True))
+        repeats = frame  # exports that were joined end to end repeat their header
+        for column, at in positions.items():
+            repeats = repeats[tidied(repeats[column]) == layout.headers[at].strip()]
+        skipped = {"blank row": rows - len(frame), "repeated header": len(repeats)}
+        reading = Reading(replace(layout, encoding=self.content.encoding), positions, rows, skipped)
+        return Cells(self.name, frame.drop(repeats.index) if len(repeats) else frame, reading)
+
+    def _first_rows(self) -> Iterator[tuple[Layout, int]]:
+        """Each of the first rows under each delimiter, and the byte at which it ends."""
+        lines = self.opening.splitlines(keepends=True)
+        ends = list(itertools.accumulate(map(len, lines)))
+        for delimiter in DELIMITERS:
+            reader = csv.reader(
+                (line.decode(errors="ignore") for line in lines), delimiter=delimiter, skipinitialspace=True
+            )
+            for number, cells in enumerate(itertools.islice(reader, HEADER_WITHIN_ROWS), 1):
+                yield Layout(FORMAT, cells, number, delimiter), ends[reader.line_num - 1]
+
+    def _whole(self) -> tuple[bytearray, int]:
+        """The text, and its number of line feeds."""
+        data, lines = bytearray(), 0
+        for block in self.content.text(FORMAT):
+            data += block
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            limits.check_shape(self.name, rows=lines - HEADER_WITHIN_ROWS)
+        if data[-16:].rstrip().endswith(FENCE):
+            end = data.rindex(FENCE)
+            lines -= data.count(b"\n", end + 1)
+            del data[end + 1 :]
+        return data, lines
 
 
-def read_delimited(data: bytes, schema: Schema, name: str) -> Cells:
-    """`data` is UTF-8."""
-    headers, header_row, header_end, delimiter = max(_first_rows(data), key=lambda row: schema.fit(row[0]))
-    located = schema.locate(headers, name)
-    body = pa.py_buffer(data).slice(header_end)
-    blank_rows: list[pyarrow.csv.InvalidRow] = []
+def _parse(body: pa.Buffer, layout: Layout, positions: dict[str, int], name: str) -> tuple[pd.DataFrame, int]:
+    """The wanted columns as text, and the number of rows, with the short blank ones that are left out."""
+    headers, delimiter, header_row = layout.headers, layout.separator, layout.header_row or 0
+    blank_rows: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        (ragged if row.text.strip(f" \t{delimiter}") else blank_rows).append(row)
-        return "error" if ragged else "skip"
+        if row.text.strip(f" \t{delimiter}"):
+            ragged.append(row)
+            return "error"
+        blank_rows.append(row.number - 1)
+        return "skip"
 
     names = [str(position) for position in range(len(headers))]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body if body.size else b"\n"),
             # Row numbers are known only without threads.
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=LONGEST_VALUE),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=limits.LONGEST_ROW),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 newlines_in_values=True,
@@ -56,36 +107,31 @@ def read_delimited(data: bytes, schema: Schema, name: str) -> Cells:
                 invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
+                check_utf8=False,
                 column_types=dict.fromkeys(names, pa.large_string()),
-                include_columns=[names[position] for position in located.values()],
+                include_columns=[names[position] for position in positions.values()],
             ),
         )
     except pa.ArrowInvalid as error:
+        if "straddl" in str(error):  # Arrow's word for a row that fits no block
+            raise limits.too_long(name) from error
         if not ragged:
             raise
         raise InputError(
             f"{name}, row {header_row + ragged[0].number}: {ragged[0].actual_columns} fields in "
-            f"{ragged[0].text[:80]!r}, but the header has {len(headers)}: {', '.join(headers)}. "
+            f"{ragged[0].text[:80]!r}, but the header has {len(headers)}: {', '.join(headers)[:1000]}. "
             f"Put quotes around values that hold {delimiter!r}, and fill short rows."
         ) from error
     rows = len(table) + len(blank_rows)
-    if data.count(b"\n", header_end) > rows - (not data.endswith(b"\n")):
-        _refuse_stray_quotes(data[header_end:].decode(), delimiter, header_row, name)
-    numbers = np.delete(np.arange(1, rows + 1), [row.number - 1 for row in blank_rows]) + header_row
-    frame = table.rename_columns(list(located)).to_pandas().set_index(pd.Index(numbers))
-    if f'{delimiter} "'.encode() in data:  # Arrow takes a quote after a space for text
-        frame = frame.apply(lambda column: column.str.replace(r'^ +"(.*)" *$', r"\1", regex=True))
-    # Exports that were joined end to end repeat their header.
-    is_header = [frame[column].str.strip(" \ufeff") == headers[at].strip() for column, at in located.items()]
-    return Cells(name, frame[~np.logical_and.reduce(is_header)], semicolons=delimiter == ";")
+    numbers = pd.RangeIndex(header_row + 1, header_row + rows + 1).delete(blank_rows)
+    return table.rename_columns(list(positions)).to_pandas().set_axis(numbers), rows
 
 
-def _refuse_stray_quotes(body: str, delimiter: str, header_row: int, name: str) -> None:
+def _refuse_stray_quotes(body: pa.Buffer, delimiter: str, header_row: int, name: str) -> None:
     """Some value spans lines. If a stray quote made it so, it has swallowed the rows below."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_VALUE))
-    row = header_row + 1
+    row, lines = header_row + 1, io.TextIOWrapper(pa.BufferReader(body), "utf-8", newline="")
     try:
-        for values in csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, strict=True):
+        for values in csv.reader(lines, delimiter=delimiter, strict=True):
             # Commas are common in prose, so only tabs show that the lines within a value are rows.
             if delimiter == "\t" and any("\t" in value.partition("\n")[2] for value in values):
                 raise csv.Error("a value holds other rows")

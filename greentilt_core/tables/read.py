@@ -10,8 +10,9 @@ import pandas as pd
 from greentilt_core.data_settings import ReadSettings
 from greentilt_core.errors import InputError
 from greentilt_core.tables import schemas
-from greentilt_core.tables.cells import Cells
+from greentilt_core.tables.cells import Cells, Reading
 from greentilt_core.tables.formats import Source, load_cells
+from greentilt_core.tables.text import tidied
 from greentilt_core.tables.times import parse_times
 from greentilt_core.tables.values import parse_ids, parse_numbers, parse_text
 
@@ -28,28 +29,28 @@ class Table:
     source: str
     frame: pd.DataFrame
     counts: dict[str, int]  # rows or values set aside, by cause
+    reading: Reading
 
 
 def _load(source: Source, schema: schemas.Schema, settings: ReadSettings) -> Cells:
     cells = load_cells(source, schema.with_mapping(settings.columns.get(schema.name, {})))
-    blank = np.ones(len(cells.frame), bool)
-    for column, values in cells.frame.items():
-        if blank.any():
-            blank &= (values.isna() if values.dtype.kind in "iufM" else parse_text(cells, str(column)) == "").to_numpy(
-                bool
-            )
-    if blank.all():
+    blank = cells.frame
+    for column in cells.frame:
+        values = blank[column]
+        blank = blank[values.isna() if values.dtype.kind in "iufM" else tidied(values) == ""]
+    if len(blank) == len(cells.frame):
         raise InputError(f"{cells.source} has a header but no rows. Add at least one.")
-    return replace(cells, frame=cells.frame[~blank]) if blank.any() else cells
+    cells.reading.skipped["blank row"] = cells.reading.skipped.get("blank row", 0) + len(blank)
+    return replace(cells, frame=cells.frame.drop(blank.index)) if len(blank) else cells
 
 
 def _table(cells: Cells, frame: pd.DataFrame, counts: dict[str, int] | None = None) -> Table:
     occurred = {cause: int(count) for cause, count in (counts or {}).items() if count}
-    return Table(cells.source, frame.reset_index(drop=True), occurred)
+    return Table(cells.source, frame.reset_index(drop=True), occurred, cells.reading)
 
 
 def _pairs(cells: Cells) -> pd.DataFrame:
-    return pd.DataFrame({column: parse_ids(cells, column) for column in ("user_id", "item_id")})
+    return pd.DataFrame({column: parse_ids(cells, column) for column in ("user_id", "item_id")}, copy=False)
 
 
 def read_interactions(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
@@ -70,6 +71,14 @@ def _footprints(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     return kg
 
 
+def _refuse_totals(cells: Cells, values: pd.Series) -> None:
+    """As the largest value, a sum would stretch the scale."""
+    largest = replace(cells, frame=cells.frame[values.abs() == values.abs().max()])
+    for column in ("item_id", "title"):
+        if (is_total := parse_text(largest, column).str.fullmatch(r"(?i)((grand |sub-?)?totals?|sum):?")).any():
+            cells.refuse(column, is_total, "Remove the row that adds up the others.")
+
+
 def _products(cells: Cells, settings: ReadSettings) -> tuple[pd.DataFrame, dict[str, int]]:
     frame = pd.DataFrame({column: parse_text(cells, column) for column in TEXT_COLUMNS})
     counts = {}
@@ -78,10 +87,7 @@ def _products(cells: Cells, settings: ReadSettings) -> tuple[pd.DataFrame, dict[
         frame[column] = numbers.where((numbers > 0) & np.isfinite(numbers))
         counts[f"unusable {column}, ignored"] = (frame[column].isna() & (parse_text(cells, column) != "")).sum()
     frame["kg_co2e"] = _footprints(cells, "kg_co2e", settings)
-    for column in {"item_id", "title"} & set(cells.frame):  # as the heaviest item, it would stretch the scale
-        is_total = parse_text(cells, column).str.fullmatch(r"(?i)((grand |sub-?)?totals?|sum):?")
-        if (is_total := is_total & (frame["kg_co2e"] == frame["kg_co2e"].max())).any():
-            cells.refuse(column, is_total, "Remove the row that adds up the others.")
+    _refuse_totals(cells, frame["kg_co2e"])
     if settings.zero_is_unknown:
         counts["zero footprint, taken as unknown"] = (frame["kg_co2e"] == 0).sum()
         frame["kg_co2e"] = frame["kg_co2e"].where(frame["kg_co2e"] > 0)
@@ -94,6 +100,7 @@ def _indicator(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
         cells.refuse(column, np.isinf(values), "An indicator is finite. Correct it, or leave it empty.")
     if values.isna().all():
         raise InputError(f"{cells.source}: the column of {column} holds no number. Fill it, or drop the indicator.")
+    _refuse_totals(cells, values)
     return values
 
 
@@ -175,5 +182,11 @@ def read_ids(source: Source | Collection[str], schema: schemas.Schema, settings:
     """The distinct ids of a list, or of a table's id column, in the order given."""
     (column,) = schema.required
     table = source if isinstance(source, str | os.PathLike | pd.DataFrame) else pd.DataFrame({column: list(source)})
-    cells = _load(table, schema, settings)
-    return parse_ids(cells, column).drop_duplicates().to_numpy(object)
+    return read_id_table(table, schema, settings).frame[column].to_numpy(object)
+
+
+def read_id_table(source: Source, schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> Table:
+    (column,) = schema.required
+    cells = _load(source, schema, settings)
+    ids = parse_ids(cells, column)
+    return _table(cells, ids[~ids.duplicated()].to_frame(column), {"repeated id, dropped": ids.duplicated().sum()})

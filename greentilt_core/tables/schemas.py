@@ -1,13 +1,17 @@
 """The tables users bring, and the names their columns go by."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from greentilt_core.data_settings import TableName
 from greentilt_core.errors import InputError, did_you_mean
+from greentilt_core.tables import limits
 
 INDICATOR = "indicator:"  # begins the name of each extra numeric column of the items
+LONGEST_NAME = 1000  # characters of a header that are compared
 
 # Earlier aliases win: Amazon's reviews join its metadata on parent_asin, not asin.
 USER_ID = "user_id", "user", "users", "uid", "customer_id", "customer", "reviewer_id", "visitor_id"
@@ -42,14 +46,16 @@ PRODUCT = {
 }
 # Passing over one of these in silence would change the result, so a near miss is asked about.
 LOOKS_LIKE = {
-    "kg_co2e": re.compile("co2|co₂|footprint|pcf"),
+    "kg_co2e": re.compile("co2|footprint|pcf"),
     "timestamp": re.compile("timestamp|(?<!up)date$|^date|(?<!life)time$"),
 }
 
 
+@lru_cache(maxsize=1024)
 def simplified(header: str) -> str:
     """A header without case, punctuation or RecBole's `:type` ending."""
-    return re.sub(r"[\W_]+", "", re.sub(r":(token|float)(_seq)?$", "", header.strip().casefold()))
+    folded = unicodedata.normalize("NFKC", header[:LONGEST_NAME]).strip().casefold()
+    return re.sub(r"[\W_]+", "", re.sub(r":(token|float)(_seq)?$", "", folded))
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,7 @@ class Schema:
 
     def locate(self, headers: Sequence[str], source: str) -> dict[str, int]:
         """`match`, or an error where a column is missing, doubled or in doubt."""
+        limits.check_shape(source, columns=len(headers))
         found = self.match(headers)
         simple = [simplified(header) for header in headers]
         for column in self.required:

@@ -8,17 +8,20 @@ import pyarrow as pa
 
 from greentilt_core.data_settings import ReadSettings
 from greentilt_core.tables.cells import Cells
+from greentilt_core.tables.text import cast_all
 from greentilt_core.tables.values import parse_numbers, parse_text
 
 DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 # Unix times from 1973 to 2096. The range does not overlap itself in milli-, micro- or nanoseconds.
 EPOCH_SECONDS = 10**8, 4 * 10**9
-NANOSECONDS_PER_UNIT = 10**9, 10**6, 10**3, 1
+NANOSECONDS_PER_UNIT = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+LONGEST_TIME = 100  # characters
 
 
 def parse_times(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     """UTC datetimes for dates and Unix times; other numbers (positions, spreadsheet days) stay numbers."""
     values = cells.frame[column]
+    cells.reading.types[column] = "date"
     if values.dtype.kind == "M":
         times = pd.to_datetime(values, utc=True)
     elif values.dtype.kind in "iuf":
@@ -30,15 +33,23 @@ def parse_times(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     if times.isna().any():
         cells.refuse(column, times.isna(), "Give every row a time in one form, such as 2026-04-03 14:05.")
     if times.dtype.kind != "M":
-        return dated_if_unix(times)
+        times, units = dated_if_unix(times)
+        cells.reading.types[column] = f"Unix {' and '.join(units)}" if units else "number that gives the order"
+        return times
+    if "clock" in cells.frame:
+        cells.reading.types["clock"] = "unused: the dates have their time of day"
     return _with_clock(cells, times) if "clock" in cells.frame and (times == times.dt.normalize()).all() else times
 
 
 def _with_clock(cells: Cells, days: pd.Series) -> pd.Series:
     """Dates, with the time of day from a column of its own."""
     text = parse_text(cells, "clock")
+    cells.reading.types["clock"] = "time of day"
     clock = pd.to_datetime(
-        "1970-01-01 " + text.where(text.str.contains(":")), format="mixed", errors="coerce", utc=True
+        "1970-01-01 " + text.where(text.str.contains(":") & (text.str.len() <= LONGEST_TIME)),
+        format="mixed",
+        errors="coerce",
+        utc=True,
     )
     if clock.isna().any():
         cells.refuse(
@@ -49,10 +60,14 @@ def _with_clock(cells: Cells, days: pd.Series) -> pd.Series:
 
 def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     text = parse_text(cells, column)
-    try:  # whole numbers are kept as such: floats would merge nanoseconds
-        return pd.Series(pa.array(text).cast(pa.int64()).to_numpy(), index=text.index)
-    except pa.ArrowInvalid:
-        pass
+    if (whole := cast_all(text, pa.int64())) is not None:  # floats would merge nanoseconds
+        return whole
+    if cast_all(text, pa.float64()) is not None:
+        return parse_numbers(cells, column, settings.decimal)
+    for zone in (None, "UTC"):
+        if (iso := cast_all(text, pa.timestamp("us", zone))) is not None:
+            return pd.to_datetime(iso, utc=True)
+    text = text.where(text.str.len() <= LONGEST_TIME, "")
     day_month = text.str.contains(DAY_MONTH_YEAR.replace("(", "(?:"))
     if (~day_month & text.str.fullmatch(r"[+-]?[\d.,\s']+([eE][+-]?\d+)?")).mean() > 0.5 and not (
         text.str.fullmatch(r"\d{4}\.\d{1,2}\.\d{1,2}").any()
@@ -60,6 +75,7 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
         return parse_numbers(cells, column, settings.decimal)
     if day_month.any():
         day_first = _is_day_first(cells, column, text[day_month], settings)
+        cells.reading.types[column] = f"date, {'day' if day_first else 'month'} first"
         for century, years in (("19", "[7-9]"), ("20", r"\d")):
             short_year = rf"((?:^|\s)\d{{1,2}}[/.-]\d{{1,2}}[/.-])({years}\d)\b"
             text = text.str.replace(short_year, rf"\g<1>{century}\2", regex=True)
@@ -89,13 +105,16 @@ def _is_day_first(cells: Cells, column: str, dates: pd.Series, settings: ReadSet
     return True
 
 
-def dated_if_unix(numbers: pd.Series) -> pd.Series:
+def dated_if_unix(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Datetimes and the units that occur, if every number is a Unix time; else the numbers, and no unit."""
     values = numbers.to_numpy(np.float64 if numbers.dtype.kind == "f" else np.int64)
-    scale = np.zeros(len(values), np.int64)
-    for nanoseconds in NANOSECONDS_PER_UNIT:
+    scale, units = np.zeros(len(values), np.int64), []
+    for unit, nanoseconds in NANOSECONDS_PER_UNIT.items():
         low, high = (seconds * (10**9 // nanoseconds) for seconds in EPOCH_SECONDS)
-        scale[(values >= low) & (values < high)] = nanoseconds
+        if (within := (values >= low) & (values < high)).any():
+            scale[within] = nanoseconds
+            units.append(unit)
     if not scale.all():
-        return pd.Series(values, index=numbers.index)
-    instants = (values * scale).astype(np.int64).view("datetime64[ns]")
-    return pd.Series(instants, index=numbers.index).dt.tz_localize("UTC")
+        return pd.Series(values, index=numbers.index), []
+    instants = (values * scale).astype(np.int64, copy=False).view("datetime64[ns]")
+    return pd.Series(instants, index=numbers.index).dt.tz_localize("UTC"), units
