@@ -3,6 +3,8 @@
 import json
 import os
 import uuid
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +16,9 @@ import safetensors.numpy
 from pyarrow import fs
 
 from greentilt_core.errors import InputError
+
+PARTIAL = ".partial-"  # begins the name of a file that is still being written
+UPLOAD = "/runtime_resources/working_dir_files/"  # where `ray job submit --working-dir` unpacks, and runs the job
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,13 @@ class Location:
     def parse(cls, where: str | os.PathLike[str]) -> "Location":
         text = os.fspath(where)
         if "://" not in text:
-            return cls(fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text)))
+            path = os.path.abspath(os.path.expanduser(text))
+            if UPLOAD in path and not os.path.exists(path):
+                raise InputError(
+                    f"{text} is not in the job's uploaded folder, which leaves out what .gitignore lists and is "
+                    "deleted after the job. Give inputs and --out as absolute paths that every node sees, or as s3://."
+                )
+            return cls(fs.LocalFileSystem(), path)
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
         except (pa.ArrowInvalid, OSError) as error:
@@ -63,15 +74,30 @@ class Location:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return [self / name for name in sorted(f.base_name for f in found if f.is_file) if name[0] != "."]
 
+    def written_at(self, prefix: str) -> dict[str, float]:
+        """When each file whose name starts with `prefix` was last written, in seconds on the storage's clock."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return {f.base_name: f.mtime_ns / 1e9 for f in found if f.is_file and f.base_name.startswith(prefix)}
+
     def size(self) -> int | None:
         """Bytes, or None where there is no such file."""
         return self.filesystem.get_file_info(self.path).size
 
+    def holds(self, data: bytes | None) -> bool:
+        """Whether the file is exactly `data`; for None, whether there is none."""
+        return self.size() is None if data is None else self.size() == len(data) and self.read_bytes() == data
+
     def delete(self) -> None:
-        if self.is_file():
-            self.filesystem.delete_file(self.path)
-        elif self.is_folder():
-            self.filesystem.delete_dir(self.path)
+        with suppress(FileNotFoundError):  # another run was first
+            if self.is_file():
+                self.filesystem.delete_file(self.path)
+            elif self.is_folder():
+                self.filesystem.delete_dir(self.path)
+
+    def delete_partial_files(self) -> None:
+        """Those that a killed writer left in this folder."""
+        for name in self.written_at(PARTIAL):
+            (self / name).delete()
 
     def read_bytes(self) -> bytes:
         """The content, unpacked if the name ends in .gz, .bz2 or .zst."""
@@ -79,18 +105,59 @@ class Location:
             return stream.read()
 
     def write_bytes(self, data: bytes) -> None:
-        if not self.is_local:  # an object appears only when its upload is complete
+        self.parent.replace_files({self.name: data})
+
+    def replace_files(self, files: Mapping[str, bytes | None]) -> None:
+        """Write files into this folder, in order; None deletes one. The last is absent while the others change.
+
+        On a disk nothing changes until all have been written aside, so a full one costs no earlier file.
+        """
+        if UPLOAD in f"{self.path}/":
+            raise InputError(
+                f"{self} is inside the job's uploaded folder, which Ray deletes after the job. "
+                "Set --out to an absolute path that every node sees, or to s3://bucket/key."
+            )
+        aside: dict[str, Location] = {}
+        try:
+            for name, data in files.items():
+                if self.is_local and data:  # an empty file cannot be half written
+                    aside[name] = self / f"{PARTIAL}{uuid.uuid4().hex}"
+                    aside[name]._write_to_disk(data)
+            *others, last = files
+            if others:
+                (self / last).delete()
+            for name, data in files.items():
+                if data is None:
+                    (self / name).delete()
+                elif name in aside:
+                    os.replace(aside[name].path, (self / name).path)
+                elif self.is_local:
+                    (self / name)._write_to_disk(data)
+                else:
+                    (self / name)._upload(data)
+        finally:
+            for partial in aside.values():
+                partial.delete()
+
+    def _write_to_disk(self, data: bytes) -> None:
+        try:
+            os.makedirs(self.parent.path, exist_ok=True)
+            with open(self.path, "wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())  # or a machine that crashes may keep the name without the content
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self.parent.path) from error
+
+    def _upload(self, data: bytes) -> None:
+        """An object appears when its stream is closed, which Arrow also does for one that was interrupted."""
+        try:
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
                 stream.write(data)
-            return
-        self.filesystem.create_dir(self.parent.path)
-        partial = self.parent / f".{uuid.uuid4().hex}.partial"
-        try:
-            with open(partial.path, "wb") as stream:
-                stream.write(data)
-            os.replace(partial.path, self.path)
-        finally:
-            partial.delete()
+        except (KeyboardInterrupt, SystemExit):
+            if self.size() == 0:
+                self.delete()
+            raise
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())

@@ -14,9 +14,11 @@ from pydantic_core import to_jsonable_python
 from greentilt_core.errors import InputError
 from greentilt_core.progress import say
 from greentilt_core.storage import Location
+from jobs.claims import claimed
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+WORK = "work"  # a stage's checkpoints, kept until its manifest is written
 PACKAGES = (
     *("greentilt", "ray", "torch", "recbole", "sentence-transformers", "transformers", "faiss-cpu"),
     *("numba", "numpy", "pandas", "pyarrow"),
@@ -51,7 +53,10 @@ class RunStore:
         inputs: Mapping[str, Input],
         build: Callable[[Location], Facts],
     ) -> Stage:
-        """The finished stage. `build` runs only if there is none, and may find its own earlier files."""
+        """The finished stage. `build` runs only if there is none, and may find its own earlier files.
+
+        Of two runs that need one stage, one builds it and the other waits.
+        """
         recipe = {
             "format": FORMAT,
             "stage": label,
@@ -59,24 +64,32 @@ class RunStore:
             "inputs": {name: _content_hash(value) for name, value in inputs.items()},
         }
         name = f"{label}-{_hash_of_json(recipe)[:16]}"
-        stage = self._finished(name)
-        if stage is None:
-            folder, started = self.root / "stages" / name, time.perf_counter()
+        built = len(self.computed)
+        stage = self._finished(name) or self._build(name, recipe, build)
+        cached = name not in self.computed[built:]
+        say(f"{label}: cached" if cached else f"{label}: done in {stage.manifest['seconds']:.1f} s")
+        self.used.append(stage)
+        return stage
+
+    def _build(self, name: str, recipe: dict[str, Any], build: Callable[[Location], Facts]) -> Stage:
+        folder = self.root / "stages" / name
+        with claimed(folder) as confirm:
+            if stage := self._finished(name):  # by the run that this one waited for
+                return stage
+            _clear_damage(folder)
+            started = time.perf_counter()
             facts = build(folder)
             manifest = recipe | {
                 "facts": to_jsonable_python(facts),
-                "files": {file.name: _describe(file) for file in folder.files() if file.name != MANIFEST},
+                "files": {file.name: _describe(file) for file in folder.files()},
                 "packages": {package: version(package) for package in PACKAGES},
                 "seconds": round(time.perf_counter() - started, 3),
             }
+            confirm()
             (folder / MANIFEST).write_json(manifest)
-            stage = Stage(folder, manifest)
-            self.computed.append(name)
-            say(f"{label}: done in {manifest['seconds']:.1f} s")
-        else:
-            say(f"{label}: cached")
-        self.used.append(stage)
-        return stage
+            (folder / WORK).delete()
+        self.computed.append(name)
+        return Stage(folder, manifest)
 
     def open(self, name: str) -> Stage:
         stage = self._finished(name)
@@ -89,10 +102,32 @@ class RunStore:
         if not (folder / MANIFEST).is_file():
             return None
         manifest = read_versioned(folder / MANIFEST)
-        damaged = [name for name, file in manifest["files"].items() if (folder / name).size() != file["bytes"]]
-        for file in damaged:
-            (folder / file).delete()
-        return None if damaged else Stage(folder, manifest)
+        return None if _damaged(folder, manifest) else Stage(folder, manifest)
+
+
+def _damaged(folder: Location, manifest: dict[str, Any]) -> list[Location]:
+    return [folder / name for name, file in manifest["files"].items() if (folder / name).size() != file["bytes"]]
+
+
+def _clear_damage(folder: Location) -> None:
+    """What a killed writer left, and files that no longer match their manifest."""
+    folder.delete_partial_files()
+    if (folder / MANIFEST).is_file():
+        for file in (*_damaged(folder, read_versioned(folder / MANIFEST)), folder / MANIFEST):
+            file.delete()
+
+
+def replace_outputs(folder: Location, files: Mapping[str, bytes | None]) -> None:
+    """Replace a set of files, of which the last vouches for the rest. None deletes one; an equal one is left alone."""
+
+    def changed() -> dict[str, bytes | None]:
+        return {name: data for name, data in files.items() if not (folder / name).holds(data)}
+
+    if changed():
+        with claimed(folder):
+            folder.delete_partial_files()
+            *_, last = files
+            folder.replace_files(changed() | {last: files[last]})
 
 
 def read_versioned(file: Location) -> dict[str, Any]:
