@@ -182,11 +182,28 @@ def read_ids(source: Source | Collection[str], schema: schemas.Schema, settings:
     """The distinct ids of a list, or of a table's id column, in the order given."""
     (column,) = schema.required
     table = source if isinstance(source, str | os.PathLike | pd.DataFrame) else pd.DataFrame({column: list(source)})
-    return read_id_table(table, schema, settings).frame[column].to_numpy(object)
+    return _read_id_table(table, schema, settings).frame[column].to_numpy(object)
 
 
-def read_id_table(source: Source, schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> Table:
+def _read_id_table(source: Source, schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> Table:
     (column,) = schema.required
     cells = _load(source, schema, settings)
     ids = parse_ids(cells, column)
     return _table(cells, ids[~ids.duplicated()].to_frame(column), {"repeated id, dropped": ids.duplicated().sum()})
+
+
+def read_table(
+    role: str, source: Source, settings: ReadSettings = DEFAULTS, indicators: Mapping[str, str] = {}
+) -> Table:
+    """Any table, by the name of its schema."""
+    if role == "items":
+        return read_items(source, settings, indicators)
+    if role in ("users", "allowed"):
+        return _read_id_table(source, schemas.SCHEMAS[role], settings)
+    readers = {
+        "interactions": read_interactions,
+        "reference": read_reference,
+        "candidates": read_candidates,
+        "heldout": read_heldout,
+    }
+    return readers[role](source, settings)

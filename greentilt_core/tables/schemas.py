@@ -150,3 +150,6 @@ CANDIDATES = Schema(
 HELDOUT = Schema("heldout", ("user_id", "item_id"), PAIR | {"split": ("split",)})
 USERS = Schema("users", ("user_id",), {"user_id": (*USER_ID, "id")})
 ALLOWED = Schema("allowed", ("item_id",), {"item_id": (*ITEM_ID, "id")})
+SCHEMAS: dict[str, Schema] = {
+    schema.name: schema for schema in (INTERACTIONS, ITEMS, REFERENCE, CANDIDATES, HELDOUT, USERS, ALLOWED)
+}

@@ -1,0 +1,124 @@
+"""How each table was understood, and what is wrong with it, before any long work starts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pandas as pd
+
+from greentilt.checked import Checked, Column, Join, Split, TableFacts
+from greentilt_core.errors import InputError
+from greentilt_core.splits import prepare_log, split_sizes
+from greentilt_core.tables.formats import Source
+from greentilt_core.tables.read import Table, read_table
+from greentilt_core.tables.roles import roles_of
+from jobs.config import Config
+
+# A table, its column, and the tables in which its ids are looked up.
+JOINS = (
+    ("interactions", "item_id", ("items",)),
+    ("candidates", "item_id", ("items",)),
+    ("heldout", "user_id", ("candidates",)),
+    ("heldout", "item_id", ("candidates",)),
+    ("allowed", "item_id", ("interactions", "candidates")),
+    ("users", "user_id", ("interactions", "candidates")),
+)
+
+
+def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config) -> Checked:
+    """Read `named` in the roles given, and `sources` in those that their columns suggest."""
+    if not len(sources) and not named:
+        raise InputError("No table was given. Name the files to check.")
+    checked = Checked()
+    ids: list[tuple[TableFacts, dict[str, pd.Index]]] = []
+    for role, source in [*named.items(), *_with_roles(sources, set(named), config, checked)]:
+        with _noting(checked):
+            table = read_table(role, source, config.read, config.indicator_headers)
+            facts = _facts(role, table)
+            if role == "interactions":
+                with _noting(checked, f"{table.source}: "):
+                    log, dropped = prepare_log(table.frame, config.data)
+                    facts = replace(
+                        facts, split=Split(config.data.split, log.n_users, log.n_items, split_sizes(log), dropped)
+                    )
+            if "split" in table.frame and table.frame["split"].nunique() < 2:
+                checked.problems.append(
+                    f"{table.source}: give both validation and test rows, or leave out the split column."
+                )
+            checked.tables.append(facts)
+            ids.append(
+                (facts, {c: pd.Index(table.frame[c].unique()) for c in ("user_id", "item_id") if c in table.frame})
+            )
+    _join(ids, checked)
+    return checked
+
+
+@contextmanager
+def _noting(checked: Checked, prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if f"{prefix}{error}" not in checked.problems:
+            checked.problems.append(f"{prefix}{error}")
+
+
+def _with_roles(
+    sources: Sequence[Source], given: set[str], config: Config, checked: Checked
+) -> list[tuple[str, Source]]:
+    choices = []
+    for source in sources:
+        with _noting(checked):
+            choices += [(roles, source) for roles in roles_of(source, config.read, config.indicator_headers)]
+    # Beside scores, a table of bare events is what they are judged on.
+    scored = "candidates" in given or any(roles == ["candidates"] for roles, _ in choices)
+    return [("heldout" if scored and "heldout" in roles else roles[0], source) for roles, source in choices]
+
+
+def _facts(role: str, table: Table) -> TableFacts:
+    reading, frame = table.reading, table.frame
+    headers = reading.layout.headers
+    used = {name: at for name, at in reading.positions.items() if name in reading.types}
+    return TableFacts(
+        source=table.source,
+        role=role,
+        layout=reading.layout,
+        columns={name: _column(headers[at], reading.types[name], frame.get(name)) for name, at in used.items()},
+        ignored=[header for at, header in enumerate(headers) if header.strip() and at not in used.values()],
+        rows=reading.rows,
+        kept=len(frame),
+        counts={f"{cause}, skipped": count for cause, count in reading.skipped.items() if count} | table.counts,
+    )
+
+
+def _column(header: str, kind: str, values: pd.Series | None) -> Column:
+    if values is None:  # merged into another
+        return Column(header, kind)
+    if values.dtype.kind in "iufM":
+        known = values.dropna()
+        return Column(header, kind, len(values) - len(known), span=(known.min(), known.max()) if len(known) else None)
+    return Column(header, kind, int((values == "").sum()), distinct=values[values != ""].nunique())
+
+
+def _join(tables: list[tuple[TableFacts, dict[str, pd.Index]]], checked: Checked) -> None:
+    for role, column, targets in JOINS:
+        others = [(facts.source, ids[column]) for facts, ids in tables if facts.role in targets]
+        for facts, ids in (table for table in tables if table[0].role == role):
+            joins = []
+            for other, other_ids in others:
+                missing = ids[column].difference(other_ids, sort=False)
+                joins.append(
+                    Join(
+                        facts.source,
+                        other,
+                        column,
+                        len(ids[column]),
+                        len(ids[column]) - len(missing),
+                        list(missing[:3]),
+                    )
+                )
+            checked.joins += joins
+            if joins and role != "users" and not any(join.found for join in joins):  # a stranger gets a fallback list
+                checked.problems.append(
+                    f"No {column} of {facts.source} (such as {ids[column][0]!r}) is in {others[0][0]} (such as "
+                    f"{others[0][1][0]!r}). Both must spell their ids alike, leading zeros included."
+                )
