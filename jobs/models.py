@@ -31,6 +31,13 @@ def describe_model(
     (folder / "items.parquet").write_frame(features.assign(item_id=log.item_ids))
 
 
+def copy_description(source: Location, folder: Location) -> None:
+    """All but the weights, for a model of the same shape."""
+    for name in ("model.json", "users.parquet", "items.parquet", KNOWN):
+        if (source / name).is_file():
+            (folder / name).write_bytes((source / name).read_bytes())
+
+
 def read_description(folder: Location) -> tuple[str, TrainSettings, int]:
     description: dict[str, Any] = (folder / "model.json").read_json()
     return description["backbone"], TrainSettings(**description["train"]), description["seed"]
@@ -63,6 +70,13 @@ def write_tensors(file: Location, tensors: dict[str, "Tensor"]) -> None:
     file.write_bytes(safetensors.torch.save(tensors))
 
 
+def trained_model(weights: Location, trained_on: Log, device: str) -> "Backbone":
+    """A model of the caller's own, which it may change."""
+    model = untrained_model(weights.parent, trained_on)
+    model.load_weights(read_tensors(weights))
+    return model.to(device)
+
+
 @lru_cache(maxsize=1)  # a worker serves many shards of one model
 def load_model(weights: Location, log_folder: Location) -> tuple["Backbone", Log]:
     """The model, and the log as it was trained on it."""
@@ -70,6 +84,4 @@ def load_model(weights: Location, log_folder: Location) -> tuple["Backbone", Log
 
     log = load_log(log_folder).log
     log = log.unsplit() if weights.name == REFITTED else log
-    model = untrained_model(weights.parent, log)
-    model.load_weights(read_tensors(weights))
-    return model.to("cuda" if torch.cuda.is_available() else "cpu"), log
+    return trained_model(weights, log, "cuda" if torch.cuda.is_available() else "cpu"), log

@@ -1,0 +1,74 @@
+"""A small shop with a trained backbone, made without Ray, for the tests of fine-tuning and tuning."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from greentilt import Config
+from greentilt.demo.shop import generate
+from greentilt_core.indicators import Impacts
+from greentilt_core.storage import Location
+from jobs import models
+from jobs.finetune_job import FinetuneJob
+from jobs.logs import load_log, log_stage
+from jobs.store import RunStore, Stage
+from jobs.train_runner import Worker
+from jobs.training import fit
+
+CONFIG = Config(
+    train={"epochs": 10, "size": 16},
+    grace={"steps": 3, "checkpoints": 4, "batch_size": 128, "learning_rate": 0.01, "alpha": 0.5},
+    choice={"budget": 0.15},
+)
+
+
+@dataclass(frozen=True)
+class TinyRun:
+    log: Stage
+    model: Stage
+    impacts: Impacts
+
+    def arguments(self, folder, overrides=None):
+        """Those of the stages."""
+        config = CONFIG.with_overrides(overrides or {})
+        return RunStore(Location.parse(folder)), "bpr", self.log, self.model, self.impacts, config
+
+    def job(self, overrides=None):
+        return FinetuneJob(self.model.folder, self.log.folder, self.impacts, CONFIG.with_overrides(overrides or {}))
+
+    def retrained(self, config):
+        return replace(self, model=_trained(self.log, config))
+
+
+@cache
+def _scratch():
+    return TemporaryDirectory()
+
+
+def _trained(log, config):
+    def build(folder):
+        events = load_log(log.folder).log
+        features = pd.DataFrame(index=range(events.n_items))
+        models.describe_model(folder, "bpr", config.train, config.seed, events, features)
+        fit(folder, log.folder, True, config, Worker(folder / "work"))
+        return {}
+
+    return RunStore(Location.parse(_scratch().name)).stage("model", {"train": config.train}, {"log": log}, build)
+
+
+@cache
+def tiny_run():
+    interactions, items = generate(shoppers=1000)
+    log = log_stage(RunStore(Location.parse(_scratch().name)), interactions, CONFIG.data)
+    rows = pd.Index(items["item_id"]).get_indexer(load_log(log.folder).log.item_ids)
+    return TinyRun(log, _trained(log, CONFIG), Impacts.of(items, rows=rows))
+
+
+def finetuned(job, folder, control=False):
+    """Fine-tune in this process. Returns the model's folder."""
+    folder = Location.parse(folder)
+    models.copy_description(job.original, folder)
+    job.finetune(folder, folder / "control.parquet" if control else None, Worker(folder / "work"))
+    return folder
