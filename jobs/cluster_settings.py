@@ -10,4 +10,5 @@ class ClusterSettings(Settings):
     train_workers: PositiveInt = 1
     gpu: bool | None = None  # None uses GPUs where the cluster has or can add any
     retries: NonNegativeInt = 2
-    wait_seconds: float = Field(1200, gt=0, allow_inf_nan=False)  # for nodes to start, or other work to end
+    wait_seconds: float = Field(1200, gt=0, allow_inf_nan=False)  # for the autoscaler's nodes
+    queue_seconds: float = Field(86400, gt=0, allow_inf_nan=False)  # for other work to end

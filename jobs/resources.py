@@ -36,6 +36,11 @@ class Need:
     def fits(self, resources: Resources) -> bool:
         return resources.slots(self.cpus, self.gpus) >= self.workers
 
+    def widened(self, resources: Resources, most_cpus: int) -> "Need":
+        """With as many CPUs each as fit."""
+        sizes = (replace(self, cpus=cpus) for cpus in range(most_cpus, 0, -1))
+        return next((size for size in sizes if size.fits(resources)), self)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Grant(Resources):
@@ -45,9 +50,7 @@ class Grant(Resources):
     settings: ClusterSettings
 
     def cpus_each(self, most: int) -> float:
-        """The most CPUs, up to `most`, that each of the workers can have."""
-        fitting = (cpus for cpus in range(most, 0, -1) if replace(self.need, cpus=cpus).fits(self))
-        return next(fitting, self.need.cpus)
+        return self.need.widened(self, most).cpus
 
     def check(self) -> None:
         """For loops that wait on Ray, which keeps work pending for ever once the nodes that could run it are lost."""
@@ -58,22 +61,28 @@ class Grant(Resources):
             )
 
 
-def request(label: str, settings: ClusterSettings, storage: Location, workers: int = 1, gpus: int = 0) -> Grant:
+def request(
+    label: str, settings: ClusterSettings, storage: Location, workers: int = 1, gpus: int = 0, most_cpus: int = 1
+) -> Grant:
     """Wait until `workers` workers can run at once on nodes that see `storage`; an autoscaler adds what is missing.
 
     Each has `gpus` GPUs, unless `cluster.gpu` is false, or is unset on a cluster that neither has nor can add any.
+    Each has as many CPUs as the nodes then allow, up to `most_cpus`.
     """
     up = connect(settings, storage)
     need = Need(label, workers, 1 if up.elastic else SHARED_CPU, gpus)
     if gpus and not _uses_gpus(need, settings, up):
         need = replace(need, gpus=0)
-    if not _wait_for(need, settings):
+    if not (need.fits(nodes_up()) or _wait_for(need, settings)):
         remedies = ["add nodes"] + ["ask for fewer workers (cluster.train_workers)"] * (workers > 1)
         remedies += ["set cluster.gpu to false"] * (need.gpus > 0)
         raise InputError(f"{label} can never start: {_shortfall(need)} To run it, {', or '.join(remedies)}.")
+    widened = need.widened(nodes_up(), most_cpus)
+    if not _wait_for(widened, settings):  # a node was lost meanwhile
+        return request(label, settings, storage, workers, gpus, most_cpus)
     suitable = [node for node in connect(settings, storage).shapes if node.gpus >= need.gpus]
     granted = Resources.of([node if need.gpus else node._replace(gpus=0) for node in suitable], up.elastic)
-    return Grant(**vars(granted), need=need, settings=settings)
+    return Grant(**vars(granted), need=widened, settings=settings)
 
 
 def _uses_gpus(need: Need, settings: ClusterSettings, up: Resources) -> bool:
@@ -101,21 +110,24 @@ def _wait_for(need: Need, settings: ClusterSettings) -> bool:
         return False
     group = placement_group([{"CPU": need.cpus} | ({"GPU": need.gpus} if need.gpus else {})] * need.workers)
     try:
-        started = possible_at = time.monotonic()
+        started = fitted_at = possible_at = time.monotonic()
         announced = False
         while not group.wait(1):
             now, busy = time.monotonic(), need.fits(nodes_up())
+            if busy:
+                fitted_at = now
             if busy or (up.elastic and not _ruled_out(group.id.hex())):
                 possible_at = now
             if now - possible_at > VERDICT_SECONDS:
                 return False
             awaited = "other work to free" if busy else "the autoscaler to add nodes for"
-            if now - started > settings.wait_seconds:
+            limit = "queue_seconds" if busy else "wait_seconds"
+            if now - (started if busy else fitted_at) > getattr(settings, limit):
                 failures = _autoscaler().failed_instance_requests if up.elastic and not busy else []
                 cause = f" Its last launch failed: {failures[-1].reason}" if failures else ""
                 raise JobError(
-                    f"{need.label} waited {settings.wait_seconds:g} s for {awaited} {need}.{cause}\n"
-                    "See `ray status`. To wait longer, raise cluster.wait_seconds and repeat the command."
+                    f"{need.label} waited {getattr(settings, limit):g} s for {awaited} {need}.{cause}\n"
+                    f"See `ray status`. To wait longer, raise cluster.{limit} and repeat the command."
                 )
             if not announced and now - started > QUIET_SECONDS:
                 say(f"{need.label}: waiting for {awaited} {need}")

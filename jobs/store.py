@@ -16,7 +16,8 @@ from greentilt_core.progress import say
 from greentilt_core.storage import Location
 from jobs.claims import claimed
 
-FORMAT = 1
+FORMAT = 2  # of a run folder
+STAGE_FORMAT = 1  # part of every stage's name, so raising it discards all stored work
 MANIFEST = "manifest.json"
 WORK = "work"  # a stage's checkpoints, kept until its manifest is written
 PACKAGES = (
@@ -58,7 +59,7 @@ class RunStore:
         Of two runs that need one stage, one builds it and the other waits.
         """
         recipe = {
-            "format": FORMAT,
+            "format": STAGE_FORMAT,
             "stage": label,
             "settings": to_jsonable_python(settings),
             "inputs": {name: _content_hash(value) for name, value in inputs.items()},

@@ -8,23 +8,23 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import tracking
+from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location
 from jobs import models
-from jobs.cluster import connect
 from jobs.cluster_settings import ClusterSettings
-from jobs.tasks import failure
+from jobs.resources import request
+from jobs.store import WORK
+from jobs.tasks import WorkerFailed, with_retries
 from jobs.threads import use_threads
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-WORK = "work"  # a stage's unfinished files
 PROGRESS = "progress.json"
 MOST_THREADS = 8  # these models gain nothing from more
 SECONDS_BETWEEN_CHECKPOINTS = 1  # a fast epoch takes less time than storing it
@@ -66,24 +66,31 @@ Job = Callable[[Worker], None]
 
 def run_on_workers(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> None:
     """Every worker calls `job`, in one torch process group. After a failure, all call it again."""
+
+    def attempt() -> None:
+        while not _run(label, folder, cluster, job):
+            say(f"{label}: other work took its place; queueing again")
+
+    with_retries(label, cluster, attempt)
+
+
+def _run(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> bool:
+    """False if the workers found no room after all."""
     workers = cluster.train_workers
-    resources = connect(cluster, folder)
-    if workers > resources.gpus > 0:
-        raise InputError(f"cluster.train_workers is {workers}, but Ray has {resources.gpus} GPUs. Lower it.")
+    grant = request(label, cluster, folder, workers, gpus=1, most_cpus=MOST_THREADS)
     # The default of 2 s is spent waiting, several times a run.
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
     import ray.train
+    from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-    per_node = -(-workers // resources.nodes)
-    cpus = min(resources.node_cpus // per_node, MOST_THREADS) or resources.node_cpus / (per_node + 1)
-    backend = None
-    if workers > 1 and resources.nodes > 1:
+    cpus, backend = grant.need.cpus, None
+    if workers > 1 and len({node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}) > 1:
         from ray.train.torch import TorchConfig
 
         backend = TorchConfig()
-    process = _Process(job, folder / WORK, max(int(cpus), 1), resources.gpus > 0)
+    process = _Process(job, folder / WORK, max(int(cpus), 1), grant.gpus > 0)
     trainer = DataParallelTrainer(
         process.run,
         backend_config=backend,
@@ -94,16 +101,22 @@ def run_on_workers(label: str, folder: Location, cluster: ClusterSettings, job: 
             name=f"greentilt-{folder.name}-{uuid.uuid4().hex[:8]}",
             storage_path=(folder / WORK).path,
             storage_filesystem=folder.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=cluster.retries),
+            # Ray's own retries would wait for ever for a node that was lost.
+            failure_config=ray.train.FailureConfig(max_failures=0, controller_failure_limit=0),
         ),
     )
     try:
         with _showing_progress(label, folder / WORK / PROGRESS), _usual_interrupt():
             result: Any = trainer.fit()  # Ray's annotation names the class of its older API
     except ray.train.TrainingFailedError as error:
-        raise failure(label, next(iter(getattr(error, "worker_failures", {}).values()), error)) from error
+        if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):
+            return False
+        raise WorkerFailed(next(iter(getattr(error, "worker_failures", {}).values()), error)) from error
+    except ray.exceptions.RayActorError as error:  # Ray Train's controller
+        raise WorkerFailed(error) from error
     if result.return_value:
         raise result.return_value
+    return True
 
 
 @contextmanager
@@ -126,7 +139,7 @@ def _showing_progress(label: str, file: Location) -> Iterator[None]:
 
         def follow() -> None:
             while not stop.wait(0.5):
-                if file.is_file():
+                with suppress(OSError):  # not written yet
                     report(0, file.read_json())
 
         follower = threading.Thread(target=follow, daemon=True)
@@ -146,7 +159,7 @@ class _Process:
     use_gpu: bool
 
     def run(self) -> Exception | None:
-        """Returns our own errors, since Ray Train would retry one that is raised."""
+        """Returns our own errors, since one that is raised is retried."""
         import ray.train
         from ray.train.collective import barrier
 

@@ -12,8 +12,8 @@ from greentilt_core.storage import Location
 from jobs import models
 from jobs.config import Config
 from jobs.logs import load_log
-from jobs.store import Facts, RunStore, Stage
-from jobs.train_runner import WORK, Worker, run_on_workers
+from jobs.store import WORK, Facts, RunStore, Stage
+from jobs.train_runner import Worker, run_on_workers
 
 
 def model_stage(store: RunStore, name: str, log: Stage, features: pd.DataFrame, config: Config) -> Stage:
@@ -23,9 +23,7 @@ def model_stage(store: RunStore, name: str, log: Stage, features: pd.DataFrame, 
     def build(folder: Location) -> Facts:
         models.describe_model(folder, name, config.train, config.seed, load_log(log.folder).log, features)
         run_on_workers(f"Training {name}", folder, config.cluster, partial(fit, folder, log.folder, refit, config))
-        facts = (folder / WORK / "model.json").read_json()
-        (folder / WORK).delete()
-        return facts | {"workers": config.cluster.train_workers}
+        return (folder / WORK / "model.json").read_json() | {"workers": config.cluster.train_workers}
 
     settings = {
         "train": resolve(name, config.train, log.facts["events"]["training"]),
