@@ -60,7 +60,9 @@ _NUMBER_WORDS = {"two": 2, "twin": 2, "double": 2, "three": 3, "triple": 3, "fou
     "twelve": 12,
 }
 
-_DIGITS = r"[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|(?:[0-9]{1,3}[ -])?[1-7]/[2348](?![0-9])|[0-9]{1,6}(?:[.,][0-9]{1,6})?"
+_DIGITS = (
+    r"[0-9]{1,3}(?:,[0-9]{3}){1,2}(?![0-9])|(?:[0-9]{1,3}[ -])?[1-7]/[2348](?![0-9])|[0-9]{1,6}(?:[.,][0-9]{1,6})?"
+)
 _START = r"(?:(?<![a-z0-9.#$/])|(?<=[0-9]x)|(?<=[a-z]/))(?<![0-9],)"
 _NUMBER = rf"{_START}({_DIGITS}|\.[0-9]{{1,6}})"
 _WHOLE = rf"{_START}([1-9][0-9]{{0,2}},[0-9]{{3}}|[1-9][0-9]{{0,4}}|{'|'.join(_NUMBER_WORDS)})(?![0-9]|[.,][0-9])"
@@ -98,6 +100,9 @@ _ANY_NUMBER = re.compile(rf"[0-9]|dozen|{'|'.join(_NUMBER_WORDS)}")
 _FEET_AND_INCHES = re.compile(
     r"(?<![0-9.])([0-9]{1,2})(?:'|[ -]?feet) ?([0-9]|1[01])(?:\"|''|[ -]?inch(?:es)?|(?= ?x| |$))"
 )
+# Folding turns the one character for three quarters into 3, a fraction slash and 4, right after any whole part.
+_FOLDED_FRACTION = re.compile(" ?([0-9])\N{FRACTION SLASH}")
+_THOUSANDS_POINT = re.compile(r"(?<![0-9.,])([1-9][0-9]?)\.([0-9]{2}0)(?= ?(?:g|ml|mm)\b)")  # "1.500 ml"
 # Ratings, nutrition, radio generations, a brand and what comes with the product read like amounts, and are not.
 _NOT_AN_AMOUNT = re.compile(
     r"(?:holds?|up to|supports?|capacity of|makes) [0-9.,]{1,7}[ -]?[a-z]+"
@@ -113,7 +118,8 @@ def parse_quantities(folded: str) -> Quantities:
     per_unit = _PER_UNIT.search(folded)
     if not per_unit and not _ANY_NUMBER.search(folded):
         return Quantities()
-    text = _FEET_AND_INCHES.sub(_as_feet, _NOT_AN_AMOUNT.sub(" ", folded))
+    text = _THOUSANDS_POINT.sub(r"\1\2", _FOLDED_FRACTION.sub(r" \1/", folded))
+    text = _FEET_AND_INCHES.sub(_as_feet, _NOT_AN_AMOUNT.sub(" ", text))
     packs, count = _first_whole(_PACKS, text), _first_whole(_COUNT, text)
     if count / 2 < packs < count and f"set of {packs:g}" in text:  # "13-piece: set of 12 brushes and a pouch"
         packs = NAN

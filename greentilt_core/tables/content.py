@@ -46,8 +46,12 @@ class Content:
         return map(self._as_utf8, filter(None, _whole_characters(content)))
 
     def opening(self, kind: str) -> bytes:
-        """The first block of text."""
-        first = next(self.text(kind), b"")
+        """As much text as a header may take."""
+        first = b""
+        for block in self.text(kind):
+            first = (first + block)[: limits.LONGEST_HEADER]
+            if len(first) == limits.LONGEST_HEADER:
+                break
         if not first.strip():
             raise empty(self.name)
         return first

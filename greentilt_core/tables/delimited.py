@@ -26,7 +26,7 @@ FENCE = b"\n```"  # ends a table that was copied from a chat
 class Delimited:
     def __init__(self, content: Content) -> None:
         self.content, self.name = content, content.name
-        self.opening = content.opening(FORMAT)[: limits.LONGEST_HEADER]
+        self.opening = content.opening(FORMAT)
         if b"\0" in self.opening[:64].splitlines()[0]:
             raise InputError(
                 f"{self.name} is not text. Unpack it if it is an archive, end its name in .xlsx or .parquet if it "
@@ -45,6 +45,7 @@ class Delimited:
         data, lines = self._whole()
         body = pa.py_buffer(data).slice(header_end)
         frame, rows = _parse(body, layout, positions, self.name)
+        limits.check_shape(self.name, rows)
         if lines - data.count(b"\n", 0, header_end) > rows - (not data.endswith(b"\n")):
             _refuse_stray_quotes(body, str(layout.separator), layout.header_row or 0, self.name)
         if b'"' in data and f'{layout.separator} "'.encode() in data:  # Arrow takes a quote after a space for text

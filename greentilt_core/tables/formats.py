@@ -17,8 +17,9 @@ from greentilt_core.tables import limits
 from greentilt_core.tables.cells import Cells, Layout
 from greentilt_core.tables.content import Content
 from greentilt_core.tables.delimited import Delimited
-from greentilt_core.tables.frames import Frame, Parquet
+from greentilt_core.tables.frames import Frame
 from greentilt_core.tables.json_rows import JsonRows
+from greentilt_core.tables.parquet import Parquet
 from greentilt_core.tables.schemas import Schema
 from greentilt_core.tables.text import byte_lengths
 from greentilt_core.tables.workbook import Workbook

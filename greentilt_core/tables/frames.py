@@ -1,18 +1,10 @@
-"""Tables whose columns have types: DataFrames and Parquet."""
-
-import re
-from urllib.parse import unquote
+"""DataFrames, whose columns have types."""
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.dataset
-import pyarrow.parquet as pq
 
-from greentilt_core.storage import Location
 from greentilt_core.tables import limits
 from greentilt_core.tables.cells import Cells, Layout, Reading, plain_column
-from greentilt_core.tables.content import empty
 from greentilt_core.tables.schemas import Schema
 
 
@@ -29,50 +21,22 @@ class Frame:
         (layout,) = self.layouts()
         positions = schema.locate(layout.headers, self.name)
         columns = {column: self.frame.iloc[:, at] for column, at in positions.items()}
-        limits.check_bytes(self.name, "DataFrame", sum(values.nbytes for values in columns.values()))
-        return _cells(columns, Reading(layout, positions, len(self.frame)), self.name)
+        limits.check_bytes(self.name, "DataFrame", sum(map(_bytes_as_text, columns.values())))
+        return typed_cells(columns, Reading(layout, positions, len(self.frame)), self.name)
 
 
-class Parquet:
-    """Part by part: Arrow would keep only the first part's columns, and read the folder `id=007` as 7."""
-
-    def __init__(self, location: Location, name: str) -> None:
-        self.location, self.name = location, name
-        self.folders = {
-            path: dict(re.findall("([^/=]+)=([^/]*)/", path.removeprefix(location.path)))
-            for path in pyarrow.dataset.dataset(location.path, filesystem=location.filesystem).files
-        }
-        if not self.folders:
-            raise empty(name)
-        self.footers = {path: pq.read_metadata(path, filesystem=location.filesystem) for path in self.folders}
-        self.rows = sum(footer.num_rows for footer in self.footers.values())
-        groups = [footer.row_group(n) for footer in self.footers.values() for n in range(footer.num_row_groups)]
-        limits.check_shape(name, rows=self.rows)
-        limits.check_bytes(name, "Parquet", sum(group.total_byte_size for group in groups))
-
-    def layouts(self) -> list[Layout]:
-        names = ([*footer.schema.to_arrow_schema().names, *self.folders[path]] for path, footer in self.footers.items())
-        return [Layout("Parquet", list(dict.fromkeys(header for part in names for header in part)))]
-
-    def cells(self, schema: Schema) -> Cells:
-        (layout,) = self.layouts()
-        positions = schema.locate(layout.headers, self.name)
-        wanted = list({layout.headers[at] for at in positions.values()})
-        table = pa.concat_tables([self._part(path, wanted) for path in self.folders], promote_options="permissive")
-        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-        columns = {column: frame[layout.headers[at]] for column, at in positions.items()}
-        return _cells(columns, Reading(layout, positions, self.rows), self.name)
-
-    def _part(self, path: str, wanted: list[str]) -> pa.Table:
-        with pq.ParquetFile(path, filesystem=self.location.filesystem) as file:
-            part = file.read(wanted)
-        for key, value in self.folders[path].items():
-            if key not in part.column_names:
-                part = part.append_column(key, pa.repeat(unquote(value), len(part)))
-        return part
+def _bytes_as_text(values: pd.Series) -> int:
+    """Categories and Python strings may share one long value between all rows."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return int(values.value_counts(sort=False).to_numpy() @ [len(str(each)) for each in values.cat.categories])
+    return (
+        sum(len(cell) for cell in values.to_numpy() if isinstance(cell, str))
+        if values.dtype == object
+        else values.nbytes
+    )
 
 
-def _cells(columns: dict[str, pd.Series], reading: Reading, name: str) -> Cells:
+def typed_cells(columns: dict[str, pd.Series], reading: Reading, name: str) -> Cells:
     rows = pd.RangeIndex(1, reading.rows + 1)
     frame = {column: _ready(values.set_axis(rows), column, name) for column, values in columns.items()}
     return Cells(name, pd.DataFrame(frame, copy=False), reading)

@@ -76,17 +76,23 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     if day_month.any():
         day_first = _is_day_first(cells, column, text[day_month], settings)
         cells.reading.types[column] = f"date, {'day' if day_first else 'month'} first"
-        for century, years in (("19", "[7-9]"), ("20", r"\d")):
-            short_year = rf"((?:^|\s)\d{{1,2}}[/.-]\d{{1,2}}[/.-])({years}\d)\b"
-            text = text.str.replace(short_year, rf"\g<1>{century}\2", regex=True)
+        text = _with_century(text, r"\d{1,2}[/.-]\d{1,2}[/.-]")
         text = text.str.replace(DAY_MONTH_YEAR, r"\1\5-\4-\2" if day_first else r"\1\5-\2-\4", regex=True)
     times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     if times.notna().all():
         return times
     # Month names, AM and PM take a slower parser, which would read GMT+2 as two hours behind.
+    text = _with_century(text, r"\d{1,2}-[A-Za-z]{3}-")
     text = text.where(text.str.contains(r"\d{4}")).str.replace(r"(?:GMT|UTC)([+-][\d:]+).*", r"\1", regex=True)
     with warnings.catch_warnings(action="ignore"):
         return pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
+
+
+def _with_century(text: pd.Series, day_and_month: str) -> pd.Series:
+    """Two-digit years as 1970 to 2069."""
+    for century, decades in (("19", "[7-9]"), ("20", r"\d")):
+        text = text.str.replace(rf"((?:^|\s){day_and_month})({decades}\d)\b", rf"\g<1>{century}\2", regex=True)
+    return text
 
 
 def _is_day_first(cells: Cells, column: str, dates: pd.Series, settings: ReadSettings) -> bool:
@@ -107,7 +113,7 @@ def _is_day_first(cells: Cells, column: str, dates: pd.Series, settings: ReadSet
 
 def dated_if_unix(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
     """Datetimes and the units that occur, if every number is a Unix time; else the numbers, and no unit."""
-    values = numbers.to_numpy(np.float64 if numbers.dtype.kind == "f" else np.int64)
+    values = numbers.to_numpy(np.float64 if numbers.dtype.kind == "f" or int(numbers.max()) >= 2**63 else np.int64)
     scale, units = np.zeros(len(values), np.int64), []
     for unit, nanoseconds in NANOSECONDS_PER_UNIT.items():
         low, high = (seconds * (10**9 // nanoseconds) for seconds in EPOCH_SECONDS)

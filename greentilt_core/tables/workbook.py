@@ -41,6 +41,7 @@ class Workbook:
                 )
         above = layout.header_row or 0
         rows = sheets[str(layout.sheet)].to_python(skip_empty_area=False)[above:]
+        limits.check_shape(self.name, rows=len(rows))
         numbers = pd.RangeIndex(above + 1, above + len(rows) + 1)
         columns = {c: plain_column([row[at] for row in rows], numbers, c, self.name) for c, at in positions.items()}
         return Cells(self.name, pd.DataFrame(columns), Reading(layout, positions, len(rows)))

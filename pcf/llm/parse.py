@@ -14,14 +14,16 @@ _KG_PER_UNIT = {
     r"t|mt|(?:metric )?ton(?:ne)?s?": 1e3,
     r"lbs?|pounds?": 0.45359237,
 }
-_GAS = r"co[2₂](?:[ -]?(?:equivalents?|eq|e))?"
-_MARKUP = re.compile(r'[*`"]+')
-_LABEL = re.compile(rf"\b{LABEL.removesuffix(':')} ?:", re.IGNORECASE)
+_GAS = r"co_?[2₂](?:[ -]?(?:equivalents?|eq|e))?"
+_MARKUP = re.compile(r'[*`"]+|__')
+_MEGAGRAMS = re.compile(r"(?<![A-Za-z])Mg\b")  # or milligrams with a capital: never read as either
+_LABEL = re.compile(rf"\b{LABEL.removesuffix(':')} ?[:\uff1a]", re.IGNORECASE)
 _ANSWER = re.compile(
     r"(?:[~≈]|about|around|roughly|approx\.?|approximately)? ?"
     r"(?P<number>[-\u2212]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)"
     rf" ?(?P<unit>{'|'.join(_KG_PER_UNIT)})?(?: ?(?:of )?{_GAS})?"
     r"(?: ?(?:per |/ ?)(?:unit|item|product)(?: sold)?)?"
+    rf"(?!, [0-9.]+ ?(?:{'|'.join(_KG_PER_UNIT)})(?: {_GAS})?\.?$)"  # a second amount is no remark
     r"(?:\.?|(?P<remark>,|(?:[.,;] | \()(?!per |or |to |/).*))"
 )
 _REFUSAL = re.compile(
@@ -41,7 +43,7 @@ def parse_reply(text: str, finish: str = "stop") -> Parsed:
     """Read the last labelled line, or a reply that is nothing but an amount. No unit means kg."""
     if finish != "stop":
         return _failed("cut off" if finish == "length" else "generator error")
-    *before, after = _LABEL.split(_MARKUP.sub(" ", text).lower())
+    *before, after = _LABEL.split(_MEGAGRAMS.sub("?", _MARKUP.sub(" ", text)).lower())
     if before and _refuses(before[0]):
         return _failed("refused")
     lines = after.strip().splitlines()[:1] if before else [after]

@@ -1,5 +1,6 @@
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -7,7 +8,9 @@ from hypothesis import strategies as st
 
 from greentilt_core.data_settings import DataSettings
 from greentilt_core.errors import InputError
-from greentilt_core.splits import prepare_log
+from greentilt_core.log import Ragged
+from greentilt_core.sorting import stable_order
+from greentilt_core.splits import prepare, prepare_log
 from greentilt_core.tables.read import read_interactions
 
 
@@ -79,3 +82,36 @@ def test_test_events_have_no_say_in_how_items_are_numbered():
         return prepare_log(frame, DataSettings())[0].item_ids[:4].tolist()
 
     assert numbering("d") == numbering("z") == list("acbd")
+
+
+KEYS = st.sampled_from(
+    [(np.int64, st.integers(-(2**63), 2**63 - 1)), (np.int32, st.integers(0, 3)), (float, st.floats(allow_nan=False))]
+)
+
+
+@given(st.data(), st.integers(0, 40), st.lists(KEYS, min_size=1, max_size=3))
+def test_the_quick_sort_equals_numpys_stable_one(data, rows, kinds):
+    keys = [np.array(data.draw(st.lists(values, min_size=rows, max_size=rows)), kind) for kind, values in kinds]
+    assert stable_order(*keys).tolist() == np.lexsort(keys).tolist()
+
+
+def test_a_chain_that_unravels_one_link_a_round_is_dropped_whole():
+    chain = [(f"u{link}", f"i{link + step}", 0) for link in range(300) for step in (0, 1)]
+    split, dropped = parts([*history("p", "abc"), *history("q", "abc"), *chain], min_user_events=2, min_item_events=2)
+    assert list(split) == ["p", "q"]
+    assert dropped == {"item with too few events": 300, "user with too few events": 300}
+
+
+@given(st.lists(st.tuples(st.sampled_from("pwxyz"), st.sampled_from("abcdef"), st.integers(1, 5))), st.booleans())
+def test_items_met_only_in_filtered_events_are_remembered(events, mask_seen):
+    events = [*events, *(("q", item, 5) for item in "abc")]
+    frame = pd.DataFrame(events, columns=["user_id", "item_id", "rating"])
+    prepared = prepare(frame, DataSettings(min_rating=3, min_user_events=2, mask_seen=mask_seen))
+    log = prepared.log
+
+    def pairs(rows):
+        return list(zip(prepared.user_ids[rows.rows], log.item_ids[rows.items], strict=True))
+
+    known = {event[:2] for event in events if event[1] in log.item_ids}
+    assert sorted(pairs(prepared.filtered)) == sorted(known - set(pairs(Ragged(log.offsets, log.items))))
+    assert sorted(prepared.user_ids) == sorted(set(frame["user_id"]))

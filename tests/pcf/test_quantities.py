@@ -34,6 +34,14 @@ def stated(title):
         ('Pan 10 1/2"', {"inches": 10.5, "metres": 10.5 * constants.inch}),
         ("Rug 5'6\" x 8'", {"metres": 8 * constants.foot, "square_metres": 44 * constants.foot**2}),
         ("Bookcase 80x28x202 cm", {"metres": 2.02, "square_metres": 0.8 * 2.02}),
+        ("Coffee 1\u00be lb", {"mass_kg": 1.75 * constants.pound}),
+        ("Patty \u2153 lb", {"mass_kg": constants.pound / 3}),
+        ("Hinge 2 \u215b in", {"inches": 2.125, "metres": 2.125 * constants.inch}),
+        ("Drill bit 3\u204416 inch", {}),
+        ("Mehl 1.000 g", {"mass_kg": 1}),
+        ("Gold 1.125 g", {"mass_kg": 0.001125}),
+        ("Sack 1.500 kg", {"mass_kg": 1.5}),
+        ("Rock 1,000,000,000,000 kg", {}),
         ("2 in 1 shampoo", {}),
         ("3M Command hooks", {}),
         ("Shelf holds 200 lbs", {}),
@@ -71,6 +79,7 @@ def test_units_agree_with_scipy(hundredths, unit, space, point):
 
 PARTS = ["0", "1", "12", "1,000", "999999999999", ".", ",", "/", "1/2", "-", " ", " ", "x", "by", '"', "'", "oz"]
 PARTS += ["kg", "in", "ft", "m", "l", "pack", "pack of ", "count", "dozen", "six", "\u00bd", "\u0663", "\u00b2", "e9"]
+PARTS += ["\u00be", "\u2044", ".500", "g"]
 
 
 @settings(max_examples=1500)

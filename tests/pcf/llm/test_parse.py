@@ -23,6 +23,9 @@ from pcf.llm.parse import parse_reply
         ("The first example has PCF: 3 kg CO2e.\nPCF: 9 kg CO2e", 9),
         ("I cannot give an exact figure, but it weighs 2 kg.\nPCF: 8 kg CO2e", 8),
         ("**PCF**: **3** kg", 3),
+        ("__PCF:__ 5 kg CO_2e", 5),
+        ("PCF\uff1a5 kg", 5),
+        ("PCF: 5 kg, 3 kg of it from steel", 5),
         ("42", 42),
         ("42 kg CO2e", 42),
     ],
@@ -58,6 +61,7 @@ def test_a_reply_without_an_answer_names_the_cause(text, finish, cause):
         *("10-20 kg", "10 to 20 kg", "1,5 kg", "0,500 kg", "1.250,5 kg", "1 250 kg", "1, 250 kg", "1,"),
         *("1.2 million kg", "2 x 10^3 kg", "2*3 kg", "5 kg CO2e per kg", "5 kg/year", "500 (grams)", "70%"),
         *("5 kg (per year)", "5 kWh", "<number> kg CO2e", "CO2e", "1e999", "nan", ""),
+        *("2 kg, 500 g", "5 kg CO2e, 10 kg CO2e.", "5 Mg CO2e"),
     ],
 )
 def test_an_ambiguous_answer_is_not_guessed(answer):
