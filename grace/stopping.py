@@ -19,9 +19,11 @@ def is_hopeless(points: pd.DataFrame, rival: pd.DataFrame, objective: str, check
 
 
 def _too_slow(points: pd.DataFrame, rival: pd.DataFrame, objective: str, checkpoints_left: int) -> bool:
-    costs = points[objective].to_numpy()
+    """Whether it cannot catch up. A start that is merely as slow as the rival's says nothing."""
+    costs, rivals = points[objective].to_numpy(), rival[objective].to_numpy()
+    lags = SPEEDUP * (costs[0] - costs[-1]) < rivals[0] - rivals[: len(costs)][-1]
     pace = max(-np.diff(costs).min(), 0)
-    return bool(costs[-1] - SPEEDUP * pace * checkpoints_left > rival[objective].iloc[-1])
+    return bool(lags and costs[-1] - SPEEDUP * pace * checkpoints_left > rivals[-1])
 
 
 def _behind(points: pd.DataFrame, rival: pd.DataFrame, objective: str) -> bool:

@@ -19,7 +19,6 @@ from jobs.train_runner import Worker
 if TYPE_CHECKING:
     from grace.finetuner import Finetuner
     from grace.search import Search
-
     from greentilt_core.backbones.base import Backbone
     from greentilt_core.judge import Judge
 

@@ -11,8 +11,8 @@ from greentilt_core.storage import Location
 from jobs import models
 from jobs.config import Config
 from jobs.finetune_job import OUTCOME, POINTS, FinetuneJob, control_settings
-from jobs.store import Facts, Input, RunStore, Stage
-from jobs.train_runner import WORK, run_on_workers
+from jobs.store import WORK, Facts, Input, RunStore, Stage
+from jobs.train_runner import run_on_workers
 
 CONTROL_POINTS = f"control/{POINTS}"  # in a folder, so that it is no part of the fine-tuned model's content
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,15 +19,13 @@ from greentilt_core.storage import Location
 from jobs.cluster_settings import ClusterSettings
 from jobs.resources import Grant, request
 from jobs.threads import use_threads
-from jobs.train_runner import MOST_THREADS
+from jobs.train_runner import MOST_THREADS, _usual_interrupt
 from jobs.tune_history import History
 from jobs.tune_trial import TrialJob
 
 LABEL = "Tuning"
-_ENVIRONMENT = {
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune would take Ctrl-C for the end of the search
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # their files would cover only the trials since the last resume
-}
+IDLE_SECONDS = 0.1
+_NO_LOGGERS = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}  # their files would lack the trials from before a resume
 
 
 def run_trials(
@@ -42,12 +41,13 @@ def run_trials(
     searcher = _Searcher(history, cluster, on_end)
     watcher = _Watcher(grant)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with mock.patch.dict(os.environ, _ENVIRONMENT):
+    with mock.patch.dict(os.environ, _NO_LOGGERS), _usual_interrupt():
         # Unlike Tuner, tune.run unpickles nothing from its storage.
         tune.run(
             tune.with_parameters(_Trainable, job=job, threads=threads, device="cuda" if gpus else "cpu"),
             name=f"greentilt-{uuid.uuid4().hex[:8]}",
             search_alg=searcher,
+            stop=searcher.releases,
             num_samples=-1,
             resources_per_trial={"cpu": cpus, "gpu": gpus},
             reuse_actors=True,
@@ -58,6 +58,8 @@ def run_trials(
             raise_on_failed_trial=False,
             verbose=0,
         )
+    if history.missing and not searcher.gave_up:
+        raise KeyboardInterrupt  # Tune took it, to free its actors
     if history.missing:
         raise JobError(f"{LABEL} failed. {watcher.last_error}\nFinished trials are kept: repeat the command to resume.")
 
@@ -72,10 +74,15 @@ class _Trainable(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._steps: Iterator[dict[str, float]] = self._job.run(new_config["trial"], self._device)
+        self._over = False
         return True
 
     def step(self) -> dict[str, Any]:
-        return next(self._steps, {"done": True})
+        if self._over:
+            time.sleep(IDLE_SECONDS)
+        point = next(self._steps, {})
+        self._over = not point
+        return point | {"over": self._over}
 
 
 class _Searcher(tune.search.Searcher):
@@ -85,10 +92,25 @@ class _Searcher(tune.search.Searcher):
         super().__init__()
         self._history, self._cluster, self._on_end = history, cluster, on_end
         self._running: dict[str, int] = {}
+        self._reporting: set[str] = set()
         self._losses: Counter[int] = Counter()
 
+    @property
+    def gave_up(self) -> bool:
+        return max(self._losses.values(), default=0) > self._cluster.retries
+
+    def releases(self, trial_id: str, result: dict[str, Any]) -> bool:
+        """A trial that is over keeps its actor while nothing else can start, since Tune would end an idle one.
+
+        It waits only for trials that have an actor, so never for its own.
+        """
+        self._reporting.add(trial_id)
+        under_way = {number for each, number in self._running.items() if each in self._reporting}
+        blocked = self._running[trial_id] != self._history.missing[0] and under_way.issuperset(self._history.ready)
+        return result["over"] and not blocked
+
     def suggest(self, trial_id: str) -> Any:
-        if not self._history.missing or max(self._losses.values(), default=0) > self._cluster.retries:
+        if not self._history.missing or self.gave_up:
             return self.FINISHED
         ready = [number for number in self._history.ready if number not in self._running.values()]
         if not ready or len(self._running) == self._cluster.workers:

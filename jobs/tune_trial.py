@@ -19,6 +19,7 @@ from jobs.tune_history import Outcome, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
+
     from grace.search import Search
 
 Point = dict[str, float]

@@ -10,9 +10,8 @@ from jobs import models
 from jobs.config import Config
 from jobs.finetune_job import FinetuneJob, describe_point
 from jobs.finetuning import recipe
-from jobs.store import Facts, RunStore, Stage
+from jobs.store import WORK, Facts, RunStore, Stage
 from jobs.tensorboard import write_events
-from jobs.train_runner import WORK
 from jobs.tune_history import History, Outcome
 from jobs.tune_space import checked_space, value_of
 from jobs.tune_trial import TrialJob

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -136,6 +137,11 @@ def test_trials_are_compared_at_equal_cost(trial, left, hopeless):
     assert is_hopeless(trial, curve([10, 8, 6], [1, 0.99, 0.97]), "kg", left) is hopeless
 
 
+def test_a_start_as_slow_as_the_rivals_is_no_reason_to_stop():
+    rival = curve([10, 9.99, 9.96, 9.9, 9.5, 8, 6], [1] * 7)
+    assert not is_hopeless(rival.head(4), rival, "kg", 3)
+
+
 def test_another_backbone_gets_what_is_left_of_the_budget():
     choice = ChoiceSettings(budget=0.05, margin=2)  # with an error of 0.02, it must keep 0.99 of the baseline
     assert remaining_budget({"ndcg_change": 0.2375, "ndcg_change_se": 0.02}, choice) == pytest.approx(0.2, abs=1.1e-4)
@@ -216,7 +222,7 @@ def test_backbones_are_judged_against_one_baseline_and_the_winner_repeats(trials
 
 @dataclass(frozen=True)
 class Doomed(TrialJob):
-    """Notes its process, which dies in the middle of trial 1 while there is a token for it."""
+    """Notes its process, which dies in the middle of trial 1 while there is a token for it. Trial 2 is slow."""
 
     def run(self, plan, device):
         notes = Path(self.outcomes.path).parents[2]
@@ -226,6 +232,7 @@ class Doomed(TrialJob):
             if plan.number == 1 and (token := next(notes.glob("death-*"), None)):
                 token.unlink()
                 os._exit(1)
+            time.sleep(plan.number == 2)
             yield point
 
 
