@@ -25,7 +25,10 @@ from jobs.tune_trial import TrialJob
 
 LABEL = "Tuning"
 IDLE_SECONDS = 0.1
-_NO_LOGGERS = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}  # their files would lack the trials from before a resume
+_QUIET = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # it prints to stdout at any verbosity
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # their files would lack the trials from before a resume
+}
 
 
 def run_trials(
@@ -41,7 +44,7 @@ def run_trials(
     searcher = _Searcher(history, cluster, on_end)
     watcher = _Watcher(grant)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with mock.patch.dict(os.environ, _NO_LOGGERS), _usual_interrupt():
+    with mock.patch.dict(os.environ, _QUIET), _usual_interrupt():
         # Unlike Tuner, tune.run unpickles nothing from its storage.
         tune.run(
             tune.with_parameters(_Trainable, job=job, threads=threads, device="cuda" if gpus else "cpu"),

@@ -237,7 +237,7 @@ class Doomed(TrialJob):
 
 
 @pytest.mark.slow
-def test_ray_tune_outlives_a_worker_and_its_winner_repeats(tmp_path, monkeypatch):
+def test_ray_tune_outlives_a_worker_and_its_winner_repeats(tmp_path, monkeypatch, capsys):
     import ray.cloudpickle
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -249,6 +249,7 @@ def test_ray_tune_outlives_a_worker_and_its_winner_repeats(tmp_path, monkeypatch
     *arguments, config = tiny_run().arguments(tmp_path, {"tune.trials": 6})
     stage = tune_stage(*arguments, config)
 
+    assert capsys.readouterr().out == ""
     numbers, processes = np.loadtxt(tmp_path / "runs.txt", int).T
     assert sorted(numbers) == [0, 1, 1, 1, 2, 3, 4, 5]
     assert len(set(processes)) <= 4  # two that died, and two that are reused
