@@ -7,7 +7,8 @@ from greentilt_core.errors import InputError, JobError
 from greentilt_core.shadowing import refuse_shadowing
 
 if TYPE_CHECKING:
-    from greentilt.study import Result, Study
+    from greentilt.result import Result
+    from greentilt.study import Study
     from jobs.config import Config
 
 __all__ = ["Config", "InputError", "JobError", "Result", "Study"]

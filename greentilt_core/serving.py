@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.backbones.settings import BACKBONES, is_sequential
 from greentilt_core.log import Log, Queries
 from greentilt_core.pools import Pools
 from greentilt_core.popularity import popular_pools
@@ -26,6 +26,11 @@ class Known:
         """A model that reads no history knows a user only through their training events."""
         users = is_sequential(backbone) | (trained_on.train_end > trained_on.offsets[:-1])
         return Known(users, np.ones(trained_on.n_items, bool))
+
+    def with_newcomers(self, backbone: str, n_users: int) -> "Known":
+        """For a log with more users. Some of RecBole's sequential models have a vector per user; ours have none."""
+        by_history = backbone in BACKBONES and is_sequential(backbone)
+        return Known(np.pad(self.users, (0, n_users - len(self.users)), constant_values=by_history), self.items)
 
     def cold(self, log: Log, queries: Queries) -> np.ndarray:
         return without_history(log, queries) | ~self.users[queries.users]

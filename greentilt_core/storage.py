@@ -121,7 +121,7 @@ class Location:
         try:
             for name, data in files.items():
                 if self.is_local and data:  # an empty file cannot be half written
-                    aside[name] = self / f"{PARTIAL}{uuid.uuid4().hex}"
+                    aside[name] = (self / name).parent / f"{PARTIAL}{uuid.uuid4().hex}"
                     aside[name]._write_to_disk(data)
             *others, last = files
             if others:

@@ -1,5 +1,6 @@
 """The stages that store held-out queries with their candidates, a file per split and shard of users."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,13 +12,26 @@ from greentilt_core.storage import Location
 from greentilt_core.tables.read import Table
 from jobs.config import Config
 from jobs.logs import write_ids
-from jobs.scorers import BackboneScorer, candidate_arrays, candidates_from
+from jobs.scorers import BackboneScorer, Scorer, candidate_arrays, candidates_from
 from jobs.store import Facts, RunStore, Stage
 from jobs.tasks import Tasks, user_shards
 from rerank.candidates import Candidates, Heldout, index_candidates
 from rerank.settings import BACKBONE_POOL
 
 PARTS: tuple[Part, Part] = "validation", "test"
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A scorer, and its stored answers to the held-out queries."""
+
+    scorer: Scorer
+    model: Stage | None
+    candidates: Stage
+
+    @property
+    def shards(self) -> list[range]:
+        return user_shards(self.candidates.facts["users"])
 
 
 def _file(folder: Location, part: Part, users: range) -> Location:
@@ -38,7 +52,7 @@ def read_heldout(folder: Location, part: Part, users: range) -> Heldout:
 
 def backbone_candidates(
     store: RunStore, tasks: Tasks, scorer: BackboneScorer, log: Stage, model: Stage | None, per_event: bool
-) -> Stage:
+) -> Ranked:
     def build(folder: Location) -> Facts:
         work = partial(_rank_shard, scorer, folder, per_event)
         counts = tasks.map(f"Ranking with {scorer.name}", work, user_shards(log.facts["users"]), model is not None)
@@ -46,7 +60,9 @@ def backbone_candidates(
         return {"users": log.facts["users"], "without_history": float(cold / queries)}
 
     settings = {"pool": scorer.pool, "mask_seen": scorer.mask_seen, "per_event": per_event}
-    return store.stage(f"candidates-{scorer.name}", settings, {"log": log, "model": model}, build)
+    priced = {} if scorer.priced is None else {"priced": pd.DataFrame({"cost": scorer.priced})}
+    stage = store.stage(f"candidates-{scorer.name}", settings, {"log": log, "model": model, **priced}, build)
+    return Ranked(scorer, model, stage)
 
 
 def _rank_shard(scorer: BackboneScorer, folder: Location, per_event: bool, users: range) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location
 from jobs.cluster_settings import ClusterSettings
 from jobs.resources import request
-from rerank.linear import BLOCK_USERS
+from rerank.lists import BLOCK_USERS
 
 SHARD_USERS = 8 * BLOCK_USERS
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core.storage import Location
-from jobs.outputs import write_changed
+from jobs.store import replace_outputs
 
 # Category: (light version, its kg CO2e, heavy version, its kg CO2e).
 SHELVES = {
@@ -67,5 +67,5 @@ def write_shop(out: str) -> dict[str, str]:
     """Write the tables under `out`, as a pattern for the user's own, and return their paths."""
     folder = Location.parse(out) / "generated-shop"
     tables = dict(zip(("interactions", "items"), generate(), strict=True))
-    write_changed(folder, {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables.items()})
+    replace_outputs(folder, {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables.items()})
     return {name: str(folder / f"{name}.csv") for name in tables}

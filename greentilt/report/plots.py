@@ -8,8 +8,8 @@ import pandas as pd
 
 from greentilt.report.wording import backbone_name
 from greentilt_core.intervals import Z_95
-from jobs.outputs import Summary
 from jobs.results import POPULAR
+from jobs.summary import Summary
 
 Figure = dict[str, Any]
 

@@ -2,45 +2,45 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from greentilt_core.data_settings import ReadSettings
-from greentilt_core.errors import InputError
-from greentilt_core.tables.read import read_items
+from greentilt import Config, InputError
+from greentilt_core.indicators import Impacts, Indicator
 
-RECIPES = pd.DataFrame({"recipeid": list("abca"), "Water footprint": [0, -1.5, None, None], "co2": [1, 2, 3.5, 1]})
-WRITERS = {
-    "csv": lambda path: RECIPES.to_csv(path, index=False, sep=";", decimal=","),
-    "xlsx": lambda path: RECIPES.to_excel(path, index=False),
-    "jsonl": lambda path: RECIPES.to_json(path, orient="records", lines=True),
-    "parquet": RECIPES.to_parquet,
-}
+MEALS = pd.DataFrame({"fsa": [4, 12, 8, np.nan], "who": [6, 2, 0, 3]})
+BOTH = {"fsa": Indicator(), "who": Indicator(better="higher", weight=3)}
 
 
-@pytest.mark.parametrize("ending", [*WRITERS, None])
-def test_an_indicator_claims_its_column_in_every_format(tmp_path, ending):
-    source = tmp_path / f"items.{ending}" if ending else RECIPES
-    if ending:
-        WRITERS[ending](source)
-    frame = read_items(source, indicators={"water": "Water footprint", "air": "co2", "again": "co2"}).frame
-    np.testing.assert_array_equal(frame["indicator:water"], [0, -1.5, np.nan])
-    assert frame["indicator:air"].tolist() == frame["indicator:again"].tolist() == [1, 2, 3.5]
-    assert frame["kg_co2e"].isna().all()
+def test_equation_23_by_hand():
+    impacts = Impacts.of(MEALS, BOTH, rows=np.array([0, 1, 3, -1]))
+    # Aligned fsa: 1, 0, and 0.5 for the median of 8. Aligned who: 1, 1/3, 1/2, and 2.5 / 6 for the median.
+    assert impacts.greenness == pytest.approx([1, 0.25, 0.5, (0.5 + 1.25) / 4])
+    assert impacts.objective == "burden"
+    assert impacts.cost == pytest.approx(1 - impacts.greenness)
+    assert impacts.measures["fsa"].tolist() == [4, 12, 8, 8]
+    assert np.isnan(impacts.kg).all()
 
 
-def test_a_column_that_the_user_names_twice_serves_twice():
-    frame = read_items(RECIPES, ReadSettings(columns={"items": {"kg_co2e": "co2"}}), {"air": "co2"}).frame
-    assert frame["kg_co2e"].tolist() == frame["indicator:air"].tolist() == [1, 2, 3.5]
+def test_a_single_amount_is_its_own_objective_and_a_weight_of_0_only_reports():
+    impacts = Impacts.of(MEALS, BOTH | {"who": Indicator(better="higher", weight=0)})
+    assert list(impacts.measures) == ["kg_co2e", "fsa", "who"]
+    assert impacts.cost.tolist() == [4, 12, 8, 8]
+
+
+def test_an_unknown_value_is_not_the_greenest_where_higher_is_better():
+    impacts = Impacts.of(pd.DataFrame({"who": [5, 5, 2, np.nan]}), {"who": Indicator(better="higher")})
+    assert impacts.measures["who"][3] == 4
 
 
 @pytest.mark.parametrize(
-    ("columns", "message"),
+    ("indicators", "message"),
     [
-        ({"other": [1, 2]}, "no column 'env'.*'other'.*indicator 'EIS'"),
-        ({"env": [1, np.inf]}, "row 2: indicator:EIS is 'inf'"),
-        ({"env": ["1", "high"]}, "row 2: indicator:EIS is 'high'"),
-        ({"env": ["", "n/a"]}, "holds no number"),
-        ({"item_id": ["a", "a"], "env": [0, 2]}, "row 2.*'a' is listed above with 0"),
+        ({"ndcg": "lower"}, "cannot name"),
+        ({"water use": "lower"}, "cannot name"),
+        ({"kg_co2e": "higher"}, "only a weight"),
+        ({"fsa": {"weight": 0}}, "above 0"),
+        ({}, "above 0"),
+        ({"fsa": "smaller"}, "'lower' or 'higher'"),
     ],
 )
-def test_a_bad_indicator_is_refused(columns, message):
+def test_unsound_indicators_are_refused(indicators, message):
     with pytest.raises(InputError, match=message):
-        read_items(pd.DataFrame({"item_id": ["a", "b"]} | columns), indicators={"EIS": "env"})
+        Config(indicators=indicators)

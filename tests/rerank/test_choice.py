@@ -6,10 +6,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose
+from greentilt_core.choice import ChoiceSettings, choose, goal_met
+from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
-from rerank import linear, uncertainty
+from rerank import uncertainty
 from rerank.candidates import Candidates, Heldout
+from rerank.lists import sweep
+from rerank.rule import Rule
 
 
 def curve(changes, error=0.0, hits=10_000):
@@ -36,6 +39,15 @@ def test_lambda_stays_zero_where_nothing_is_saved():
     assert choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
 
 
+def test_a_target_takes_the_most_accurate_point_that_reaches_it_or_else_the_greenest():
+    points = pd.DataFrame({"ndcg": [1, 0.99, 0.9, 0.95, 0.95, 0.5], "burden": [10, 8, 7, 6, 5, 4]})
+    points["burden_change"] = points["burden"] / 10 - 1
+    for target, position, met in [(0.2, 1, True), (0.3, 4, True), (0.6, 5, True), (0.7, 5, False)]:
+        settings = ChoiceSettings(target=target)
+        assert (choose(points, settings, "burden"), goal_met(points, settings, "burden")) == (position, met)
+    assert goal_met(points, ChoiceSettings(), "burden")
+
+
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12, unique=True))
 def test_the_frontier_is_what_nothing_dominates(points):
     expected = [not any(o != p and o[0] >= p[0] and o[1] <= p[1] for o in points) for p in points]
@@ -52,7 +64,7 @@ def test_the_standard_error_matches_the_spread_over_fresh_samples():
         targets = items[np.arange(users), np.minimum(random.geometric(0.15, users), pool) - 1]
         candidates = Candidates(Ragged(np.arange(users + 1) * pool, items.ravel()), scores)
         heldout = Heldout(np.arange(users), candidates, Ragged(np.arange(users + 1), targets))
-        moments = linear.sweep(heldout, linear.scale_carbon(kg, kg.min(), kg.max()), kg, [0, 0.7], 10)
+        moments = sweep(Rule(method="linear"), [0, 0.7], heldout, Impacts.of(pd.DataFrame({"kg_co2e": kg})), 10)
         return frontier.points(moments, [0, 0.7]).iloc[1]
 
     samples = pd.DataFrame([sample() for _ in range(200)])

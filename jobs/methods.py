@@ -1,0 +1,74 @@
+"""From a method's name to its curve: the stages that each one needs, and the choice on validation."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from greentilt_core.choice import choose
+from greentilt_core.indicators import Impacts
+from jobs.candidates import Ranked, backbone_candidates
+from jobs.config import Config, Method
+from jobs.finetuning import control_stage, finetune_stage
+from jobs.results import CONTROL, UNTOUCHED, Curve
+from jobs.scorers import BackboneScorer
+from jobs.store import RunStore, Stage
+from jobs.sweeps import points_stage
+from jobs.tasks import Tasks
+from rerank.rule import Rule
+from rerank.settings import RerankSettings
+
+
+@dataclass(frozen=True)
+class Methods:
+    """Applies methods to one backbone."""
+
+    store: RunStore
+    tasks: Tasks
+    data: Stage
+    base: Ranked
+    impacts: Impacts
+    config: Config
+    with_control: bool = False  # whether `control` will be asked for
+
+    def untouched(self) -> Curve:
+        settings = RerankSettings(k=self.config.rerank.k, lambdas=(0.0,))
+        points = points_stage(self.store, self.tasks, self.base, "linear", self.impacts, settings)
+        return Curve(UNTOUCHED, _points(points), None, self.base)
+
+    def curve(self, method: Method) -> Curve:
+        if method == "grace":
+            return self._finetuned()
+        ranked = self.base
+        if method == "folded":
+            ranked = self._ranked_again(ranked.model, pool=self.config.rerank.k, priced=self.impacts.cost)
+        stage = points_stage(self.store, self.tasks, ranked, method, self.impacts, self.config.rerank)
+        points, choice = _points(stage), self.config.choice
+        validation = points[points["split"] == "validation"]
+        setting = float(validation["setting"].iloc[choose(validation, choice, self.impacts.objective)])
+        return Curve(method, points, setting, ranked, Rule(**stage.facts["rule"]), choice)
+
+    def control(self, grace: Curve) -> Curve:
+        """The same fine-tune without its green loss, stopped at the same checkpoint. Only its points are kept."""
+        assert grace.ranked.model is not None
+        points = _points(control_stage(*self._finetuning(), grace.ranked.model))
+        return Curve(CONTROL, points, float(points["setting"][points["setting"] <= grace.setting].max()), self.base)
+
+    def _finetuned(self) -> Curve:
+        model = finetune_stage(*self._finetuning(), self.with_control)
+        ranked, setting = self._ranked_again(model, model=model.folder), model.facts["setting"]
+        return Curve("grace", _points(model), setting, ranked, None, self.config.choice)
+
+    def _finetuning(self) -> tuple[RunStore, str, Stage, Stage, Impacts, Config]:
+        assert self.base.model is not None
+        return self.store, self.base.scorer.name, self.data, self.base.model, self.impacts, self.config
+
+    def _ranked_again(self, stage: Stage | None, /, **changes: object) -> Ranked:
+        """The same queries, answered by a changed scorer."""
+        assert isinstance(self.base.scorer, BackboneScorer)
+        scorer = replace(self.base.scorer, **changes)  # type: ignore[arg-type]
+        per_event = self.base.candidates.manifest["settings"]["per_event"]
+        return backbone_candidates(self.store, self.tasks, scorer, self.data, stage, per_event)
+
+
+def _points(stage: Stage) -> pd.DataFrame:
+    return (stage.folder / "points.parquet").read_frame()
