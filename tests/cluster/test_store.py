@@ -100,7 +100,7 @@ def test_of_runs_that_arrive_together_one_builds(anywhere):
 
 def test_outputs_of_two_runs_are_never_mixed(anywhere):
     def publish(run):
-        replace_outputs(anywhere, dict.fromkeys([*"abcdefgh", "summary"], run))
+        replace_outputs(anywhere, dict.fromkeys([*"abcdefgh", "index/items", "summary"], run))
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(publish, [b"one", b"two"]))
