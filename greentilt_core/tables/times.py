@@ -1,5 +1,6 @@
 """Cells to times that sort in the order things happened."""
 
+import contextlib
 import warnings
 
 import numpy as np
@@ -15,6 +16,7 @@ DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 # Unix times from 1973 to 2096. The range does not overlap itself in milli-, micro- or nanoseconds.
 EPOCH_SECONDS = 10**8, 4 * 10**9
 NANOSECONDS_PER_UNIT = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+QUICK_FORMS = "ISO8601", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"
 LONGEST_TIME = 100  # characters
 
 
@@ -78,10 +80,12 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
         cells.reading.types[column] = f"date, {'day' if day_first else 'month'} first"
         text = _with_century(text, r"\d{1,2}[/.-]\d{1,2}[/.-]")
         text = text.str.replace(DAY_MONTH_YEAR, r"\1\5-\4-\2" if day_first else r"\1\5-\2-\4", regex=True)
-    times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if times.notna().all():
-        return times
-    # Month names, AM and PM take a slower parser, which would read GMT+2 as two hours behind.
+    text = text.str.removesuffix(" UTC")
+    for form in QUICK_FORMS:
+        with contextlib.suppress(ValueError):
+            if (times := pd.to_datetime(text.where(text.str.contains(r"\d")), format=form, utc=True)).notna().all():
+                return times
+    # Month names take a slower parser, which would read GMT+2 as two hours behind.
     text = _with_century(text, r"\d{1,2}-[A-Za-z]{3}-")
     text = text.where(text.str.contains(r"\d{4}")).str.replace(r"(?:GMT|UTC)([+-][\d:]+).*", r"\1", regex=True)
     with warnings.catch_warnings(action="ignore"):
@@ -90,6 +94,8 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
 
 def _with_century(text: pd.Series, day_and_month: str) -> pd.Series:
     """Two-digit years as 1970 to 2069."""
+    if not text.str.contains(rf"{day_and_month}\d\d\b").any():  # replacing is much slower than looking
+        return text
     for century, decades in (("19", "[7-9]"), ("20", r"\d")):
         text = text.str.replace(rf"((?:^|\s){day_and_month})({decades}\d)\b", rf"\g<1>{century}\2", regex=True)
     return text

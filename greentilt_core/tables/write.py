@@ -39,10 +39,10 @@ def write_table(frame: pd.DataFrame, location: Location) -> None:
         location.write_frame(frame)
         return
     guarded = {
-        str(name): values.str.replace(
+        str(name): values.astype("str").str.replace(
             FORMULA_IN_ID if str(name).endswith("_id") else FORMULA_IN_TEXT, r"'\1", regex=True
         )
         for name, values in frame.items()
-        if isinstance(values.dtype, pd.StringDtype)
+        if values.dtype.kind in "OU"
     }
     location.write_bytes(frame.assign(**guarded).to_csv(index=False).encode())

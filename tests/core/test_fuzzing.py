@@ -158,9 +158,8 @@ TIME_PIECES = "2026", "0001", "9999", "13", "03", "4", "99999999999", *"-/.:TZ+ 
 
 @FEW
 @given(st.lists(soup(*TIME_PIECES, "2026-04-03", "03/04/26", ".123456789", most=7), min_size=1, max_size=2))
-@example(["now"])
 def test_any_text_is_a_time_or_refused(written):
     try:
         assert times(written).notna().all()
     except InputError as error:
-        assert "timestamp is" in str(error) or written == [""]  # noqa: PT017
+        assert "timestamp is" in str(error)  # noqa: PT017

@@ -162,6 +162,7 @@ def test_an_ambiguous_date_asks_for_the_month(file):
         (read_items, "item_id,kg_co2e\na,1\nb,2\nTotal,3\n", "row 4: item_id is 'Total'"),
         (read_items, 'item_id\ttitle\na\t"Best pan\nb\tPan 12"\n', "row 2: a quote is not closed"),
         (read_interactions, "user_id,item_id,date\nu,a,25-12-30\n", "Which is the year"),
+        (read_interactions, "user_id,item_id,date\nu,a,2026-01-01\nu,b,today\n", "row 3: timestamp is 'today'"),
         (read_items, "", "is empty"),
         (read_items, "item_id,title\n", "no rows"),
         (read_interactions, "who,item_id\n1,2\n", r"no column 'user_id'.*'who', 'item_id'"),
@@ -211,9 +212,10 @@ def test_the_public_files_need_no_mapping(shared_data):
     assert prepare_log(recipes, DataSettings(min_user_events=5, max_user_events=50))[0].n_users == 7903
 
 
-def test_a_spreadsheet_runs_nothing_from_a_csv(tmp_path):
+@pytest.mark.parametrize("text", ["str", object, "category"])
+def test_a_spreadsheet_runs_nothing_from_a_csv(tmp_path, text):
     frame = pd.DataFrame({"item_id": ["=1+1", "-12"], "title": ["=1+1", "@SUM(A1)"], "score": [-1.5, 2.0]})
-    write_table(frame, output_location(tmp_path / "out.csv"))
+    write_table(frame.astype({"item_id": text, "title": text}), output_location(tmp_path / "out.csv"))
     assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["'=1+1,'=1+1,-1.5", "-12,'@SUM(A1),2.0"]
 
 
