@@ -9,7 +9,7 @@ from greentilt_core.settings import Settings
 
 DEFAULT_SPACE: dict[str, str | list[JsonValue]] = {
     "grace.tau": "0.1..3 log",
-    "grace.alpha": "0.05..0.9",
+    "grace.alpha": "0.05..1",
     "grace.top_n": "5..50 log",
 }
 

@@ -1,6 +1,7 @@
 """The search: its space, its order, its trials, and then all of it under Ray Tune."""
 
 import os
+import signal
 import sys
 import time
 from dataclasses import dataclass
@@ -237,22 +238,27 @@ class Doomed(TrialJob):
 
 
 @pytest.mark.slow
-def test_ray_tune_outlives_a_worker_and_its_winner_repeats(tmp_path, monkeypatch, capsys):
+def test_ray_tune_outlives_ctrl_c_and_lost_workers_and_its_winner_repeats(tmp_path, monkeypatch, capsys):
     import ray.cloudpickle
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
     monkeypatch.setattr(tuning, "TrialJob", Doomed)
     for death in range(2):
         (tmp_path / f"death-{death}").touch()
-    with pytest.raises(JobError, match="repeat the command"):
-        tune_stage(*tiny_run().arguments(tmp_path, {"tune.trials": 6, "cluster.retries": 0, "cluster.workers": 1}))
+    alone = tiny_run().arguments(tmp_path, {"tune.trials": 6, "cluster.retries": 0, "cluster.workers": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr(tuning, "write_events", lambda *_: signal.raise_signal(signal.SIGINT))  # when trial 0 ends
+        with pytest.raises(KeyboardInterrupt):
+            tune_stage(*alone)
+    with pytest.raises(JobError, match=r"Tuning failed\. \S.*\n.*repeat the command"):
+        tune_stage(*alone)
     *arguments, config = tiny_run().arguments(tmp_path, {"tune.trials": 6})
     stage = tune_stage(*arguments, config)
 
     assert capsys.readouterr().out == ""
     numbers, processes = np.loadtxt(tmp_path / "runs.txt", int).T
     assert sorted(numbers) == [0, 1, 1, 1, 2, 3, 4, 5]
-    assert len(set(processes)) <= 4  # two that died, and two that are reused
+    assert len(set(processes)) <= 5  # one interrupted, two that died, and two that are reused
     assert not [file for file in tmp_path.rglob("*") if file.suffix == ".pkl"]
     assert not (Path.home() / "ray_results").exists()
 
