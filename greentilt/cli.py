@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
@@ -14,7 +15,8 @@ from greentilt_core.shadowing import refuse_shadowing
 if TYPE_CHECKING:
     import pandas as pd
 
-    from greentilt.study import Result, Study
+    from greentilt.result import Result
+    from greentilt.study import Study
 
 app = App(
     name="greentilt",
@@ -23,7 +25,7 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
 )
 
-SETTING_OF_FLAG = {"estimator": "estimate.estimator", "k": "rerank.k"}
+SETTING_OF_FLAG = {"estimator": "estimate.estimator", "k": "rerank.k", "trials": "tune.trials"}
 
 Estimator = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
 ConfigFile = Annotated[str | None, Parameter(name="--config", help="A YAML file of settings. Flags win over it.")]
@@ -36,6 +38,11 @@ OutFile = Annotated[str, Parameter(name="--out", help="A file ending in .csv or 
 Interactions = Annotated[str | None, Parameter(help="user_id, item_id; optional timestamp, rating.")]
 Items = Annotated[str | None, Parameter(help="item_id; optional title, category, brand, price, weight_kg, kg_co2e.")]
 Reference = Annotated[str | None, Parameter(help="Measured products to learn from: title, kg_co2e.")]
+Candidates = Annotated[str | None, Parameter(help="user_id, item_id, score.")]
+Heldout = Annotated[str | None, Parameter(help="user_id, item_id; optional split.")]
+RunFolder = Annotated[str, Parameter(help="A finished run's folder.")]
+OtherBackbone = Annotated[str | None, Parameter(help="Another of the run's backbones.")]
+OtherMethod = Annotated[str | None, Parameter(help="Another of the run's methods, or none.")]
 EstimatorFlag = Annotated[Estimator | None, Parameter(help="For items without kg_co2e. Default: calibrated.")]
 Backbones = Annotated[
     list[str] | None,
@@ -43,7 +50,12 @@ Backbones = Annotated[
         help="bpr (default), neumf, lightgcn, sasrec, fdsa, fearec, grape, popular, or a RecBole model. Repeatable."
     ),
 ]
-Methods = Annotated[list[str] | None, Parameter(help="linear, the lambda rule.")]
+Methods = Annotated[
+    list[str] | None,
+    Parameter(
+        help="linear and utility (both by default), folded, cfars, fhfrs, grace. Repeatable.",
+    ),
+]
 ListLength = Annotated[int | None, Parameter(name="--k", help="Items per list. Default: 10.")]
 
 
@@ -74,6 +86,25 @@ def run(
 
 
 @app.command(sort_key=2)
+def check(
+    *files: str,
+    interactions: Interactions = None,
+    items: Items = None,
+    reference: Reference = None,
+    candidates: Candidates = None,
+    heldout: Heldout = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Say how each file is understood, and what is wrong with it. A file's columns tell which table it is."""
+    named = {"interactions": interactions, "items": items, "reference": reference}
+    checked = _study(config, settings, candidates=candidates, heldout=heldout, **named).check(*files)
+    print(checked.text)
+    if checked.problems:
+        raise InputError(checked.problems[0])  # stdout lists them all
+
+
+@app.command(sort_key=3)
 def estimate(
     items: Items = None,
     *,
@@ -91,7 +122,7 @@ def estimate(
     _write(out, study, study.estimate, "footprints")
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=4)
 def benchmark(
     reference: Annotated[
         str | None, Parameter(help="Measured products: title, kg_co2e; optional category, brand.")
@@ -118,7 +149,7 @@ def benchmark(
     say(f"Plots: {study.folder / 'benchmark.html'}" if out else "For plots and each prediction, add --out FOLDER.")
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def train(
     *,
     out: Folder,
@@ -132,13 +163,48 @@ def train(
     _show(_study(config, settings, out, interactions=interactions, items=items, backbones=backbone).train())
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
+def finetune(
+    *,
+    out: Folder,
+    interactions: Interactions = None,
+    items: Items = None,
+    reference: Reference = None,
+    estimator: EstimatorFlag = None,
+    backbone: Backbones = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Fine-tune with GRACE, and keep the greenest checkpoint within the NDCG budget."""
+    tables = {"interactions": interactions, "items": items, "reference": reference}
+    _show(_study(config, settings, out, estimator=estimator, backbones=backbone, **tables).finetune())
+
+
+@app.command(sort_key=7)
+def tune(
+    *,
+    out: Folder,
+    interactions: Interactions = None,
+    items: Items = None,
+    reference: Reference = None,
+    estimator: EstimatorFlag = None,
+    backbone: Annotated[str | None, Parameter(help="Default: bpr.")] = None,
+    trials: Annotated[int | None, Parameter(help="Default: 16.")] = None,
+    config: ConfigFile = None,
+    settings: Overrides = None,
+) -> None:
+    """Search GRACE's tau, alpha and N with Ray Tune, and fine-tune with the winner."""
+    tables = {"interactions": interactions, "items": items, "reference": reference}
+    _show(_study(config, settings, out, estimator=estimator, backbones=backbone, trials=trials, **tables).tune())
+
+
+@app.command(sort_key=8)
 def sweep(
     *,
     out: Folder,
-    candidates: Annotated[str | None, Parameter(help="user_id, item_id, score.")] = None,
+    candidates: Candidates = None,
     items: Items = None,
-    heldout: Annotated[str | None, Parameter(help="user_id, item_id; optional split.")] = None,
+    heldout: Heldout = None,
     reference: Reference = None,
     estimator: EstimatorFlag = None,
     method: Methods = None,
@@ -150,9 +216,9 @@ def sweep(
     _show(_study(config, settings, out, estimator=estimator, methods=method, **tables).sweep())
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=9)
 def rerank(
-    candidates: Annotated[str | None, Parameter(help="user_id, item_id, score.")] = None,
+    candidates: Candidates = None,
     *,
     out: OutFile,
     lam: Annotated[float, Parameter(name="--lambda", help="From 0 (accuracy alone) to 1 (carbon alone).")],
@@ -166,56 +232,65 @@ def rerank(
     _write(out, study, lambda: study.rerank(lam=lam), "rows")
 
 
-@app.command(sort_key=7)
+@app.command(sort_key=10)
 def recommend(
-    folder: Annotated[str, Parameter(help="A finished run's folder.")],
+    folder: RunFolder,
     *,
     out: OutFile,
     users: Annotated[str | None, Parameter(help="A table with user_id. Default: every user of the run.")] = None,
     allowed: Annotated[str | None, Parameter(help="A table with item_id: only these are recommended.")] = None,
-    backbone: Annotated[str | None, Parameter(help="Another of the run's backbones.")] = None,
-    lam: Annotated[float | None, Parameter(name="--lambda", help="In place of the chosen one.")] = None,
+    interactions: Annotated[str | None, Parameter(help="Today's events: lists for their users.")] = None,
+    candidates: Annotated[str | None, Parameter(help="Today's scores, to re-rank as the run decided.")] = None,
+    backbone: OtherBackbone = None,
+    method: OtherMethod = None,
+    setting: Annotated[float | None, Parameter(help="A re-ranker's strength, in place of the chosen one.")] = None,
+    lam: Annotated[float | None, Parameter(name="--lambda", help="Use the lambda rule, at this lambda.")] = None,
     k: ListLength = None,
     config: ConfigFile = None,
     settings: Overrides = None,
 ) -> None:
     """Write lists from a finished run."""
-    for name in (setting.partition("=")[0] for setting in settings or []):
+    for name in (each.partition("=")[0] for each in settings or []):
         if not name.startswith(("read.", "cluster.", "rerank.k")):
             raise InputError(f"{name} belongs to the run. Repeat `run` or `sweep` with it; finished stages are kept.")
     study = _study(config, settings, folder)
-    _write(
-        out,
-        study,
-        lambda: study.recommend(users, allowed, backbone=backbone, lam=lam, k=k),
-        "rows",
-        users,
-        allowed,
-    )
+    today = {"interactions": interactions, "candidates": candidates}
+    make = partial(study.recommend, users, allowed, backbone=backbone, method=method, setting=setting, lam=lam, k=k)
+    _write(out, study, lambda: make(**today), "rows", users, allowed, *today.values())
 
 
-@app.command(sort_key=8)
+@app.command(sort_key=11)
 def export(
-    folder: Annotated[str, Parameter(help="A finished run's folder.")],
+    folder: RunFolder,
     *,
     ids: Annotated[str, Parameter(help="JSON: the field2id_token of the RecBole dataset that will load it.")],
     out: Annotated[str, Parameter(help="A new .pth file.")],
     original: Annotated[str | None, Parameter(help="A checkpoint of that dataset to write the weights into.")] = None,
-    backbone: Annotated[str | None, Parameter(help="Another of the run's backbones.")] = None,
+    backbone: OtherBackbone = None,
+    method: OtherMethod = None,
 ) -> None:
     """Write a run's model as weights that stock RecBole loads."""
     from greentilt_core.tables.write import output_location
 
     location = output_location(out, [original], endings=(".pth",))
-    location.write_bytes(_study(None, None, folder).export(ids, original, backbone=backbone))
+    location.write_bytes(_study(None, None, folder).export(ids, original, backbone=backbone, method=method))
     print(f"Wrote {out}")
 
 
-@app.command(sort_key=9)
-def report(folder: str, /, *more: str) -> None:
+@app.command(sort_key=12)
+def report(
+    folder: str,
+    /,
+    *more: str,
+    out: Annotated[str | None, Parameter(help="An .html file: one report of all the runs, side by side.")] = None,
+) -> None:
     """Write each run folder's report.html again."""
-    for each in (folder, *more):
-        print(_study(None, None, each).report())
+    from greentilt_core.tables.write import output_location
+
+    if out:
+        output_location(out, endings=(".html",)).write_bytes(_study(None, None).joint_report([folder, *more]))
+    for written in [out] if out else (_study(None, None, each).report() for each in (folder, *more)):
+        print(written)
 
 
 def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> "Study":
@@ -243,14 +318,21 @@ def _show(result: "Result") -> None:
     print(summary["sentence"], "", results_table(summary).to_string(index=False), "", sep="\n")
     for caution in summary["cautions"]:
         print(f"Note: {caution}")
-    print(f"Report: {result.folder / 'report.html'}\nLists:  {result.folder / 'lists.parquet'}")
+    print(f"Report: {result.folder / 'report.html'}")
+    labels = {"lists.parquet": "Lists: ", "best.yaml": "Winner:", "items.faiss": "Index: "}
+    for run in result.catalogs.values() or [result]:
+        for name in run.summary["outputs"]:
+            if label := labels.get(name.rpartition("/")[2]):
+                print(label, run.folder / name)
+    if summary.get("tuning"):
+        print(f"Trials: tensorboard --logdir {result.folder / summary['tuning']['tensorboard']}")
 
 
 def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
     """`--choice.budget 0.02` becomes `--set=choice.budget=0.02`."""
     rewritten, rest = [], iter(arguments)
     for argument in rest:
-        if re.match(r"--(\w+\.|(seed|refit|label)\b)", argument):
+        if re.match(r"--(\w+\.|(seed|refit|label|backtest|indicators)\b)", argument):
             argument = f"--set={argument[2:]}" + ("" if "=" in argument else f"={next(rest, '')}")
         rewritten.append(argument)
     return rewritten

@@ -2,68 +2,44 @@
 
 import os
 import tempfile
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import pandas as pd
 
+from greentilt.result import Result, combine, publish_run, publish_study
 from greentilt_core.errors import InputError
+from greentilt_core.indicators import KG
 from greentilt_core.progress import say
 from greentilt_core.storage import Location
 from greentilt_core.tables import read, schemas
 from greentilt_core.tables.formats import Source
 from jobs import outputs
-from jobs.carbon import Carbon
+from jobs.catalog import Catalog
 from jobs.checkpoints import exported
 from jobs.config import Config
 from jobs.footprints import catalog_footprints
-from jobs.lists import lists_table, serve_lists
-from jobs.pipeline import Pipeline, count_uncatalogued
-from jobs.store import RunStore
+from jobs.lists import rerank_table, serve_lists
+from jobs.pipeline import Pipeline
+from jobs.store import RunStore, replace_outputs
+from jobs.stored import StoredRun
+from jobs.studies import fill_stores
+from jobs.summary import read_summary
 from jobs.tasks import Tasks
 from jobs.threads import share_the_machine
-from pcf.catalog import MEDIAN, own_footprints, with_median
-from rerank import linear
-from rerank.candidates import index_candidates
+from jobs.tuning import tune_stage
+from pcf.catalog import own_footprints, with_median
+from rerank.rule import Rule, check_setting
 
 if TYPE_CHECKING:
+    from greentilt.check import Checked
     from pcf.benchmark import BenchmarkResult
 
-READERS = {
-    "interactions": read.read_interactions,
-    "items": read.read_items,
-    "reference": read.read_reference,
-    "candidates": read.read_candidates,
-    "heldout": read.read_heldout,
-}
-
-
-@dataclass(frozen=True)
-class Result:
-    """A finished run's folder. Tables are read when they are asked for."""
-
-    folder: Location
-    summary: dict[str, Any]
-    computed: tuple[str, ...] = ()  # the stages that this call did not find stored
-    study: "Study | None" = field(default=None, repr=False)  # keeps a temporary folder alive
-
-    @property
-    def results(self) -> pd.DataFrame:
-        return pd.DataFrame(self.summary["results"])
-
-    @property
-    def points(self) -> pd.DataFrame:
-        return outputs.read_output(self.folder, outputs.POINTS)
-
-    @property
-    def lists(self) -> pd.DataFrame:
-        return outputs.read_output(self.folder, outputs.LISTS)
-
-    @property
-    def footprints(self) -> pd.DataFrame | None:
-        return outputs.stored_footprints(self.folder, self.summary)
+TABLES = "interactions", "items", "reference", "candidates", "heldout"
+Ids = Source | Collection[str]
 
 
 class Study:
@@ -87,17 +63,35 @@ class Study:
     def run(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
-        """Estimate footprints, train, sweep, choose on validation, and write the lists and the report."""
-        pipeline = self._pipeline(self.config, interactions=interactions, items=items, reference=reference)
-        pipeline.run()
-        return self._publish(pipeline)
+        """Estimate footprints, train, apply each method, choose on validation, and write the lists and the report."""
+        return self._run(self.config, True, interactions=interactions, items=items, reference=reference)
 
     def train(self, interactions: Source | None = None, items: Source | None = None) -> Result:
-        """`run` without re-ranking: the backbones, their accuracy and their own lists."""
-        config = self.config.model_copy(update={"methods": ()})
-        pipeline = self._pipeline(config, interactions=interactions, items=items, reference=None)
-        pipeline.run()
-        return self._publish(pipeline)
+        """`run` without any method: the backbones, their accuracy and their own lists."""
+        config = self.config.with_overrides({"methods": (), "variants": {}})
+        return self._run(config, False, interactions=interactions, items=items, reference=None)
+
+    def finetune(
+        self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
+    ) -> Result:
+        """`run` with GRACE alone, at the config's settings."""
+        config = self.config.with_overrides({"methods": ["grace"]})
+        return self._run(config, False, interactions=interactions, items=items, reference=reference)
+
+    def tune(
+        self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
+    ) -> Result:
+        """Search `tune.space` on validation, then `finetune` with the winner, which is written as `best.yaml`."""
+        config = self.config.with_overrides({"methods": ["grace"]})
+        if len(config.backbones) > 1 - bool(config.checkpoint):
+            raise InputError("tune searches for one backbone at a time. Name only one.")
+        pipeline = self._pipeline(config, self.folder, interactions=interactions, items=items, reference=reference)
+        pipeline.prepare()
+        (name,) = pipeline.backbones
+        tuning = tune_stage(pipeline.store, name, pipeline.data, pipeline.model(name), pipeline.impacts, config)
+        winner = Pipeline(config.with_overrides(tuning.facts["winner"]), pipeline.store, pipeline.tables, False)
+        winner.run()
+        return replace(publish_run(winner, tuning), owner=self)
 
     def sweep(
         self,
@@ -107,13 +101,21 @@ class Study:
         reference: Source | None = None,
     ) -> Result:
         """`run` on the scores of your own recommender."""
-        pipeline = self._pipeline(self.config, candidates=candidates, items=items, heldout=heldout, reference=reference)
+        tables = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
+        pipeline = self._pipeline(self.config, self.folder, **tables)
         pipeline.sweep()
-        return self._publish(pipeline)
+        return replace(publish_run(pipeline), owner=self)
+
+    def check(self, *tables: Source, **named: Source) -> "Checked":
+        """How each table is understood. Name a table's role, as `items=...`, or let its columns tell."""
+        from greentilt.check import check
+
+        configured = {name: path for name in TABLES if (path := getattr(self.config, name))}
+        return check(tables, configured | named, self.config)
 
     def estimate(self, items: Source | None = None, reference: Source | None = None) -> pd.DataFrame:
         """A footprint for every item, in the table's order."""
-        tables = self._read(items=items, reference=reference)
+        tables = _read(self.config, items=items, reference=reference)
         store = RunStore(self.folder)
         footprints, fallbacks = catalog_footprints(store, tables["items"], tables.get("reference"), self.config)
         for cause, count in fallbacks.items():
@@ -128,106 +130,131 @@ class Study:
 
         if protocol not in ("leave-one-out", "company-out"):
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
-        tables = self._read(reference=reference)
+        tables = _read(self.config, reference=reference)
         if not tables:
             raise InputError("No reference table was given. Name one with title and kg_co2e.")
         return benchmark(RunStore(self.folder), tables["reference"].frame, protocol, self.config)
 
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
         """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
-        _check_lambda(lam)
-        tables = self._read(candidates=candidates, items=items)
-        footprints = own_footprints(tables["items"].frame)
-        if footprints["kg_co2e"].isna().all():
+        settings = self.config.rerank
+        rule = Rule(method="linear", scaling=settings.scaling, like_for_like=settings.like_for_like)
+        check_setting(rule, lam)
+        tables = _read(self.config, candidates=candidates, items=items)
+        listed = tables["items"]
+        footprints = with_median(own_footprints(listed.frame)) if listed.frame[KG].notna().any() else None
+        if footprints is None and KG in self.config.indicators:
             raise InputError(
-                f"{tables['items'].source} has no footprints. Give it a kg_co2e column, or pass the file that "
+                f"{listed.source} has no footprints. Give it a kg_co2e column, or pass the file that "
                 "`greentilt estimate` makes from it."
             )
-        scored, user_ids, item_ids = index_candidates(tables["candidates"].frame)
-        ids = item_ids.to_numpy(object)
-        count_uncatalogued(ids, tables["items"], tables["candidates"])
-        if unknown := int((with_median(footprints, ids)["source"] == MEDIAN).sum()):
-            say(f"Items without a footprint, given the catalog median: {unknown:,}")
-        carbon = Carbon.of(with_median(footprints), ids)
-        lists = linear.rerank(scored.head(self.config.rerank.pool), carbon.scaled, lam, self.config.rerank.k)
-        return lists_table(lists, user_ids, item_ids, carbon)
+        catalog = Catalog.of(listed, footprints, self.config.indicators)
+        return rerank_table(tables["candidates"], catalog, rule, lam, settings.pool, settings.k)
 
     def recommend(
         self,
-        users: Source | Collection[str] | None = None,
-        allowed: Source | Collection[str] | None = None,
+        users: Ids | None = None,
+        allowed: Ids | None = None,
         *,
+        interactions: Source | None = None,
+        candidates: Source | None = None,
         backbone: str | None = None,
+        method: str | None = None,
+        setting: float | None = None,
         lam: float | None = None,
         k: int | None = None,
     ) -> pd.DataFrame:
-        """Lists from the run in this study's folder: by default for all its users, as it decided."""
-        result = self.result()
-        summary = result.summary
+        """Lists from the run in this study's folder: by default for all its users, as it decided.
+
+        `interactions` are today's events, and `candidates` today's scores. Every scale stays that of the run.
+        """
+        run, config = StoredRun(self.folder, read_summary(self.folder)), self.config
         if k is None:
-            k = self.config.rerank.k if "k" in self.config.rerank.model_fields_set else summary["k"]
+            k = config.rerank.k if "k" in config.rerank.model_fields_set else run.summary["k"]
         if k < 1:
             raise InputError(f"k is {k}. A list has at least one item.")
-        scorer = outputs.stored_scorer(self.folder, summary, backbone, k)
-        if lam is None:
-            lam = [row["setting"] for row in summary["results"] if row["backbone"] == scorer.name][-1]
-        elif summary["footprints"] is None:
-            raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
-        else:
-            _check_lambda(lam)
-        user_ids = None if users is None else read.read_ids(users, schemas.USERS, self.config.read)
-        allowed_ids = None if allowed is None else read.read_ids(allowed, schemas.ALLOWED, self.config.read)
-        tasks = Tasks(self.config.cluster, self.folder)
-        return serve_lists(tasks, scorer, result.footprints, lam, k, user_ids, allowed_ids)
+        if lam is not None:
+            if setting is not None or method not in (None, "linear"):
+                raise InputError("lambda is the setting of the method linear. For another method, give a setting.")
+            method, setting = "linear", lam
+        if interactions is not None and candidates is not None:
+            raise InputError("Give today's interactions or today's candidates, not both.")
+        policy = run.policy(backbone, method, setting, k)
+        user_ids, allowed_ids = self._ids(users, schemas.USERS), self._ids(allowed, schemas.ALLOWED)
+        if candidates is not None:
+            return run.rerank(_read(config, candidates=candidates)["candidates"], policy, k, user_ids, allowed_ids)
+        if interactions is not None:
+            today = _read(config, interactions=interactions)["interactions"]
+            policy = run.on_histories(today, policy)
+            user_ids = today.frame["user_id"].drop_duplicates().to_numpy(object) if user_ids is None else user_ids
+        return serve_lists(Tasks(config.cluster, self.folder), policy, run.impacts, k, user_ids, allowed_ids)
 
-    def export(self, ids: str, original: str | None = None, *, backbone: str | None = None) -> bytes:
+    def export(
+        self, ids: str, original: str | None = None, *, backbone: str | None = None, method: str | None = None
+    ) -> bytes:
         """A model of the run in this study's folder as a RecBole checkpoint, numbered by the JSON file `ids`."""
-        return exported(outputs.stored_scorer(self.folder, self.result().summary, backbone), ids, original)
+        policy = StoredRun(self.folder, read_summary(self.folder)).policy(backbone, method)
+        return exported(policy.scorer, ids, original)
 
     def result(self) -> Result:
         """The last finished run in this study's folder."""
-        return Result(self.folder, outputs.read_summary(self.folder), study=self)
+        return Result(self.folder, read_summary(self.folder), owner=self)
 
     def report(self) -> Location:
         """Write `report.html` again from the folder's summary and points."""
-        from greentilt.report.page import render
-
-        result = self.result()
-        outputs.write_changed(self.folder, {outputs.REPORT: render(result.summary, result.points).encode()})
+        replace_outputs(self.folder, {outputs.REPORT: self.result().report()})
         return self.folder / outputs.REPORT
 
-    def _sources(self, given: dict[str, Source | None]) -> dict[str, Source]:
-        sources = {name: getattr(self.config, name) if source is None else source for name, source in given.items()}
-        for name, source in sources.items():
-            if source is None and name != "reference":
-                raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
-        return {name: source for name, source in sources.items() if source is not None}
-
-    def _read(self, **given: Source | None) -> dict[str, read.Table]:
-        tables = {name: READERS[name](source, self.config.read) for name, source in self._sources(given).items()}
-        for table in tables.values():
-            for cause, count in table.counts.items():
-                say(f"{table.source}: {cause}: {count:,}")
-        return tables
-
-    def _pipeline(self, config: Config, **given: Source | None) -> Pipeline:
-        sources = self._sources(given)
-        store = outputs.open_run_folder(
-            self.folder, [str(s) for s in sources.values() if not isinstance(s, pd.DataFrame)]
-        )
-        return Pipeline(config, store, self._read(**given))
-
-    def _publish(self, pipeline: Pipeline) -> Result:
+    def joint_report(self, folders: Sequence[str | os.PathLike[str]]) -> bytes:
+        """One report of finished runs, each as a catalog named by its folder."""
         from greentilt.report.page import render
-        from greentilt.report.wording import cautions, decision_sentence
 
-        summary = outputs.summarise(pipeline)
-        summary = {"sentence": decision_sentence(summary), "cautions": cautions(summary), **summary}
-        points = pd.concat([each.labelled_points() for each in pipeline.evaluations], ignore_index=True)
-        outputs.publish(self.folder, pipeline, summary, points, render(summary, points))
-        return Result(self.folder, summary, tuple(pipeline.store.computed), self)
+        places = [Location.parse(folder) for folder in folders]
+        distinct = len({place.name for place in places}) == len(places)
+        runs = {place.name if distinct else str(place): Result(place, read_summary(place)) for place in places}
+        return render(*combine(runs, self.config.label), None).encode()
+
+    def _ids(self, source: Ids | None, schema: schemas.Schema) -> np.ndarray | None:
+        return None if source is None else read.read_ids(source, schema, self.config.read)
+
+    def _run(self, config: Config, in_context: bool, **given: Source | None) -> Result:
+        if not config.catalogs:
+            pipeline = replace(self._pipeline(config, self.folder, **given), in_context=in_context)
+            pipeline.run()
+            return replace(publish_run(pipeline), owner=self)
+        outputs.open_run_folder(self.folder, [])
+        pipelines, runs = {}, {}
+        for name, each in config.catalog_configs().items():  # all are read before any long work starts
+            own = {table: None if table in config.catalogs[name] else source for table, source in given.items()}
+            pipelines[name] = replace(self._pipeline(each, self.folder / name, **own), in_context=in_context)
+        fill_stores(pipelines, config.cluster, self.folder)
+        for name, pipeline in pipelines.items():
+            say(f"Catalog {name}")
+            pipeline.run()
+            runs[name] = publish_run(pipeline)
+        return replace(publish_study(self.folder, runs, config.label), owner=self)
+
+    def _pipeline(self, config: Config, out: Location, **given: Source | None) -> Pipeline:
+        if config.catalogs:
+            raise InputError("Only run, train and finetune take several catalogs. Remove `catalogs` from the config.")
+        paths = [str(source) for source in _sources(config, given).values() if not isinstance(source, pd.DataFrame)]
+        return Pipeline(config, outputs.open_run_folder(out, paths), _read(config, **given))
 
 
-def _check_lambda(lam: float) -> None:
-    if not 0 <= lam <= 1:
-        raise InputError(f"lambda is {lam}. Give a number from 0 (accuracy alone) to 1 (carbon alone).")
+def _sources(config: Config, given: dict[str, Source | None]) -> dict[str, Source]:
+    sources = {name: getattr(config, name) if source is None else source for name, source in given.items()}
+    for name, source in sources.items():
+        if source is None and name != "reference":
+            raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
+    return {name: source for name, source in sources.items() if source is not None}
+
+
+def _read(config: Config, **given: Source | None) -> dict[str, read.Table]:
+    tables = {
+        name: read.read_table(name, source, config.read, config.indicator_headers)
+        for name, source in _sources(config, given).items()
+    }
+    for table in tables.values():
+        for cause, count in table.counts.items():
+            say(f"{table.source}: {cause}: {count:,}")
+    return tables

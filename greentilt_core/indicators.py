@@ -1,12 +1,13 @@
 """What makes an item green: any number of indicators, and the one score made of them (Eq. 23 of the GRACE paper)."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, model_validator
 
 from greentilt_core.settings import Settings
 
@@ -18,8 +19,29 @@ class Indicator(Settings):
     weight: NonNegativeFloat = 1.0  # 0 reports it without optimising it
     column: str | None = None  # its header in the items table, where that is not its name
 
+    @model_validator(mode="before")
+    @classmethod
+    def _direction_alone(cls, value: Any) -> Any:
+        return {"better": value} if isinstance(value, str) else value
+
 
 CARBON_ALONE = {KG: Indicator()}
+# An indicator's name heads columns of the outputs, beside these.
+_TAKEN = re.compile(
+    r"ndcg|hits?|kg|users|setting|split|backbone|method|catalog|chosen|pareto|burden|green_index|user_id|item_id|rank"
+    r"|score|fallback|title|category|held_out|group|trial|status|winner|checkpoints|goal_met|.*_(change|se|low|high)"
+)
+
+
+def check_indicators(indicators: dict[str, Indicator]) -> dict[str, Indicator]:
+    for name in indicators:
+        if not name.isidentifier() or _TAKEN.fullmatch(name):
+            raise ValueError(f"{name!r} cannot name an indicator. Choose another word, and give the header as `column`")
+    if KG in indicators and (indicators[KG].better != "lower" or indicators[KG].column):
+        raise ValueError("kg_co2e takes only a weight. Its header is read.columns.items.kg_co2e")
+    if not any(each.weight for each in indicators.values()):
+        raise ValueError("give at least one indicator a weight above 0")
+    return indicators
 
 
 @dataclass(frozen=True)

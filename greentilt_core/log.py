@@ -1,5 +1,6 @@
 """The interaction log as arrays, and the ranking questions that can be asked of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -48,6 +49,12 @@ class Ragged:
         """The distinct items of each row, in ascending order."""
         pairs = np.unique(rows.astype(np.int64) << 32 | items)
         return cls(np.searchsorted(pairs >> 32, np.arange(n_rows + 1)), (pairs & 0xFFFFFFFF).astype(np.int32))
+
+    @staticmethod
+    def join(parts: Sequence["Ragged"]) -> "Ragged":
+        """The rows of all parts, one after another."""
+        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        return Ragged(offsets, np.concatenate([part.items for part in parts]))
 
     def take(self, rows: np.ndarray) -> "Ragged":
         return Ragged.from_spans(self.items, self.offsets[rows], self.offsets[rows + 1])

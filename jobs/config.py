@@ -1,26 +1,34 @@
 """The one tree of settings behind YAML, flags and Python."""
 
+import copy
 import os
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
 import yaml
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from grace.settings import GraceSettings
 from greentilt_core.backbones.settings import TrainSettings, check_backbone
 from greentilt_core.choice import ChoiceSettings
 from greentilt_core.data_settings import DataSettings, ReadSettings
 from greentilt_core.errors import InputError
-from greentilt_core.indicators import CARBON_ALONE, KG, Indicator
+from greentilt_core.indicators import CARBON_ALONE, KG, Indicator, check_indicators
 from greentilt_core.settings import Settings
 from jobs.cluster_settings import ClusterSettings
 from jobs.tune_settings import TuneSettings
 from pcf.settings import EstimateSettings
-from rerank.settings import Method, RerankSettings
+from rerank.settings import Reranker, RerankSettings
 
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+
+
+Method = Literal[Reranker, "grace"]
+
+DEFAULT_METHODS: tuple[Method, ...] = "linear", "utility"
+VARYING = "method", "grace", "rerank", "choice"  # what a variant may set
 
 
 class CheckpointSettings(Settings):
@@ -41,10 +49,14 @@ class Config(Settings):
     checkpoint: CheckpointSettings | None = None
 
     backbones: tuple[str, ...] = ()  # none: the checkpoint's if there is one, else bpr
-    methods: tuple[Method, ...] = ("linear",)
+    methods: tuple[Method, ...] = DEFAULT_METHODS
     indicators: dict[str, Indicator] = CARBON_ALONE
     seed: int = Field(0, ge=0, lt=2**32)
     refit: bool = True  # ship a model that ignores histories only after training it again on every event
+    backtest: bool | None = None  # None: where the saving rests on estimates, and some footprints are measured
+
+    catalogs: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by name, the settings in which each differs
+    variants: dict[str, dict[str, Any]] = Field(default_factory=dict)  # more methods to measure, each with its settings
 
     read: ReadSettings = Field(default_factory=ReadSettings)
     data: DataSettings = Field(default_factory=DataSettings)
@@ -66,6 +78,8 @@ class Config(Settings):
                 for e in error.errors()
             ]
             raise InputError("\n".join(problems)) from None
+        self.catalog_configs()
+        self.variant_configs()
 
     @field_validator("backbones", "methods", mode="before")
     @classmethod
@@ -76,6 +90,48 @@ class Config(Settings):
     @classmethod
     def _known_backbones(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(check_backbone, names)))
+
+    @field_validator("methods")
+    @classmethod
+    def _each_method_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
+
+    @field_validator("indicators")
+    @classmethod
+    def _sound_indicators(cls, indicators: dict[str, Indicator]) -> dict[str, Indicator]:
+        return check_indicators(indicators)
+
+    @model_validator(mode="after")
+    def _like_for_like_has_a_pool(self) -> Self:
+        if self.rerank.like_for_like and (others := {"folded", "grace"} & set(self.methods)):
+            raise ValueError(f"rerank.like_for_like re-ranks a pool, and {min(others)} has none. Drop one")
+        return self
+
+    def catalog_configs(self) -> dict[str, Self]:
+        for name, own in self.catalogs.items():
+            if not re.fullmatch(r"\w[\w &-]*", name) or name in ("stages", "faiss") or "catalogs" in own:
+                raise InputError(f"catalogs: {name!r} names a folder. Use letters, digits, spaces and hyphens.")
+        label = {name: {"label": f"{self.label}: {name}" if self.label else name} for name in self.catalogs}
+        return {name: self._part("catalogs", name, label[name] | own) for name, own in self.catalogs.items()}
+
+    def variant_configs(self) -> dict[str, Self]:
+        configs = {}
+        for name, own in self.variants.items():
+            dotted = _dotted(own)
+            fixed = [key for key in dotted if key.split(".")[0] not in VARYING or key in ("rerank.k", "rerank.pool")]
+            if fixed or "method" not in dotted or name.lower() in ("none", "control") or name in get_args(Method):
+                raise InputError(
+                    f"variants.{name}: a variant has a name of its own and a `method`, and may set grace.*, choice.* "
+                    f"and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."
+                )
+            configs[name] = self._part("variants", name, {"methods": [dotted.pop("method")], "catalogs": {}} | dotted)
+        return configs
+
+    def _part(self, group: str, name: str, own: dict[str, Any]) -> Self:
+        try:
+            return self.with_overrides({group: {}} | _dotted(own))
+        except InputError as error:
+            raise InputError(f"{group}.{name}: {error}") from None
 
     @property
     def indicator_headers(self) -> dict[str, str]:
@@ -92,6 +148,15 @@ class Config(Settings):
         return type(self)(**_overridden(self.model_dump(exclude_unset=True), overrides))
 
 
+def _dotted(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """A group of settings becomes its members, so that it adds to a config's own group and does not replace it."""
+    flat = {}
+    for name, value in tree.items():
+        is_group = isinstance(value, dict) and value and name not in ("indicators", "variants")
+        flat |= {f"{name}.{key}": each for key, each in value.items()} if is_group else {name: value}
+    return flat
+
+
 def _overridden(tree: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in overrides.items():
         # A key of tune.space is itself a dotted name.
@@ -101,7 +166,7 @@ def _overridden(tree: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
             if not isinstance(branch.get(parent), dict):
                 branch[parent] = {}
             branch = branch[parent]
-        branch[leaf] = value
+        branch[leaf] = copy.deepcopy(value)
     return tree
 
 

@@ -6,16 +6,23 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core.errors import InputError
+from greentilt_core.indicators import BURDEN, Impacts
 from greentilt_core.progress import say
-from jobs.carbon import Carbon
-from jobs.logs import read_item_ids, read_user_ids
-from jobs.scorers import Scorer
+from greentilt_core.storage import Location
+from greentilt_core.tables.read import Table
+from jobs.catalog import Catalog, count_uncatalogued, impacts_recipe
+from jobs.logs import read_item_ids
+from jobs.policy import Policy
+from jobs.results import Curve
+from jobs.store import Facts, RunStore, Stage
 from jobs.tasks import Tasks, user_shards
-from rerank import linear
-from rerank.candidates import Candidates
+from pcf.catalog import MEDIAN, with_median
+from rerank.candidates import Candidates, index_candidates
+from rerank.lists import rerank
+from rerank.rule import Rule
 
 
-def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, carbon: Carbon) -> pd.DataFrame:
+def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impacts: Impacts) -> pd.DataFrame:
     ranked = lists.ranked
     return pd.DataFrame(
         {
@@ -23,34 +30,44 @@ def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, carbo
             "rank": ranked.positions + 1,
             "item_id": item_ids.take(ranked.items),
             "score": lists.scores.astype(np.float64),
-            "kg_co2e": carbon.kg[ranked.items],
+            **{name: values[ranked.items] for name, values in impacts.measures.items() if name != BURDEN},
         }
     )
 
 
+def lists_stage(store: RunStore, tasks: Tasks, data: Stage, curve: Curve, impacts: Impacts, k: int) -> Stage:
+    policy = curve.policy
+
+    def build(folder: Location) -> Facts:
+        lists = serve_lists(tasks, policy, impacts, k)
+        (folder / "lists.parquet").write_frame(lists)
+        first = lists[lists["rank"] == 1]
+        return {"users": len(first), "fallback_users": int(first["fallback"].sum())}
+
+    candidates = curve.ranked.candidates.manifest["settings"]
+    settings = {"rule": policy.rule, "setting": policy.setting, "k": k, "candidates": candidates}
+    return store.stage("lists", settings, {"data": data, "model": curve.ranked.model, **impacts_recipe(impacts)}, build)
+
+
 def serve_lists(
     tasks: Tasks,
-    scorer: Scorer,
-    footprints: pd.DataFrame | None,
-    lam: float | None,
+    policy: Policy,
+    impacts: Impacts,
     k: int,
     user_ids: np.ndarray | None = None,
     allowed_ids: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Lists for `user_ids`, or for every user of the run. With `lam` None they are the scorer's own."""
-    known, item_ids = read_user_ids(scorer.folder), read_item_ids(scorer.folder)
+    """Lists for `user_ids`, or for every user whom the scorer knows."""
+    scorer = policy.scorer
+    known, items = scorer.user_ids(), pd.Index(read_item_ids(scorer.folder), dtype="str")
     wanted = known if user_ids is None else pd.Index(user_ids, dtype="str")
-    users, items = known.get_indexer(wanted), pd.Index(item_ids, dtype="str")
-    allowed = None if allowed_ids is None else items.isin(allowed_ids)
-    if allowed is not None and not allowed.any():
-        raise InputError(f"No allowed item is among the run's, such as {items[0]!r}. Both must spell their ids alike.")
-    carbon = Carbon.of(footprints, item_ids)
-    work = partial(_serve_shard, scorer, carbon, lam, k, allowed)
+    users = known.get_indexer(wanted)
+    work = partial(_serve_shard, policy, impacts, k, _allowed_items(items, allowed_ids))
     shards = user_shards(len(users))
     served = tasks.map("Making the lists", work, [users[s.start : s.stop] for s in shards], scorer.model is not None)
     tables = [
-        lists_table(lists, wanted[shard.start : shard.stop], items, carbon).assign(fallback=fallback[lists.ranked.rows])
-        for shard, (lists, fallback) in zip(shards, served, strict=True)
+        lists_table(lists, wanted[shard.start : shard.stop], items, impacts).assign(fallback=cold[lists.ranked.rows])
+        for shard, (lists, cold) in zip(shards, served, strict=True)
     ]
     table = pd.concat(tables, ignore_index=True)
     if fallbacks := sum(int(fallback.sum()) for _, fallback in served):
@@ -60,8 +77,40 @@ def serve_lists(
     return table
 
 
+def rerank_table(
+    candidates: Table,
+    catalog: Catalog,
+    rule: Rule,
+    setting: float,
+    pool: int | None,
+    k: int,
+    allowed_ids: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """Lists from a table of scores, in this process."""
+    if rule.like_for_like:
+        catalog.require_categories()
+    scored, user_ids, item_ids = index_candidates(candidates.frame)
+    ids = item_ids.to_numpy(object)
+    unknown = count_uncatalogued(ids, catalog.items, catalog.source, candidates)
+    if catalog.footprints is not None:
+        unknown = int((with_median(catalog.footprints, ids)["source"] == MEDIAN).sum())
+    if unknown:
+        say(f"Items without a footprint, given the catalog median: {unknown:,}")
+    if (allowed := _allowed_items(item_ids, allowed_ids)) is not None:
+        scored = scored.where(allowed[scored.ranked.items])
+    impacts = catalog.impacts(ids)
+    return lists_table(rerank(rule, setting, scored.head(pool), impacts, k), user_ids, item_ids, impacts)
+
+
+def _allowed_items(items: pd.Index, allowed_ids: np.ndarray | None) -> np.ndarray | None:
+    allowed = None if allowed_ids is None else items.isin(allowed_ids)
+    if allowed is not None and not allowed.any():
+        raise InputError(f"No allowed item is among the run's, such as {items[0]!r}. Both must spell their ids alike.")
+    return allowed
+
+
 def _serve_shard(
-    scorer: Scorer, carbon: Carbon, lam: float | None, k: int, allowed: np.ndarray | None, users: np.ndarray
+    policy: Policy, impacts: Impacts, k: int, allowed: np.ndarray | None, users: np.ndarray
 ) -> tuple[Candidates, np.ndarray]:
-    candidates, fallback = scorer.serve(users, allowed)
-    return candidates.head(k) if lam is None else linear.rerank(candidates, carbon.scaled, lam, k), fallback
+    candidates, fallback = policy.scorer.serve(users, allowed)
+    return policy.lists(candidates, impacts, k), fallback

@@ -1,48 +1,57 @@
-"""The stages of `run`, `train` and `sweep`, in order."""
+"""The stages of `run`, `train`, `finetune`, `tune` and `sweep`, in order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from greentilt_core.backbones.settings import catalog_columns, is_sequential
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
+from greentilt_core.indicators import KG, Impacts
 from greentilt_core.tables.read import Table
-from jobs.candidates import backbone_candidates, own_candidates
-from jobs.carbon import Carbon
+from jobs.candidates import Ranked, backbone_candidates, own_candidates
+from jobs.catalog import Catalog, catalog_stage, count_uncatalogued
 from jobs.checkpoints import imported_stage
-from jobs.config import Config
+from jobs.config import DEFAULT_METHODS, Config, Method
 from jobs.footprints import catalog_footprints, footprints_stage
-from jobs.lists import serve_lists
+from jobs.lists import lists_stage
 from jobs.logs import log_stage, read_item_ids
-from jobs.results import OWN_SCORES, POPULAR, Evaluation, best_on_validation
-from jobs.scorers import BackboneScorer, OwnScorer, Scorer
-from jobs.store import Facts, RunStore, Stage
-from jobs.sweeps import choice_stage, points_stage
+from jobs.methods import Methods
+from jobs.results import OWN_SCORES, POPULAR, Curve, Evaluation, best_backbone, best_method
+from jobs.retrieval import retrieval_stage
+from jobs.savings import Savings
+from jobs.scorers import OwnScorer, backbone_scorer
+from jobs.store import RunStore, Stage
+from jobs.suitability import DEFAULT_BACKBONE, refuse_unsuited, suits
 from jobs.tasks import Tasks
 from jobs.training import model_stage
 from pcf.catalog import own_footprints, with_median
-from rerank.settings import BACKBONE_POOL
 
-DEFAULT_BACKBONE = "bpr"
+WORTH_BACK_TESTING = 0.05  # the estimated share of the footprint shown, below which estimates cannot mislead much
 
 
 @dataclass
 class Pipeline:
-    """One study's stages. Each method adds to the fields that the summary is then written from."""
+    """One catalog's stages. Each method adds to the fields that the summary is then written from."""
 
     config: Config
     store: RunStore
     tables: dict[str, Table]
+    in_context: bool = True  # show GRACE beside its control and the re-rankers
     evaluations: list[Evaluation] = field(default_factory=list)
-    footprints: pd.DataFrame | None = None
     stored_footprints: Stage | None = None
     llm_fallbacks: dict[str, int] = field(default_factory=dict)
-    uncatalogued: int = 0
     imported: Stage | None = None
+    effects: Stage | None = None
+    back_test: Stage | None = None
+    indexes: dict[str, Stage] = field(default_factory=dict)  # of `folded`, by backbone
     data: Stage = field(init=False)  # the log, or the user's scores; it holds the id maps
     item_ids: np.ndarray = field(init=False)
+    uncatalogued: int = field(init=False)
+    catalog: Catalog = field(init=False)
+    stored_catalog: Stage = field(init=False)
+    impacts: Impacts = field(init=False)
+    backbones: list[str] = field(init=False)  # those with a model
     shipped: Evaluation = field(init=False)
     lists: Stage = field(init=False)
 
@@ -51,94 +60,116 @@ class Pipeline:
         return Tasks(self.config.cluster, self.store.root)
 
     def run(self) -> None:
-        config = self.config
-        self._begin(log_stage(self.store, self.tables["interactions"].frame, config.data), "interactions")
-        models = self._models()
-        for name, model in [*models.items(), (POPULAR, None)]:
-            scorer = backbone_scorer(name, self.data, model, config)
-            # Popularity is asked the same questions as the first backbone, so that the two compare.
-            per_event = bool(models) and is_sequential(next(iter(models)) if name == POPULAR else name)
-            candidates = backbone_candidates(self.store, self.tasks, scorer, self.data, model, per_event)
-            self._evaluate(scorer, model, candidates)
-        self._ship([each for each in self.evaluations if each.model or POPULAR in config.backbones])
+        self.prepare()
+        self.evaluations = [self.evaluate(name) for name in (*self.backbones, POPULAR)]
+        named = POPULAR in self.config.backbones
+        self._ship([each for each in self.evaluations if each.untouched.model or named])
 
     def sweep(self) -> None:
+        refuse_unsuited(self.config.methods, [OWN_SCORES])
         scores = own_candidates(self.store, self.tables["candidates"], self.tables["heldout"], self.config)
         self._begin(scores, "candidates")
-        self._evaluate(OwnScorer(OWN_SCORES, scores.folder), None, scores)
+        self.evaluations = [self._evaluate(Ranked(OwnScorer(OWN_SCORES, scores.folder), None, scores))]
         self._ship(self.evaluations)
 
-    def _begin(self, data: Stage, joined_table: str) -> None:
-        self.data, self.item_ids = data, read_item_ids(data.folder)
-        items = self.tables["items"]
-        self.uncatalogued = count_uncatalogued(self.item_ids, items, self.tables[joined_table])
-        if self.config.methods or any("indicator" in catalog_columns(name) for name in self.config.backbones):
-            self.footprints, self.llm_fallbacks = catalog_footprints(
-                self.store, items, self.tables.get("reference"), self.config
-            )
-        elif items.frame["kg_co2e"].notna().any():
-            self.footprints = with_median(own_footprints(items.frame))
-        if self.footprints is not None:
-            self.stored_footprints = footprints_stage(self.store, self.footprints)
-
-    def _models(self) -> dict[str, Stage]:
-        config, models = self.config, {}
-        if "timestamp" not in self.tables["interactions"].frame and config.train.recency is None:
-            config = config.model_copy(update={"train": config.train.model_copy(update={"recency": 0.0})})
+    def prepare(self) -> None:
+        """What all backbones share."""
+        config = self.config
+        log = log_stage(self.store, self.tables["interactions"].frame, config.data)
+        names = list(config.backbones or ([] if config.checkpoint else [DEFAULT_BACKBONE]))
         if config.checkpoint:
-            self.imported = imported_stage(self.store, self.data, config.checkpoint)
-            models[self.imported.facts["backbone"]] = self.imported
-        for name in config.backbones or ([] if models else [DEFAULT_BACKBONE]):
-            if name != POPULAR and name not in models:
-                models[name] = model_stage(self.store, name, self.data, self._features(name), config)
-        return models
+            self.imported = imported_stage(self.store, log, config.checkpoint)
+            names = list(dict.fromkeys([self.imported.facts["backbone"], *names]))
+        refuse_unsuited(config.methods, names)
+        self.backbones = [name for name in names if name != POPULAR]
+        self._begin(log, "interactions")
+
+    def model(self, name: str) -> Stage:
+        config = self.config
+        if self.imported and self.imported.facts["backbone"] == name:
+            return self.imported
+        if "timestamp" not in self.tables["interactions"].frame and config.train.recency is None:
+            config = config.with_overrides({"train.recency": 0.0})
+        return model_stage(self.store, name, self.data, self._features(name), config)
+
+    def evaluate(self, name: str) -> Evaluation:
+        model = None if name == POPULAR else self.model(name)
+        # Popularity is asked the same questions as the first backbone, so that the two compare.
+        per_event = bool(self.backbones) and is_sequential(self.backbones[0] if name == POPULAR else name)
+        scorer = backbone_scorer(name, self.data, model, self.config)
+        return self._evaluate(backbone_candidates(self.store, self.tasks, scorer, self.data, model, per_event))
+
+    def _begin(self, data: Stage, joined_table: str) -> None:
+        config, items, footprints = self.config, self.tables["items"], None
+        self.data, self.item_ids = data, read_item_ids(data.folder)
+        self.uncatalogued = count_uncatalogued(self.item_ids, items.frame, items.source, self.tables[joined_table])
+        reads_costs = any("indicator" in catalog_columns(name) for name in config.backbones)
+        if (config.methods or config.variants or reads_costs) and KG in config.indicators:
+            footprints, self.llm_fallbacks = catalog_footprints(self.store, items, self.tables.get("reference"), config)
+        elif items.frame[KG].notna().any():
+            footprints = with_median(own_footprints(items.frame))
+        if footprints is not None:
+            self.stored_footprints = footprints_stage(self.store, footprints)
+        self.catalog = Catalog.of(items, footprints, config.indicators)
+        self.stored_catalog, self.impacts = catalog_stage(self.store, self.catalog), self.catalog.impacts(self.item_ids)
+        if config.methods and config.rerank.like_for_like:
+            self.catalog.require_categories()
 
     def _features(self, backbone: str) -> pd.DataFrame:
         """Only what this backbone reads, so that it is not trained again when the rest changes."""
         listed = self.tables["items"].frame.set_index("item_id").reindex(self.item_ids).reset_index(drop=True)
-        features = listed.fillna({"category": "", "brand": ""})
-        features["indicator"] = Carbon.of(self.footprints, self.item_ids).kg
+        features = listed.fillna({"category": "", "brand": ""}).assign(indicator=self.impacts.cost)
         return features[list(catalog_columns(backbone))]
 
-    def _evaluate(self, scorer: Scorer, model: Stage | None, candidates: Stage) -> None:
-        config, name = self.config, scorer.name
-        lambdas = config.rerank.grid() if config.methods else [0.0]
-        carbon = Carbon.of(self.footprints, self.item_ids)
-        points = points_stage(self.store, self.tasks, name, candidates, carbon, lambdas, config.rerank.k)
-        choice = None
-        if config.methods and self.footprints is not None:
-            choice = choice_stage(
-                self.store, self.tasks, name, candidates, points, self.footprints, self.item_ids, config
-            )
-        table = (points.folder / "points.parquet").read_frame()
-        self.evaluations.append(Evaluation(scorer, model, candidates, table, choice))
+    def _evaluate(self, base: Ranked) -> Evaluation:
+        config, name, impacts = self.config, base.scorer.name, self.impacts
+        methods = Methods(self.store, self.tasks, self.data, base, impacts, config, self.in_context)
+        savings = self._savings(base, self.catalog)
+        asked = [savings.weighed(methods.curve(method)) for method in config.methods if suits(method, name)]
+        beside: list[Curve] = []
+        if self.in_context and (grace := next((curve for curve in asked if curve.method == "grace"), None)):
+            beside.append(methods.control(grace))
+            beside += [savings.weighed(methods.curve(each)) for each in DEFAULT_METHODS if len(asked) == 1]
+        for label, variant in config.variant_configs().items():
+            if base.model and suits(variant.methods[0], name):
+                curve = replace(methods, config=variant, with_control=False).curve(variant.methods[0])
+                beside.append(replace(savings.weighed(curve), method=label))
+        for folded in (curve for curve in asked if curve.method == "folded"):
+            self.indexes[name] = retrieval_stage(self.store, self.tasks, self.data, folded, impacts)
+        asked = asked or [methods.untouched()]
+        preferred = best_method(asked, config.choice, impacts.objective)
+        return Evaluation(base, asked + beside, preferred, tuple(impacts.measures), impacts.objective)
 
-    def _ship(self, eligible: list[Evaluation]) -> None:
-        self.shipped = shipped = best_on_validation(eligible)
-        k = self.config.rerank.k
+    def _savings(self, base: Ranked, catalog: Catalog) -> Savings:
+        shown = None if catalog.footprints is None else with_median(catalog.footprints, self.item_ids)
+        impacts = catalog.impacts(self.item_ids)
+        return Savings(self.store, self.tasks, base, impacts, shown, self.config.rerank.k, self.config.seed)
 
-        def build(folder: Location) -> Facts:
-            lists = serve_lists(self.tasks, shipped.scorer, self.footprints, shipped.setting, k)
-            (folder / "lists.parquet").write_frame(lists)
-            first = lists[lists["rank"] == 1]
-            return {"users": len(first), "fallback_users": int(first["fallback"].sum())}
+    def _ship(self, evaluations: list[Evaluation]) -> None:
+        changed = [each for each in evaluations if each.preferred.setting is not None]
+        self.shipped = best_backbone(changed or evaluations)
+        base, curve = self.shipped.untouched, self.shipped.preferred
+        if changed:
+            savings = self._savings(base, self.catalog)
+            self.effects = savings.effects(curve, self.catalog, self.item_ids)
+            self.back_test = self._back_test(savings, curve)
+        self.lists = lists_stage(self.store, self.tasks, self.data, curve, self.impacts, self.config.rerank.k)
 
-        settings = {"lambda": shipped.setting, "k": k, "candidates": shipped.candidates.manifest["settings"]}
-        inputs = {"data": self.data, "model": shipped.model, "footprints": self.footprints}
-        self.lists = self.store.stage("lists", settings, inputs, build)
+    def _back_test(self, real: Savings, curve: Curve) -> Stage | None:
+        """The decision's method once more, on a catalog whose measured footprints are hidden and estimated."""
+        config = self.config
+        if curve.saving is None or real.footprints is None or KG not in config.indicators:
+            return None
+        rests_on_estimates = curve.saving.facts["estimated_share"] >= WORTH_BACK_TESTING
+        if not (rests_on_estimates if config.backtest is None else config.backtest):
+            return None
+        if not config.backtest:
+            return None
+        from jobs.backtest import hidden_footprints
 
-
-def backbone_scorer(name: str, log: Stage, model: Stage | None, config: Config) -> BackboneScorer:
-    pool = config.rerank.pool or max(BACKBONE_POOL, config.rerank.k)
-    return BackboneScorer(name, log.folder, model.folder if model else None, pool, config.data.mask_seen)
-
-
-def count_uncatalogued(item_ids: np.ndarray, items: Table, other: Table) -> int:
-    """How many of the items that `other` names the catalog lacks. It must have some."""
-    missing = int((~pd.Index(item_ids, dtype="str").isin(items.frame["item_id"])).sum())
-    if missing == len(item_ids):
-        raise InputError(
-            f"No item of {other.source} (such as {item_ids[0]!r}) is in {items.source} (such as "
-            f"{items.frame['item_id'].iloc[0]!r}). Both must spell their ids alike, leading zeros included."
-        )
-    return missing
+        hidden = hidden_footprints(self.store, self.tables["items"], self.tables.get("reference"), config)
+        if hidden is None:
+            return None
+        savings = self._savings(real.base, replace(self.catalog, footprints=hidden))
+        methods = Methods(self.store, self.tasks, self.data, real.base, savings.impacts, config)
+        return savings.back_tested(methods.curve(cast(Method, curve.method)), real.footprints)

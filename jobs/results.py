@@ -1,61 +1,108 @@
-"""One backbone's points and choice, as rows of `points.parquet` and of the summary."""
+"""Each method's points and choice on one backbone, as rows of `points.parquet` and of the summary."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from greentilt_core.choice import ChoiceSettings, goal_met
+from greentilt_core.indicators import change_column
 from greentilt_core.intervals import Z_95
-from jobs.scorers import Scorer
+from jobs.candidates import Ranked
+from jobs.policy import Policy
 from jobs.store import Stage
+from rerank.rule import Rule
 
-POPULAR, OWN_SCORES = "popular", "own"
-MEASURES = "ndcg", "hit", "kg_co2e", "ndcg_change", "hit_change", "kg_change"
+POPULAR, OWN_SCORES = "popular", "own"  # as backbones
+UNTOUCHED, CONTROL = "none", "control"  # as methods; the control is GRACE with alpha 0
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Curve:
+    method: str  # or the name of a variant
+    points: pd.DataFrame
+    setting: float | None  # the chosen one
+    ranked: Ranked  # the candidates that its lists are made from
+    rule: Rule | None = None
+    choice: ChoiceSettings | None = None
+    saving: Stage | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.ranked.scorer, self.rule, self.setting)
+
+    def point(self, split: str) -> pd.Series:
+        """At the chosen setting."""
+        return self.points[(self.points["split"] == split) & (self.points["setting"] == (self.setting or 0))].iloc[0]
+
+    def met_goal(self, objective: str) -> bool:
+        validation = self.points[self.points["split"] == "validation"]
+        return self.choice is None or goal_met(validation, self.choice, objective)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    scorer: Scorer
-    model: Stage | None
-    candidates: Stage
-    points: pd.DataFrame
-    choice: Stage | None  # None when nothing is re-ranked
+    """One backbone under every method."""
+
+    untouched: Ranked
+    curves: list[Curve]
+    preferred: Curve  # the best on validation of those that may ship
+    measures: tuple[str, ...]
+    objective: str
 
     @property
-    def setting(self) -> float | None:
-        return None if self.choice is None else self.choice.facts["setting"]
-
-    def point(self, split: str, setting: float | None) -> pd.Series:
-        return self.points[(self.points["split"] == split) & (self.points["setting"] == (setting or 0))].iloc[0]
+    def name(self) -> str:
+        return self.untouched.scorer.name
 
     def labelled_points(self) -> pd.DataFrame:
-        table = self.points.assign(
-            backbone=self.scorer.name,
-            method="none" if self.choice is None else "linear",
-            chosen=self.points["setting"] == (self.setting or 0),
+        table = pd.concat(
+            curve.points.assign(
+                backbone=self.name, method=curve.method, chosen=curve.points["setting"] == (curve.setting or 0)
+            )
+            for curve in self.curves
         )
         first = ["backbone", "method", "split", "setting"]
         return table[[*first, *table.columns.difference(first, sort=False)]]
 
-    def results(self) -> list[dict[str, Any]]:
-        """The untouched backbone and the chosen setting, on test, with 95% intervals."""
-        rows = [self._row("none", None)]
-        if self.choice is not None:
-            low, high = self.choice.facts["kg_change_interval"] or (None, None)
-            rows.append(self._row("linear", self.setting) | {"kg_change_low": low, "kg_change_high": high})
-        return rows
+    def results(self) -> list[Row]:
+        """The untouched backbone, and each method at its chosen setting."""
+        untouched = Curve(UNTOUCHED, self.curves[0].points, None, self.untouched)
+        return [self.result(curve) for curve in (untouched, *(c for c in self.curves if c.method != UNTOUCHED))]
 
-    def _row(self, method: str, setting: float | None) -> dict[str, Any]:
-        point = self.point("test", setting)
-        row = {"backbone": self.scorer.name, "method": method, "setting": setting}
-        for measure in MEASURES:
-            value, error = float(point[measure]), float(point[f"{measure}_se"])
-            numbers = {"": value, "_se": error, "_low": value - Z_95 * error, "_high": value + Z_95 * error}
-            row |= {measure + suffix: x if math.isfinite(x) else None for suffix, x in numbers.items()}
-        return row | {"users": int(point["users"]), "hits": int(point["hits"])}
+    def result(self, curve: Curve) -> Row:
+        """On test, with 95% intervals."""
+        row = {"backbone": self.name, "method": curve.method, "setting": curve.setting}
+        row |= figures(curve.point("test"), self.measures)
+        if curve.saving is not None:
+            row["kg_change_low"], row["kg_change_high"] = curve.saving.facts["kg_change_interval"] or (None, None)
+        return row | {"goal_met": curve.met_goal(self.objective)}
 
 
-def best_on_validation(evaluations: list[Evaluation]) -> Evaluation:
-    """The most accurate at its chosen setting. Test figures have no say."""
-    return max(evaluations, key=lambda each: each.point("validation", each.setting)["ndcg"])
+def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> Row:
+    """A point's levels and changes with their 95% intervals, ready for JSON."""
+    levels, row = ("ndcg", "hit", *measures), {}
+    for name in (*levels, *map(change_column, levels)):
+        value, error = float(point[name]), float(point[f"{name}_se"])
+        numbers = {"": value, "_se": error, "_low": value - Z_95 * error, "_high": value + Z_95 * error}
+        row |= {name + suffix: x if math.isfinite(x) else None for suffix, x in numbers.items()}
+    return row | {"users": int(point["users"]), "hits": int(point["hits"])}
+
+
+def best_method(curves: list[Curve], choice: ChoiceSettings, objective: str) -> Curve:
+    """On validation: the greenest in the budget, or the most accurate that meets the target. The first of equals."""
+    reaching = [curve for curve in curves if choice.target is not None and curve.met_goal(objective)]
+    if reaching:
+        return max(reaching, key=lambda curve: curve.point("validation")["ndcg"])
+    return min(curves, key=lambda curve: round(curve.point("validation")[change_column(objective)], 12))
+
+
+def best_backbone(evaluations: list[Evaluation]) -> Evaluation:
+    """The most accurate at its choice, of those that meet the goal if any does. Test figures have no say."""
+    return max(
+        evaluations,
+        key=lambda each: (each.preferred.met_goal(each.objective), each.preferred.point("validation")["ndcg"]),
+    )

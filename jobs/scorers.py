@@ -4,14 +4,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
 from greentilt_core.log import Log, Part, Queries, Ragged
 from greentilt_core.popularity import popular_pools
 from greentilt_core.serving import best_items, without_history
 from greentilt_core.storage import Location
 from jobs import models
-from jobs.logs import load_log
+from jobs.config import Config
+from jobs.logs import StoredLog, load_log, read_user_ids
+from jobs.store import Stage
 from rerank.candidates import Candidates, Heldout
+from rerank.settings import BACKBONE_POOL
 
 STRANGER = -1  # the user index of an id that the run has never met
 
@@ -23,6 +27,16 @@ class BackboneScorer:
     model: Location | None  # None for popularity
     pool: int
     mask_seen: bool
+    priced: np.ndarray | None = None  # the items' costs: then candidates are the top `pool` at any price on them
+    today: StoredLog | None = None  # histories to serve from, in place of the run's
+
+    def user_ids(self) -> pd.Index:
+        return read_user_ids(self.folder) if self.today is None else self.today.user_ids
+
+    @property
+    def serving_weights(self) -> str:
+        refitted = self.model is not None and (self.model / models.REFITTED).is_file()
+        return models.REFITTED if refitted else models.VALIDATED
 
     def heldout(self, part: Part, users: range, per_event: bool) -> tuple[Heldout, int]:
         """The held-out queries of these users, and how many of them had no history to go by."""
@@ -34,14 +48,12 @@ class BackboneScorer:
 
     def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
         """Candidates from each user's whole history, and whether they are popularity's in place of the model's."""
-        stored = load_log(self.folder)
+        stored = self.today or load_log(self.folder)
         log = stored.log.unsplit()
         known = (users != STRANGER) & (users < log.n_users)
         queries = log.serving(np.where(known, users, 0))
         queries.history_end[~known] = log.offsets[0]
         filtered = stored.filtered.take(np.where(self.mask_seen, users, STRANGER) % len(stored.filtered))
-        refitted = self.model is not None and (self.model / models.REFITTED).is_file()
-        weights = models.REFITTED if refitted else models.VALIDATED
         # Filtered items are removed after ranking, so the pool is widened for them: most for the few who need it.
         widening = np.log2(1 + filtered.lengths // self.pool).astype(int)
         groups = [np.flatnonzero(widening == level) for level in np.unique(widening)]
@@ -49,21 +61,44 @@ class BackboneScorer:
         for rows in groups:
             barred = filtered.take(rows)
             pool = self.pool + int(barred.lengths.max())
-            candidates, cold[rows] = self._rank(weights, log, queries.take(rows), pool, allowed)
-            parts.append(candidates.without(barred).head(self.pool))
-        return Candidates.join(parts).take(np.argsort(np.concatenate(groups))), cold
+            candidates, cold[rows] = self._rank(self.serving_weights, log, queries.take(rows), pool, allowed)
+            limits = self.pool if self.priced is None else np.where(cold[rows], self.pool, log.n_items)
+            parts.append(_first(candidates.without(barred), limits))
+        return _in_order(parts, groups), cold
 
     def _rank(
         self, weights: str, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
     ) -> tuple[Candidates, np.ndarray]:
+        def popular(these: Queries) -> Candidates:
+            return Candidates.from_pools(popular_pools(log, these, min(pool, log.n_items), self.mask_seen, allowed))
+
         cold = without_history(log, queries)
         if self.model is None or cold.all():
-            pools = popular_pools(log, queries, min(pool, log.n_items), self.mask_seen, allowed)
-            return Candidates.from_pools(pools), cold
+            return popular(queries), cold
         model, trained_on = models.load_model(self.model / weights, self.folder)
-        known = models.read_known(self.model, trained_on)
-        pools = best_items(model, known, log, queries, pool, self.mask_seen, allowed)
-        return Candidates.from_pools(pools), known.cold(log, queries)
+        known = models.read_known(self.model, trained_on).with_newcomers(self.name, log.n_users)
+        cold = known.cold(log, queries)
+        if self.priced is None or cold.all():
+            return Candidates.from_pools(best_items(model, known, log, queries, pool, self.mask_seen, allowed)), cold
+        from rerank.folded import contenders
+
+        groups = [np.flatnonzero(cold), np.flatnonzero(~cold)]
+        warm = contenders(model, log, queries.take(groups[1]), self.priced, pool, self.mask_seen, known.among(allowed))
+        return _in_order([popular(queries.take(groups[0])), warm], groups), cold
+
+
+def backbone_scorer(name: str, log: Stage, model: Stage | None, config: Config) -> BackboneScorer:
+    pool = config.rerank.pool or max(BACKBONE_POOL, config.rerank.k)
+    return BackboneScorer(name, log.folder, model.folder if model else None, pool, config.data.mask_seen)
+
+
+def _first(candidates: Candidates, limits: np.ndarray | int) -> Candidates:
+    ranked = candidates.ranked
+    return candidates.where(ranked.positions < np.broadcast_to(limits, len(ranked))[ranked.rows])
+
+
+def _in_order(parts: list[Candidates], rows: list[np.ndarray]) -> Candidates:
+    return Candidates.join(parts).take(np.argsort(np.concatenate(rows)))
 
 
 @lru_cache(maxsize=2)
@@ -78,6 +113,9 @@ class OwnScorer:
     name: str
     folder: Location
     model: None = None
+
+    def user_ids(self) -> pd.Index:
+        return read_user_ids(self.folder)
 
     def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
         stored = _own_candidates(self.folder)

@@ -8,7 +8,7 @@ import yaml
 from plotly.offline import get_plotlyjs
 
 from greentilt.report import plots, wording
-from jobs.outputs import Summary
+from jobs.summary import Summary
 from pcf.footprints import format_kg
 
 
@@ -27,7 +27,9 @@ def fill(template: str, figures: dict[str, plots.Figure], **values: Any) -> str:
     return environment.get_template(template).render(figures=figures, plotly=get_plotlyjs(), **values)
 
 
-def render(summary: Summary, points: pd.DataFrame) -> str:
+def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str:
+    if "catalogs" in summary:
+        return fill("base.html", {})
     decision, figures = summary["decision"], {}
     if decision["method"] != "none":
         figures = {

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from greentilt_core.tables.read import IN_BOTH_SPLITS
-from jobs.outputs import Summary
 from jobs.results import OWN_SCORES, POPULAR
+from jobs.summary import Summary
 from pcf.catalog import MEDIAN
 from pcf.footprints import format_kg
 
@@ -137,3 +137,7 @@ def results_table(summary: Summary) -> pd.DataFrame:
 
 def _change(row: Row, measure: str) -> str:
     return "" if row["method"] == "none" else f"{signed(row[measure])} ({interval(row, measure)})"
+
+
+def study_sentence(summary: Summary) -> str:
+    return " ".join(f"{name}: {each['sentence']}" for name, each in summary["catalogs"].items())

@@ -14,7 +14,7 @@ def blocks(page, language):
 
 
 def test_every_config_in_the_docs_loads(tmp_path):
-    configs = [text for page in PAGES for text in blocks(page, "yaml")]
+    configs = [text for page in PAGES for text in blocks(page, "yaml") if not text.startswith("apiVersion")]
     for text in [*configs, *(file.read_text() for file in ROOT.glob("configs/*.yaml"))]:
         (tmp_path / "study.yaml").write_text(text)
         assert Config.load(tmp_path / "study.yaml") != Config()

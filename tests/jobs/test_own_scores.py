@@ -28,7 +28,10 @@ def test_the_summary_agrees_with_the_lists(tmp_path):
     result = study.sweep(candidates, items, heldout)
     decision, test = result.summary["decision"], heldout[1::2]
     assert decision["setting"] > 0
-    lists = study.rerank(candidates, items, lam=decision["setting"])
+    lam = result.results.set_index("method")["setting"]["linear"]
+    by_lambda = study.recommend(method="linear").drop(columns="fallback")
+    pd.testing.assert_frame_equal(study.rerank(candidates, items, lam=lam), by_lambda)
+    lists = study.recommend(candidates=candidates)
     pd.testing.assert_frame_equal(lists, result.lists.drop(columns="fallback"))
     assert decision["ndcg"] == pytest.approx((1 / np.log2(lists.merge(test)["rank"] + 1)).sum() / 1000)
     assert decision["kg_co2e"] == pytest.approx(lists[lists["user_id"].isin(test["user_id"])]["kg_co2e"].mean())
@@ -53,6 +56,17 @@ def test_ray_workers_give_the_same_bits_as_one_process(monkeypatch, tmp_path):
     pd.testing.assert_frame_equal(sharded.points, whole.points, check_exact=True)
     pd.testing.assert_frame_equal(sharded.lists, whole.lists, check_exact=True)
     assert whole.summary["data"]["events"] == {"validation": 1500, "test": 1500}
+
+
+def test_like_for_like_keeps_the_category_of_each_slot():
+    candidates, items, heldout = scored_shop(1000)
+    study = Study(Config(rerank={"like_for_like": True}, choice={"budget": 0.5}))
+    with pytest.raises(InputError, match="needs categories"):
+        study.sweep(candidates, items, heldout)
+    result = study.sweep(candidates, items.assign(category=list("abc") * 20), heldout)
+    assert result.summary["split"] == pytest.approx({"within": result.summary["decision"]["kg_change"], "mix": 0})
+    assert result.summary["split"]["within"] < -0.1
+    assert (result.lists["item_id"].astype(int) % 3).equals(study.recommend(method="none")["item_id"].astype(int) % 3)
 
 
 def test_a_hand_worked_list():

@@ -11,6 +11,7 @@ from greentilt import Config, InputError, Study
 from greentilt.demo.shop import SHELVES
 
 OUTPUTS = ["report.html", "footprints.parquet", "points.parquet", "lists.parquet", "summary.json"]
+CHOICE = {"saving", "effects", "lists"}  # the stages that follow from a chosen setting
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def folder(shop_run, tmp_path):
 
 
 def stages(result):
-    return {name.rpartition("-")[0] for name in result.computed}
+    return {name.partition("-")[0] for name in result.computed}
 
 
 def test_the_planted_answer_is_found(shop_run):
@@ -54,12 +55,17 @@ def test_an_items_own_footprint_wins_and_the_rest_are_estimated(shop, shop_run):
 
 
 def test_lambda_is_the_greenest_within_the_budget_on_validation(shop_run):
-    points = shop_run[1].points.query("backbone == 'bpr' and split == 'validation'").reset_index()
+    points = shop_run[1].points.query("backbone == 'bpr' and method == 'linear' and split == 'validation'")
+    points = points.reset_index()
     (at,) = np.flatnonzero(points["chosen"])
     safe = points["ndcg_change"] - 1.28 * points["ndcg_change_se"] >= -0.05
     assert safe[: at + 1].all()
     assert not safe[at + 1]
-    assert shop_run[1].summary["decision"]["setting"] == points["setting"][at]
+    assert (
+        shop_run[1].results.query("backbone == 'bpr' and method == 'linear'")["setting"].item() == points["setting"][at]
+    )
+    chosen = shop_run[1].points.query("backbone == 'bpr' and chosen and split == 'validation'").set_index("method")
+    assert shop_run[1].summary["decision"]["method"] == chosen["kg_co2e"].idxmin()
 
 
 def test_a_second_run_computes_and_rewrites_nothing(shop, folder, tmp_path):
@@ -70,18 +76,17 @@ def test_a_second_run_computes_and_rewrites_nothing(shop, folder, tmp_path):
 
 
 def test_a_change_repeats_only_what_depends_on_it(shop, folder):
-    tighter = Config(choice={"budget": 0.03}, cluster={"workers": 1})
-    assert stages(Study(tighter, folder).run(*shop)) == {"choice-bpr", "choice-popular", "lists"}
+    tighter = Config(choice={"budget": 0.03}, backtest=False, cluster={"workers": 1})
+    assert stages(Study(tighter, folder).run(*shop)) == CHOICE
     measured = shop[1].fillna({"kg_co2e": 3.0})
-    repeated = {"footprints", "points-bpr", "choice-bpr", "points-popular", "choice-popular", "lists"}
-    assert stages(Study(Config(), folder).run(shop[0], measured)) == repeated
+    assert stages(Study(Config(), folder).run(shop[0], measured)) == CHOICE | {"footprints", "points"}
 
 
 def test_a_damaged_stage_is_made_again_to_the_same_bits(shop, shop_run, folder):
     shard = sorted(folder.glob("stages/candidates-bpr-*/test-*"))[1]
     shard.write_bytes(shard.read_bytes()[:100])
     result = Study(Config(), folder).run(*shop)
-    assert stages(result) == {"candidates-bpr"}
+    assert stages(result) == {"candidates"}
     assert result.summary == shop_run[1].summary
 
 
