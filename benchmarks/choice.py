@@ -23,6 +23,7 @@ from rerank.plan import plan
 from rerank.settings import RerankSettings
 
 SETTINGS, CHOICE = RerankSettings(), ChoiceSettings()
+METHODS = "linear", "utility"
 SAVINGS = np.arange(1, 8) / 10  # where the frontiers are compared
 
 
@@ -47,61 +48,68 @@ def points(rule, grid, heldout, impacts):
     return frontier.points(sweep(rule, grid, heldout, impacts, SETTINGS.k), grid)
 
 
-def decide(method, validation, impacts):
-    """The rule, its grid and the position of the chosen setting, from validation alone."""
-    rule, grid = plan(method, validation, impacts, SETTINGS)
-    return rule, grid, choose(points(rule, grid, validation, impacts), CHOICE)
+def decide(validation, impacts, settings):
+    """From validation alone: each method's rule, grid and chosen setting, and the name of the greenest."""
+    plans, changes = {}, {}
+    for method in METHODS:
+        rule, grid = plan(method, validation, impacts, settings)
+        curve = points(rule, grid, validation, impacts)
+        chosen = curve.iloc[choose(curve, CHOICE)]
+        plans[method], changes[method] = (rule, grid, chosen["setting"]), chosen["kg_change"]
+    return plans, min(changes, key=changes.get)
 
 
-def measure(method, validation, test, impacts, draws):
-    """Per table, one row of figures."""
-    events = Heldout.join([validation, test])
-    events = events.take(np.argsort(events.users, kind="stable"))
-    rule, grid, chosen = decide(method, validation, impacts)
-    on_test, on_all = (points(rule, grid, part, impacts) for part in (test, events))
-    choice = on_test.loc[chosen, ["kg_change", "ndcg_change", "ndcg_change_se"]].to_dict()
-    return {
-        "Chosen on validation, measured on test": choice | (redrawn(method, events, impacts, draws) if draws else {}),
-        "NDCG change at a saving, on test": along(on_test),
-        "NDCG change at a saving, on all held-out events": along(on_all),
-    }
+def outcomes(plans, greenest, test, impacts):
+    rows = {name: points(rule, [0, setting], test, impacts).iloc[1] for name, (rule, _, setting) in plans.items()}
+    return pd.DataFrame(rows | {"decision": rows[greenest]}).T[["kg_change", "ndcg_change", "ndcg_change_se"]]
 
 
-def along(curve):
-    changes = np.interp(SAVINGS, -curve["kg_change"], curve["ndcg_change"], right=np.nan)
-    return {f"{saving:.0%}": change for saving, change in zip(SAVINGS, changes, strict=True)}
+def frontiers(plans, heldout, impacts):
+    rows = {}
+    for method, (rule, grid, _) in plans.items():
+        curve = points(rule, grid, heldout, impacts)
+        rows[method] = np.interp(SAVINGS, -curve["kg_change"], curve["ndcg_change"], right=np.nan)
+    return pd.DataFrame(rows, [f"{saving:.0%}" for saving in SAVINGS]).T
 
 
-def redrawn(method, events, impacts, draws):
-    """All held-out events, with the users halved anew for each draw. Calibration, grid and choice are made afresh."""
+def redrawn(plans, events, impacts, draws):
+    """The users are halved anew for each draw, and calibration and choice made afresh. The grids stay."""
+    settings = RerankSettings(lambdas=plans["linear"][1], grids={"utility": plans["utility"][1]})
     users, user_of = np.unique(events.users, return_inverse=True)
-    random, outcomes = np.random.default_rng(0), []
+    random, tables = np.random.default_rng(0), []
     for _ in range(draws):
         first = (random.permutation(len(users)) < len(users) // 2)[user_of]
-        rule, grid, chosen = decide(method, events.take(np.flatnonzero(first)), impacts)
-        outcomes.append(points(rule, [0, grid[chosen]], events.take(np.flatnonzero(~first)), impacts).iloc[1])
-    table = pd.DataFrame(outcomes)
-    return {"halves: held": (table["ndcg_change"] >= -CHOICE.budget).mean(), "halves: kg": table["kg_change"].mean()}
+        validation, test = events.take(np.flatnonzero(first)), events.take(np.flatnonzero(~first))
+        tables.append(outcomes(*decide(validation, impacts, settings), test, impacts))
+    table = pd.concat(tables)
+    return table.assign(held=table["ndcg_change"] >= -CHOICE.budget).groupby(level=0, sort=False).mean()
+
+
+def measure(validation, test, impacts, draws):
+    events = Heldout.join([validation, test])
+    events = events.take(np.argsort(events.users, kind="stable"))
+    plans, greenest = decide(validation, impacts, SETTINGS)
+    yield "Chosen on validation, measured on test", outcomes(plans, greenest, test, impacts)
+    yield "NDCG change at a saving, on test", frontiers(plans, test, impacts)
+    yield "NDCG change at a saving, on all held-out events", frontiers(plans, events, impacts)
+    if draws:
+        yield f"Means over {draws} halves of all held-out events", redrawn(plans, events, impacts, draws)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+")
     parser.add_argument("--backbone", default="sasrec")
-    parser.add_argument("--methods", nargs="+", default=["linear", "utility"])
     parser.add_argument("--draws", type=int, default=200)
     arguments = parser.parse_args()
-    tables = {}
+    results = {}
     for run in arguments.runs:
-        data = load(run, arguments.backbone)
-        for method in arguments.methods:
-            for title, row in measure(method, *data, arguments.draws).items():
-                tables.setdefault(title, {})[Path(run).name, method] = row
-    for title, rows in tables.items():
-        table = pd.DataFrame(rows).T
-        if len(arguments.runs) > 1:
-            table = pd.concat([table, pd.concat({"mean": table.groupby(level=1, sort=False).mean()})])
-        print(f"\n{title}\n{table.to_string(float_format='{:.1%}'.format)}")
+        for title, table in measure(*load(run, arguments.backbone), arguments.draws):
+            results.setdefault(title, {})[run] = table
+    for title, tables in results.items():
+        if len(tables) > 1:
+            tables["mean"] = sum(tables.values()) / len(tables)
+        print(f"\n{title}\n{pd.concat(tables).to_string(float_format='{:.1%}'.format)}")
 
 
 if __name__ == "__main__":

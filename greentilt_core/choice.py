@@ -10,9 +10,9 @@ from greentilt_core.settings import Settings
 
 class ChoiceSettings(Settings):
     budget: float = Field(0.05, ge=0, le=1)  # the share of NDCG that may be lost
-    # In standard errors, kept clear of the budget on validation. The test split errs as well, so 1.4 is one
-    # standard error of their difference, and the budget holds there about five times in six.
-    margin: float = Field(1.4, ge=0)
+    # In standard errors, kept clear of the budget on validation. It must also cover the test split's own error,
+    # and the luck of taking the greener of two methods: benchmarks/choice.py measures how often it does.
+    margin: float = Field(1.6, ge=0)
     target: float | None = Field(None, gt=0, le=1)  # the share of the objective to cut, in place of the budget
 
 

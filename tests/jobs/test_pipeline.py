@@ -58,7 +58,7 @@ def test_lambda_is_the_greenest_within_the_budget_on_validation(shop_run):
     points = shop_run[1].points.query("backbone == 'bpr' and method == 'linear' and split == 'validation'")
     points = points.reset_index()
     (at,) = np.flatnonzero(points["chosen"])
-    safe = points["ndcg_change"] - 1.28 * points["ndcg_change_se"] >= -0.05
+    safe = points["ndcg_change"] - 1.6 * points["ndcg_change_se"] >= -0.05
     assert safe[: at + 1].all()
     assert not safe[at + 1]
     assert (
