@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from rerank.calibration import FEATURES, features, standardise
 from rerank.candidates import Candidates, Heldout
@@ -30,6 +28,9 @@ def fit(sample: Heldout) -> Calibration:
 
 
 def _fit(candidates: Candidates, hits: np.ndarray, logarithm: bool) -> tuple[Calibration, float]:
+    from scipy.optimize import minimize  # slow to import, and every command would wait for it
+    from scipy.special import expit
+
     standard, log_spreads = standardise(candidates, logarithm)
     varied = log_spreads[np.isfinite(log_spreads)]
     typical = round(float(np.quantile(varied, 0.5, method="lower")), 4) if len(varied) else 0.0
