@@ -3,13 +3,15 @@
 numba's cache watches only the file of the function that is called: after editing kernel.py, touch crossings.py too.
 """
 
+from typing import Any
+
 from numba import njit
 from numba.extending import register_jitable
 
 from rerank import crossings, kernel
 
 # Nothing is allocated, so no references need counting.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 for part in (
     *(kernel.find_slots, kernel.find_contenders, kernel.ahead, kernel.mend, kernel.rank_of, kernel.groups_in),

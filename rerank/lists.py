@@ -93,6 +93,6 @@ def _flat(ragged: Ragged) -> tuple[np.ndarray, np.ndarray]:
 
 def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
     """Of one type whatever its source, so that the kernel is compiled once."""
-    view = np.require(array, dtype, "CA").view()
+    view = np.require(array, dtype, ["C", "A"]).view()
     view.flags.writeable = False
     return view
