@@ -8,7 +8,6 @@ import numpy as np
 from greentilt_core.backbones.settings import BACKBONES, is_sequential
 from greentilt_core.log import Log, Queries
 from greentilt_core.pools import Pools
-from greentilt_core.popularity import popular_pools
 
 if TYPE_CHECKING:
     from greentilt_core.backbones.base import Backbone
@@ -54,6 +53,7 @@ def best_items(
     mask_seen: bool,
     allowed: np.ndarray | None = None,
 ) -> Pools:
+    from greentilt_core.popularity import popular_pools
     from greentilt_core.ranking import top_k
 
     pool = min(pool, log.n_items)

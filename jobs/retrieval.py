@@ -17,7 +17,6 @@ from jobs.scorers import BackboneScorer
 from jobs.store import Facts, RunStore, Stage
 from jobs.tasks import Tasks
 from rerank.costs import item_costs
-from rerank.folded import fold_items, fold_users
 
 INDEX, ITEMS, USERS = "items.faiss", "items.parquet", "users.parquet"
 
@@ -43,6 +42,8 @@ def retrieval_stage(store: RunStore, tasks: Tasks, data: Stage, folded: Curve, i
 def _export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder: Location, shard: range) -> pa.Table:
     """The vectors of those users whom the model knows. The first shard also writes the items."""
     import torch
+
+    from rerank.folded import fold_items, fold_users
 
     assert scorer.model is not None
     stored = load_log(scorer.folder)

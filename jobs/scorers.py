@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core.log import Log, Part, Queries, Ragged
-from greentilt_core.popularity import popular_pools
 from greentilt_core.serving import best_items, without_history
 from greentilt_core.storage import Location
 from jobs import models
@@ -69,6 +68,9 @@ class BackboneScorer:
     def _rank(
         self, weights: str, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
     ) -> tuple[Candidates, np.ndarray]:
+        from greentilt_core.popularity import popular_pools
+        from rerank.folded import contenders
+
         def popular(these: Queries) -> Candidates:
             return Candidates.from_pools(popular_pools(log, these, min(pool, log.n_items), self.mask_seen, allowed))
 
@@ -80,8 +82,6 @@ class BackboneScorer:
         cold = known.cold(log, queries)
         if self.priced is None or cold.all():
             return Candidates.from_pools(best_items(model, known, log, queries, pool, self.mask_seen, allowed)), cold
-        from rerank.folded import contenders
-
         groups = [np.flatnonzero(cold), np.flatnonzero(~cold)]
         warm = contenders(model, log, queries.take(groups[1]), self.priced, pool, self.mask_seen, known.among(allowed))
         return _in_order([popular(queries.take(groups[0])), warm], groups), cold

@@ -14,7 +14,7 @@ from greentilt.cli import main
 try:
     main()
 finally:
-    print(*sorted({"torch", "ray", "pandas"} & set(sys.modules)), file=sys.stderr)
+    print(*sorted({"torch", "ray", "numba", "pandas"} & set(sys.modules)), file=sys.stderr)
 """
 
 
@@ -35,7 +35,12 @@ def refusal(capsys, command):
 
 @pytest.mark.parametrize(
     ("command", "loaded"),
-    [("--help", ""), ("run --help", ""), ("rerank scores.csv --items items.csv --lambda 1 --out a.csv", "pandas")],
+    [
+        ("--help", ""),
+        ("run --help", ""),
+        ("check scores.csv items.csv", "pandas"),
+        ("rerank scores.csv --items items.csv --lambda 1 --out a.csv", "pandas"),
+    ],
 )
 def test_quick_commands_import_neither_torch_nor_ray(files, command, loaded):
     done = subprocess.run([sys.executable, "-c", SPY, *command.split()], capture_output=True, text=True, check=True)

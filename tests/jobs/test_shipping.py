@@ -15,6 +15,7 @@ from tests.backbones.planted import fit, make_trainer
 from tests.backbones.test_checkpoint import checkpoint_of, ids_of
 
 METHODS = ["linear", "utility", "folded", "cfars", "fhfrs"]
+VARIANTS = {"In kind": {"method": "utility", "rerank": {"like_for_like": True}}}
 USER = "shopper-0001"
 
 
@@ -30,7 +31,9 @@ def study(request, tables, tmp_path_factory):
     (folder / "model.pth").write_bytes(checkpoint_of(fit(make_trainer(request.param, log, epochs=4))))
     (folder / "ids.json").write_text(json.dumps(ids_of(log)))
     checkpoint = {"file": folder / "model.pth", "ids": folder / "ids.json"}
-    study = Study(Config(checkpoint=checkpoint, methods=METHODS, choice={"target": 0.4}), folder / "run")
+    study = Study(
+        Config(checkpoint=checkpoint, methods=METHODS, choice={"target": 0.4}, variants=VARIANTS), folder / "run"
+    )
     study.run(*tables)
     return study
 
@@ -42,8 +45,8 @@ def items_of(lists, user=USER):
 def test_the_most_accurate_method_that_meets_the_target_ships(study):
     result = study.result()
     chosen = result.points.query("chosen and split == 'validation' and backbone != 'popular'").set_index("method")
-    assert chosen.index.tolist() == METHODS
-    assert result.summary["decision"]["method"] == chosen.query("kg_change <= -0.4")["ndcg"].idxmax()
+    assert chosen.index.tolist() == [*METHODS, *VARIANTS]
+    assert result.summary["decision"]["method"] == chosen.loc[METHODS].query("kg_change <= -0.4")["ndcg"].idxmax()
     pd.testing.assert_frame_equal(study.recommend(), result.lists)
 
 
@@ -54,11 +57,18 @@ def test_every_method_starts_from_the_untouched_ranking(study):
         assert study.recommend(method=method)["item_id"].tolist() != untouched
 
 
+def test_a_variant_keeps_its_own_settings(study, tables):
+    category = tables[1].set_index("item_id")["category"]
+    before, after = (study.recommend(method=method)["item_id"] for method in ("none", "in kind"))
+    assert not before.equals(after)
+    assert before.map(category).equals(after.map(category))
+
+
 def test_the_faiss_index_returns_the_lists_of_folded(study):
     folder = f"{study.folder}/faiss/{study.result().summary['decision']['backbone']}"
     index, users = faiss.read_index(f"{folder}/items.faiss"), pd.read_parquet(f"{folder}/users.parquet")
     item_ids = pd.read_parquet(f"{folder}/items.parquet")["item_id"].to_numpy()
-    scores, labels = index.search(np.stack(users["vector"]), 10 + users["seen"].map(len).max())
+    scores, labels = index.search(np.stack(users["vector"]), 10 + max(map(len, users["seen"])))
     unseen = np.array(
         [np.flatnonzero(~np.isin(row, seen))[:10] for row, seen in zip(labels, users["seen"], strict=True)]
     )
