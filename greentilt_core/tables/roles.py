@@ -51,7 +51,7 @@ def _columns(schema: Schema, layouts: list[Layout]) -> set[str]:
 def _choose(found: dict[str, set[str]], stem: str) -> list[str]:
     whole = [role for role, schema in SCHEMAS.items() if found[role] >= set(schema.required)]
     named = [role for role, words in NAMED_FOR.items() if role in whole and re.search(words, stem)]
-    if events := [role for role in ("interactions", "heldout", "candidates") if role in whole]:
+    if events := set(whole) & {"interactions", "heldout", "candidates"}:
         if hinted := [role for role in named if role in events]:
             return hinted[:1]
         if "candidates" in events and "timestamp" not in found["interactions"]:
