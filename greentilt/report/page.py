@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 from plotly.offline import get_plotlyjs
 
-from greentilt.report import plots, wording
+from greentilt.report import plots, terms, wording
 from jobs.summary import Summary
 from pcf.footprints import format_kg
 
@@ -19,8 +19,8 @@ def fill(template: str, figures: dict[str, plots.Figure], **values: Any) -> str:
     )
     environment.filters |= {
         "kg": format_kg,
-        "signed": wording.signed,
-        "interval": wording.interval,
+        "signed": terms.signed,
+        "interval": terms.interval,
         "grouped": "{:,}".format,
         "share": "{:.1%}".format,
     }
@@ -40,7 +40,7 @@ def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) 
         "run.html",
         figures,
         **summary,
-        before=wording.untouched(summary, decision["backbone"]),
+        before=terms.row_of(summary, decision["backbone"], "none"),
         table=wording.results_table(summary),
         settings_yaml=yaml.safe_dump(summary["config"], sort_keys=False, allow_unicode=True),
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt.report.wording import backbone_name
+from greentilt.report.terms import backbone_name
 from greentilt_core.intervals import Z_95
 from jobs.results import POPULAR
 from jobs.summary import Summary

@@ -1,56 +1,71 @@
 """A summary in words, for the report and the terminal alike."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
+from greentilt.report import terms
+from greentilt.report.terms import GRACE, METHODS, accuracy, backbone_name, counted, percent, row_of, signed
+from greentilt_core.indicators import BURDEN, KG, change_column
 from greentilt_core.tables.read import IN_BOTH_SPLITS
-from jobs.results import OWN_SCORES, POPULAR
+from jobs.results import CONTROL, POPULAR, UNTOUCHED, Row
 from jobs.summary import Summary
 from pcf.catalog import MEDIAN
-from pcf.footprints import format_kg
 
-NAMES = {
-    **{name.lower(): name for name in ("BPR", "NeuMF", "LightGCN", "SASRec", "FDSA", "FEARec", "GRAPE")},
-    POPULAR: "popularity",
-    OWN_SCORES: "your scores",
-}
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
-
-Row = dict[str, Any]
-
-
-def backbone_name(name: str) -> str:
-    return NAMES.get(name, name)
-
-
-def signed(change: float | None) -> str:
-    return "n/a" if change is None else f"{round(change, 3) + 0:+.1%}"
-
-
-def interval(row: Row, measure: str) -> str:
-    low, high = row[f"{measure}_low"], row[f"{measure}_high"]
-    return "n/a" if low is None else f"{signed(low)} to {signed(high)}"
-
-
-def untouched(summary: Summary, backbone: str) -> Row | None:
-    return next((r for r in summary["results"] if r["backbone"] == backbone and r["method"] == "none"), None)
+MOST_NAMED = 4  # indicators in one sentence
 
 
 def decision_sentence(summary: Summary) -> str:
     row, k = summary["decision"], summary["k"]
     name = backbone_name(row["backbone"])
-    if row["method"] == "none":
-        return f"The lists come from {name}, which reaches an NDCG@{k} of {row['ndcg']:.4f} on test."
+    if row["method"] == UNTOUCHED:
+        return f"The lists come from {name}, which reaches an NDCG@{k} of {accuracy(row['ndcg'])} on test."
     if not row["setting"]:
-        return (
-            f"Keep the ranking of {name}: no lambda was shown on validation to save carbon "
-            f"within the {summary['budget'] * 100:g}% NDCG budget."
+        return f"Keep the ranking of {name}: {_why_kept(summary)}."
+    sentences = [f"{_action(summary)}: on test, {_saving(summary)}, and NDCG@{k} {_moves(row['ndcg_change'])}."]
+    if not row["goal_met"]:
+        sentences.append(f"No setting reached the {percent(summary['target'])} target; this is the greenest.")
+    if row["method"] == GRACE and (control := row_of(summary, row["backbone"], CONTROL)):
+        objective = summary["objective"]
+        sentences.append(
+            f"In the control, the same fine-tune without the green loss, the {terms.measure_name(objective)} "
+            f"{_moves(control[change_column(objective)])} and NDCG@{k} {_moves(control['ndcg_change'])}."
         )
-    return (
-        f"Re-rank {name} with lambda = {row['setting']:.12g}: on test, the footprint of the top {k} "
-        f"{_moves(row['kg_change'])}, and NDCG@{k} {_moves(row['ndcg_change'])}."
-    )
+    return " ".join(sentences)
+
+
+def _action(summary: Summary) -> str:
+    row = summary["decision"]
+    name, method = backbone_name(row["backbone"]), METHODS[row["method"]]
+    if row["method"] == GRACE:
+        return f"Fine-tune {name} with GRACE for {counted(int(row['setting']), 'step', 'steps')}"
+    how = method.at.format(terms.exact(row["setting"]))
+    if method.setting == "price":
+        how = f"the {method.name} at {how} per {terms.price_unit(summary)}"
+    elif row["method"] != "linear":
+        how = f"{method.name} at {how}"
+    return f"Re-rank {name} with {how}{', like for like' if summary['config']['rerank'].get('like_for_like') else ''}"
+
+
+def _saving(summary: Summary) -> str:
+    row, objective = summary["decision"], summary["objective"]
+    text = f"the {terms.measure_name(objective)} of the top {summary['k']} {_moves(row[change_column(objective)])}"
+    if objective != BURDEN:
+        return text
+    each = [f"{terms.measure_name(name)} {signed(row[change_column(name)])}" for name in summary["indicators"]]
+    return f"{text} ({', '.join(each[:MOST_NAMED] + ['...'] * (len(each) > MOST_NAMED))})"
+
+
+def _why_kept(summary: Summary) -> str:
+    finetuned = summary["decision"]["method"] == GRACE
+    tried = "no GRACE checkpoint" if finetuned else "no setting"
+    gain = "save carbon" if summary["objective"] == KG else f"lower the {summary['objective']}"
+    if summary["target"] is None:
+        goal = f" within the {percent(summary['budget'])} NDCG budget"
+    else:
+        goal = f", let alone reach the {percent(summary['target'])} target"
+    return f"{tried} was shown on validation to {gain}{goal}{', so the original model is kept' * finetuned}"
 
 
 def _moves(change: float | None) -> str:
@@ -61,83 +76,135 @@ def _moves(change: float | None) -> str:
     return f"{'falls' if change < 0 else 'rises'} by {abs(change):.1%}"
 
 
+def study_sentence(summary: Summary) -> str:
+    """Each catalog's own decision is in the summary, and in the table."""
+    runs = summary["catalogs"].values()
+    changed = [run for run in runs if run["decision"]["setting"]]
+    if not changed:
+        return f"Keep the ranking in {'the one catalog' if len(runs) == 1 else f'all {len(runs):,} catalogs'}."
+    objectives = {run["objective"] for run in changed}
+    measure = terms.measure_name(min(objectives)) if len(objectives) == 1 else "objective"
+    savings = [run["decision"][change_column(run["objective"])] for run in changed]
+    losses = [run["decision"]["ndcg_change"] for run in changed]
+    return (
+        f"Change the ranking in {len(changed):,} of {counted(len(runs), 'catalog', 'catalogs')}: on test, "
+        f"the {measure} of the lists {_spread(savings)}, and NDCG {_spread(losses)}."
+    )
+
+
+def _spread(changes: list[float | None]) -> str:
+    known = [change for change in changes if change is not None]
+    least, most = min(known, default=None), max(known, default=None)
+    if least is None or most is None or signed(least) == signed(most):
+        return _moves(least)
+    return f"falls by {-most:.1%} to {-least:.1%}" if most < 0 else f"changes by {signed(least)} to {signed(most)}"
+
+
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before quoting the decision."""
-    row, data, notes = summary["decision"], summary["data"], []
-    popular = untouched(summary, POPULAR)
+    return [*_of_backbones(summary), *_of_the_choice(summary), *_of_the_data(summary), *_of_footprints(summary)]
+
+
+def _of_backbones(summary: Summary) -> Iterator[str]:
+    popular = row_of(summary, POPULAR, UNTOUCHED)
     if popular is None:
-        notes.append("There is no popularity baseline, because a sweep of your own scores sees no interaction log.")
+        yield "There is no popularity baseline, because a sweep of your own scores sees no interaction log."
     for other in summary["results"]:
-        if popular and other["method"] == "none" and other is not popular and other["ndcg"] <= popular["ndcg"]:
-            notes.append(
+        if popular and other["method"] == UNTOUCHED and other is not popular and other["ndcg"] <= popular["ndcg"]:
+            yield (
                 f"{backbone_name(other['backbone'])} does not beat popularity on test "
                 f"(NDCG {other['ndcg']:.4f} against {popular['ndcg']:.4f}), so its accuracy is a weak yardstick."
             )
-    if row["method"] != "none":
-        if (row["ndcg_change"] or 0) < -summary["budget"]:
-            notes.append(
-                f"The budget held on validation but not on test, where NDCG changed by {signed(row['ndcg_change'])}. "
-                "A larger choice.margin makes that rarer."
-            )
-        if row["hits"] < FEW_HITS:
-            notes.append(
-                f"Only {row['hits']:,} test lists hold a held-out item. So few say little about accuracy, "
-                "and make the choice cautious."
-            )
     if imported := summary["imported"]:
-        notes.append(
+        yield (
             f"{backbone_name(imported['backbone'])} was imported: if its training saw the events held out here, its "
             "accuracy is overstated. It has never met {users:,} users, who get popular items, and {items:,} items, "
             "which it never recommends.".format(**imported["unknown"])
         )
+
+
+def _of_the_choice(summary: Summary) -> Iterator[str]:
+    row, target = summary["decision"], summary["target"]
+    if row["method"] == UNTOUCHED:
+        return
+    change = row[change_column(summary["objective"])]
+    if target is None and (row["ndcg_change"] or 0) < -summary["budget"]:
+        yield (
+            f"The budget held on validation but not on test, where NDCG changed by {signed(row['ndcg_change'])}. "
+            "A larger choice.margin makes that rarer."
+        )
+    if target is not None and row["goal_met"] and (change or 0) > -target:
+        yield f"The {percent(target)} target was met on validation but not on test, where the change is {signed(change)}."
+    if row["hits"] < FEW_HITS:
+        yield (
+            f"Only {counted(row['hits'], 'test list holds', 'test lists hold')} a held-out item. "
+            f"So few say little about accuracy{', and make the choice cautious' * (target is None)}."
+        )
+    directions = terms.directions(summary).items()
+    if worse := [terms.measure_name(name) for name, better in directions if terms.is_worse(row, name, better)]:
+        yield f"Worse than in the untouched lists: {', '.join(worse)}."
+    grace = row_of(summary, row["backbone"], GRACE)
+    if grace and not grace["setting"] and row["method"] != GRACE:
+        yield "No GRACE checkpoint was greener within the goal on validation, so its row is the original model."
+
+
+def _of_the_data(summary: Summary) -> Iterator[str]:
+    data = summary["data"]
     if twice := data["tables"].get("heldout", {}).get(IN_BOTH_SPLITS):
-        notes.append(f"{twice:,} test events are in validation too, so the test is not independent of the choice.")
+        yield f"{twice:,} test events are in validation too, so the test is not independent of the choice."
     if data["ordered_by_time"] is False:
-        notes.append("The interactions have no timestamp, so the file's order was taken as the order of events.")
+        yield "The interactions have no timestamp, so the file's order was taken as the order of events."
     if data["items_not_in_catalog"]:
-        notes.append(f"{data['items_not_in_catalog']:,} of {data['items']:,} items are missing from the items table.")
-    return notes + _footprint_cautions(summary)
+        yield f"{data['items_not_in_catalog']:,} of {data['items']:,} items are missing from the items table."
+    for name, unknown in data["unknown_values"].items():
+        yield f"{counted(unknown, 'item has', 'items have')} no {name}; a typical value stands in."
 
 
-def _footprint_cautions(summary: Summary) -> list[str]:
-    footprints = summary["footprints"]
+def _of_footprints(summary: Summary) -> Iterator[str]:
+    footprints, test = summary["footprints"], summary["back_test"]
     if footprints is None:
-        return []
-    notes = []
+        return
     if footprints["estimated_share"]:
-        notes.append(f"{footprints['estimated_share']:.0%} of the footprint shown is estimated, not measured.")
+        part = terms.share(footprints["estimated_share"]).capitalize()
+        yield f"{part} of the footprint shown is estimated, not measured."
     if unknown := footprints["sources"].get(MEDIAN, 0) + summary["data"]["items_not_in_catalog"]:
-        notes.append(f"{unknown:,} items have no footprint and count as the catalog's median.")
+        yield f"{counted(unknown, 'item has', 'items have')} no footprint; the catalog's median stands in."
     if footprints["sources"].keys() & {"neighbours", "zero-shot", "few-shot"}:
-        notes.append(
+        yield (
             "This estimator's errors are large on goods unlike its reference, and re-ranking counts errors as "
             "savings: the true saving is likely smaller. The calibrated estimator allows for that."
         )
-    return notes
+    if test and test["true"] is not None and not test["low"] <= test["true"] <= test["high"]:
+        yield (
+            f"In the back-test, estimates claimed a change of {signed(test['claimed'])} where measurements show "
+            f"{signed(test['true'])}, outside the interval. Trust the saving less than its interval says."
+        )
 
 
 def results_table(summary: Summary) -> pd.DataFrame:
-    k = summary["k"]
-    rows = [
-        {
-            "Backbone": row["backbone"],
-            "Method": row["method"],
-            "Lambda": "" if row["setting"] is None else f"{row['setting']:.12g}",
-            f"NDCG@{k}": f"{row['ndcg']:.4f}",
-            f"Hit@{k}": f"{row['hit']:.4f}",
-            "CO2e per item": "n/a" if row["kg_co2e"] is None else format_kg(row["kg_co2e"]),
-            "NDCG change (95%)": _change(row, "ndcg_change"),
-            "CO2e change (95%)": _change(row, "kg_change"),
-        }
-        for row in summary["results"]
-    ]
-    table = pd.DataFrame(rows)
+    """Text, without the columns that no row fills. A study's has each row's catalog first."""
+    runs = summary.get("catalogs", {None: summary})
+    lengths = {run["k"] for run in runs.values()}
+    k = min(lengths) if len(lengths) == 1 else "k"
+    table = pd.DataFrame([_table_row(row, runs[row.get("catalog")], k) for row in summary["results"]]).fillna("")
     return table.loc[:, (table != "").any()]
 
 
-def _change(row: Row, measure: str) -> str:
-    return "" if row["method"] == "none" else f"{signed(row[measure])} ({interval(row, measure)})"
+def _table_row(row: Row, run: Summary, k: int | str) -> dict[str, str]:
+    def change(column: str) -> str:
+        return "" if row["method"] == UNTOUCHED else f"{signed(row[column])} ({terms.interval(row, column)})"
 
-
-def study_sentence(summary: Summary) -> str:
-    return " ".join(f"{name}: {each['sentence']}" for name, each in summary["catalogs"].items())
+    cells = {
+        "Catalog": row.get("catalog", ""),
+        "Backbone": row["backbone"],
+        "Method": row["method"],
+        "Setting": terms.exact(row["setting"]),
+        f"NDCG@{k}": accuracy(row["ndcg"]),
+        f"Hit@{k}": accuracy(row["hit"]),
+        "NDCG change (95%)": change("ndcg_change"),
+    }
+    for measure, better in terms.directions(run).items():
+        name = "CO2e" if measure == KG else measure
+        level = "CO2e per item" if measure == KG else f"{name} ({better} is better)"
+        cells |= {level: terms.amount(row[measure], measure), f"{name} change (95%)": change(change_column(measure))}
+    return cells | {"Target": "" if row["goal_met"] else "missed"}
