@@ -134,7 +134,7 @@ def _of_the_choice(summary: Summary) -> Iterator[str]:
             "A larger choice.margin makes that rarer."
         )
     if target is not None and row["goal_met"] and (change or 0) > -target:
-        yield f"The {percent(target)} target was met on validation but not on test, where the change is {signed(change)}."
+        yield f"The {percent(target)} target was met on validation but not on test ({signed(change)})."
     if row["hits"] < FEW_HITS:
         yield (
             f"Only {counted(row['hits'], 'test list holds', 'test lists hold')} a held-out item. "
