@@ -18,7 +18,7 @@ test: install
 	$(BIN)/python -m pytest -q -m "not slow"
 
 test-slow: install
-	$(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -ra -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,11 +1,14 @@
-"""Real servers on loopback: Ray nodes and an S3 store. Each is ended by its process ids."""
+"""Processes that tests start, and end by their ids, and a real S3 store on loopback."""
 
 import json
+import os
 import secrets
+import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from pyarrow import fs
 
@@ -23,13 +26,52 @@ def wait_until(condition, *alive):
     while not (value := condition()):
         assert all(process.poll() is None for process in alive), "a process ended too early"
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
+        time.sleep(0.25)
     return value
 
 
 def listens(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def parent_of(pid):
+    """None once the process has ended."""
+    try:
+        state, parent, *_ = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (OSError, ValueError):
+        return None
+    return None if state == "Z" else int(parent)
+
+
+def have_ended(pids):
+    return not any(map(parent_of, pids))
+
+
+def family(pid):
+    """A process and its descendants."""
+    parents = {int(name): parent_of(name) for name in os.listdir("/proc") if name.isdigit()}
+    found = [pid]
+    for member in found:
+        found += [child for child, parent in parents.items() if parent == member]
+    return found
+
+
+def kill(pids):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+@contextmanager
+def running(command, log, **options):
+    """A process that writes to the file `log`. Whatever is left of it and its descendants is killed."""
+    with log.open("w") as file, subprocess.Popen(command, **{"stdout": file, "stderr": file} | options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                kill(family(process.pid))
 
 
 @contextmanager
@@ -47,13 +89,10 @@ def s3_server(folder, bucket):
     )
     command = ["weed", "server", *flags.split(), *(f"-{name}={port}" for name, port in ports.items())]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-    with (folder / "log").open("w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server:
-        try:
-            wait_until(lambda: listens(ports["s3.port"]), server)
-            store = fs.S3FileSystem(
-                access_key=key, secret_key=secret, endpoint_override=endpoint, allow_bucket_creation=True
-            )
-            store.create_dir(bucket)
-            yield {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
-        finally:
-            server.kill()
+    with running(command, folder / "log", cwd=folder) as server:
+        wait_until(lambda: listens(ports["s3.port"]), server)
+        store = fs.S3FileSystem(
+            access_key=key, secret_key=secret, endpoint_override=endpoint, allow_bucket_creation=True
+        )
+        store.create_dir(bucket)
+        yield {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}

@@ -84,6 +84,24 @@ def test_outputs_that_were_interrupted_have_no_summary(tmp_path, monkeypatch):
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == new
 
 
+@pytest.mark.slow
+def test_an_interrupted_upload_leaves_no_object(s3):
+    class Interrupted:
+        """Ctrl-C arrives while the upload is being opened."""
+
+        def __getattr__(self, name):
+            return getattr(s3.filesystem, name)
+
+        def open_output_stream(self, *arguments, **options):
+            s3.filesystem.open_output_stream(*arguments, **options)
+            assert (s3 / "shard").size() == 0
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Location(Interrupted(), f"{s3.path}/shard").write_bytes(b"rows")
+    assert not (s3 / "shard").is_file()
+
+
 def test_of_runs_that_arrive_together_one_builds(anywhere):
     builders = []
 

@@ -1,6 +1,7 @@
 """Shards through Ray Data actors, with faults injected."""
 
 import os
+import threading
 from functools import partial
 
 import pandas as pd
@@ -10,6 +11,7 @@ from greentilt import InputError, JobError
 from greentilt_core.storage import Location
 from jobs.actors import Placement, map_table, read_shards
 from jobs.cluster_settings import ClusterSettings
+from jobs.resources import request
 
 TABLE = pd.DataFrame({"n": range(10)})
 
@@ -57,3 +59,21 @@ def test_bad_input_is_not_retried(tmp_path):
 def test_a_lost_row_fails_the_stage(tmp_path):
     with pytest.raises(JobError, match="3 rows went into"):
         run(tmp_path, "loses a row")
+
+
+def test_a_busy_cluster_is_queued_for_and_too_many_workers_are_refused(tmp_path):
+    from ray.util import placement_group, remove_placement_group
+
+    folder = Location.parse(tmp_path)
+    cpus = request("Work", ClusterSettings(), folder).cpus
+    with pytest.raises(InputError, match=f"can never start: it asks for {2 * cpus + 1} workers"):
+        request("Work", ClusterSettings(), folder, workers=2 * cpus + 1)
+    other_work = placement_group([{"CPU": cpus}])
+    try:
+        assert other_work.wait(600)
+        with pytest.raises(JobError, match="for other work to free"):
+            request("Work", ClusterSettings(queue_seconds=0.1), folder)
+        threading.Timer(1.5, remove_placement_group, [other_work]).start()
+        assert request("Work", ClusterSettings(wait_seconds=0.1), folder, workers=2 * cpus).need.cpus == 0.5
+    finally:
+        remove_placement_group(other_work)

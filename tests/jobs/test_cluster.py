@@ -1,16 +1,13 @@
-"""The cluster that a command starts for itself, and one that it joins."""
+"""The cluster that a command starts for itself. tests/cluster has those that it joins."""
 
 import ipaddress
 import json
 import os
 import re
-import secrets
 import shutil
-import socket
+import signal
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -19,15 +16,11 @@ from greentilt.demo.shop import generate
 from jobs.cluster import PRIVATE
 from pcf.encoder import model_revision
 from pcf.settings import EstimateSettings
+from tests.cluster.servers import PATIENCE_SECONDS, family, free_ports, have_ended, running, wait_until
 
 pytestmark = pytest.mark.slow
 
-GREENTILT, RAY = [sys.executable, "-m", "greentilt"], str(Path(sys.executable).with_name("ray"))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+GREENTILT = [sys.executable, "-m", "greentilt"]
 
 
 @pytest.fixture
@@ -72,39 +65,21 @@ print(json.dumps([*ray.get(ray.remote(seen).remote()), os.environ["HOME"]]))
 
 
 def test_an_address_where_nothing_answers_is_refused(run_flags):
-    environment = os.environ | {"RAY_ADDRESS": f"127.0.0.1:{free_port()}"}
+    environment = os.environ | {"RAY_ADDRESS": f"127.0.0.1:{free_ports(1)[0]}"}
     done = subprocess.run([*GREENTILT, *run_flags], env=environment, capture_output=True, text=True)
     assert done.returncode == 2
     assert "No Ray cluster answers" in done.stderr
 
 
-@pytest.fixture(scope="module")
-def started_cluster():
-    """`ray start`, with a token. Yields its environment and its dashboard's address."""
-    port, dashboard = free_port(), free_port()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # short: Ray's sockets live in it
-        environment = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
-        environment |= {"RAY_TMPDIR": folder, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        flags = f"start --head --block --port={port} --dashboard-port={dashboard} --dashboard-agent-listen-port=0"
-        with subprocess.Popen([RAY, *flags.split()], env=environment) as head:
-            try:
-                while not Path(folder, "ray", "ray_current_cluster").exists():
-                    assert head.poll() is None
-                    time.sleep(0.2)
-                yield environment, f"http://127.0.0.1:{dashboard}"
-            finally:
-                head.terminate()
-
-
-def test_a_command_joins_the_cluster_of_ray_start(started_cluster, run_flags):
-    done = subprocess.run([*GREENTILT, *run_flags], env=started_cluster[0], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "Joining Ray at 127.0.0.1" in done.stderr
-
-
-def test_a_submitted_job_runs(started_cluster, run_flags, tmp_path):
-    environment, dashboard = started_cluster
-    command = [RAY, "job", "submit", "--address", dashboard, "--", *GREENTILT, *run_flags]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert json.loads((tmp_path / "out" / "summary.json").read_text())["lists"]["users"] == 500
+def test_ctrl_c_ends_every_process(run_flags, tmp_path):
+    command = [*GREENTILT, "train", *run_flags[1:], "--train.epochs", "100000", "--train.patience", "100000"]
+    with running(command, tmp_path / "log", start_new_session=True) as driver:
+        wait_until(lambda: list(tmp_path.glob("out/stages/model-*/work/model.safetensors")), driver)
+        started = family(driver.pid)
+        os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
+        assert driver.wait(PATIENCE_SECONDS) in (130, -signal.SIGINT)
+    assert len(started) > 5
+    wait_until(lambda: have_ended(started))
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert not list(tmp_path.glob("out/stages/model-*/manifest.json"))
+    assert not list(tmp_path.glob("out/stages/*/.claim-*"))

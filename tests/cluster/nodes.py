@@ -1,0 +1,77 @@
+"""A cluster from `ray start`, with token authentication, whose nodes are processes on loopback."""
+
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests.cluster.servers import PATIENCE_SECONDS, free_ports, running, wait_until
+
+# The system picks free ports, since another Ray may be running here.
+HEAD_FLAGS = "--block --dashboard-agent-listen-port=0 --min-worker-port=0 --max-worker-port=0 --num-gpus=0"
+# `ray start --address` refuses to run on loopback, so this adds a node as `ray.cluster_utils` does.
+FURTHER_NODE = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+ports = dict.fromkeys(["min_worker_port", "max_worker_port", "node_manager_port", "dashboard_agent_listen_port"], 0)
+sizes = {"num_cpus": 1, "num_gpus": int(sys.argv[2]), "object_store_memory": 200 << 20}
+parameters = RayParams(gcs_address=sys.argv[1], temp_dir=sys.argv[3], include_log_monitor=False, **ports, **sizes)
+node = Node(parameters, head=False)
+print("Ray runtime started at", node.node_ip_address, flush=True)
+signal.pause()
+"""
+# A killed node refuses connections, so it is found dead within seconds; a slow one still has Ray's usual time.
+QUICK_DEATH = {"RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "300"}
+NO_METRICS = {"RAY_enable_metrics_collection": "0", "REPORTER_UPDATE_INTERVAL_MS": "600000"}  # they only cost time
+
+
+def user_environment():
+    """Without the tests' own choice of cluster, and with this Python's programs first."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("RAY_ADDRESS", "RAY_AUTH"))}
+    return kept | {"PATH": path, "PYTHONUNBUFFERED": "1"}
+
+
+def with_token():
+    return user_environment() | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+class Cluster:
+    def __init__(self, environment, folder, stack):
+        (self.port,) = free_ports(1)
+        self.environment = environment | QUICK_DEATH | NO_METRICS | {"RAY_TMPDIR": str(folder)}
+        self.folder, self._stack = folder, stack
+
+    def start_head(self, command):
+        self._start([*command, f"--port={self.port}", *HEAD_FLAGS.split()], "block forever")
+
+    def add_node(self, gpus=0):
+        own = self.folder / secrets.token_hex(2)  # or it would unpack a job's upload over the head's copy
+        command = [sys.executable, "-c", FURTHER_NODE, f"127.0.0.1:{self.port}", str(gpus), str(own)]
+        return self._start(command, "started at 127.0.0.1")
+
+    def _start(self, command, ready):
+        log = self.folder / f"node-{secrets.token_hex(4)}.log"
+        node = self._stack.enter_context(running(command, log, env=self.environment, cwd=self.folder))
+        try:
+            wait_until(lambda: ready in log.read_text(), node)
+        except AssertionError as error:
+            raise AssertionError(log.read_text()) from error
+        return node
+
+    def python(self, script):
+        """Run `script` as a driver, in the repository's root."""
+        environment = self.environment | {"RAY_ADDRESS": f"127.0.0.1:{self.port}"}
+        root = Path(__file__).parents[2]
+        subprocess.run([sys.executable, "-c", script], env=environment, cwd=root, check=True, timeout=PATIENCE_SECONDS)
+
+
+@contextmanager
+def new_cluster(environment):
+    """It has no nodes yet. The folder's path is short, because Ray's sockets live in it."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
+        yield Cluster(environment, Path(folder), stack)
