@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 _EPSILON = 1e-8
+_ASYMMETRY = 1.5  # the exponent that GradNorm calls alpha
 
 
 def project(rec: Tensor, green: Tensor, alpha: float) -> Tensor:
@@ -17,3 +18,14 @@ def mgda(rec: Tensor, green: Tensor) -> Tensor:
     difference = green - rec
     share = (green @ difference / (difference @ difference).clamp(min=torch.finfo(rec.dtype).tiny)).clamp(0, 1)
     return torch.lerp(green, rec, share)
+
+
+def gradnorm(rec: Tensor, green: Tensor, remaining: Tensor) -> Tensor:
+    """GradNorm (Chen et al., 2018), with the weights that solve its balance exactly in place of learned ones.
+
+    `remaining` (2,) is the share of each loss that is still left. The weights add up to 2, and make each
+    gradient's length proportional to a power of that share, so the loss that lags gets more.
+    """
+    weights = remaining.clamp(min=_EPSILON) ** _ASYMMETRY / (torch.stack([rec.norm(), green.norm()]) + _EPSILON)
+    weights = 2 * weights / weights.sum()
+    return weights[0] * rec + weights[1] * green

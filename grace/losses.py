@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from grace.anchor import distilled_loss
+from grace.gradients import Gradients, flatten
 from grace.settings import GraceSettings
 from grace.shortlist import gumbel_noise, shortlists
 from grace.softrank import soft_signals
@@ -14,182 +16,159 @@ from greentilt_core.backbones.base import Backbone
 from greentilt_core.backbones.batches import Batch
 from greentilt_core.backbones.neumf import NeuMF
 from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Ragged
 from greentilt_core.metrics import discounts
 from greentilt_core.pools import NO_ITEM
 
 REC, GREEN = range(2)
-_SCORES_AT_ONCE = 1 << 21
-_ENTRIES_AT_ONCE = 1 << 20  # of the shortlisted items' factors, or of the soft permutations
+_SCORES_AT_ONCE, _MOST_ROWS = 1 << 22, 256
+_ENTRIES_AT_ONCE = 1 << 20  # of the shortlisted items' factors, or of what the soft permutations take up
 _EPSILON = 1e-8
 
 
 @dataclass(frozen=True)
-class _Queries:
-    """One per target of a batch."""
+class _Tile:
+    """Consecutive queries of a batch, against all items."""
 
-    targets: np.ndarray
-    seen_from: np.ndarray  # the span of the log that its list may not show
-    seen_to: np.ndarray
+    states: Tensor
+    targets: Tensor
+    draws: Tensor
+    scores: Tensor | None  # differentiable; None where shortlists are scored again instead
+    norms: Tensor | None  # (queries, 1) of Eq. 1
+    noise: Tensor | None
+    chances: Tensor | None  # by the original model
 
 
 class Losses:
-    """Scores exist a tile at a time and soft permutations a few rows at a time, so memory does not follow `top_n`."""
+    """A query is one training event. Memory does not follow `top_n`: lists are soft-ranked a few at a time."""
 
     def __init__(
         self,
         model: Backbone,
+        parameters: list[Tensor],
         log: Log,
         greenness: np.ndarray,
         settings: GraceSettings,
-        mask_seen: bool,
         rankable: np.ndarray,
     ) -> None:
-        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self._model, self._log, self._settings, self._mask_seen = model, log, settings, mask_seen
+        self._model, self._parameters, self._log, self._settings = model, parameters, log, settings
         self._original = copy.deepcopy(model).eval() if settings.anchor == "distilled" else None
         self._barred = model.indices(np.flatnonzero(~rankable))
         self._is_sequential = is_sequential(model.name)
         if settings.greenness == "standard":
             greenness = greenness - np.median(greenness)
             greenness = greenness / (np.abs(greenness).mean() or 1)
-        self._greenness = torch.from_numpy(greenness).to(model.device)
-        top_n = min(settings.top_n, log.n_items)
-        weights = np.c_[discounts(top_n), np.full(top_n, 1 / settings.top_n)]  # one target: its maxDCG is 1
-        self._rank_weights = torch.from_numpy(weights).to(model.device)
+        self._greenness = torch.tensor(greenness, dtype=torch.float64, device=model.device)
+        self._discounts = torch.from_numpy(discounts(min(settings.top_n, log.n_items))).to(model.device)
+        self.lowest = torch.tensor([-float(settings.anchor == "events"), -greenness.max()], device=model.device)
 
-    def of(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The (2,) losses, summed over the batch's targets, and their (2, parameters) gradients."""
-        settings = self._settings
-        factors = self._model.target_factors(self._log, batch)
-        states, items = (factor.detach() for factor in factors)
+    def of(self, batch: Batch, draws: np.ndarray, slack: float) -> tuple[Tensor, Tensor]:
+        """The (2,) losses, summed over the batch's targets, and their (2, parameters) gradients.
+
+        `draws`, a uniform number per target, and `slack` are for the distilled anchor.
+        """
+        model, log, settings = self._model, self._log, self._settings
+        states, items = model.target_factors(log, batch)
+        states = states.detach() if settings.tuned == "items" else states
+        gradients = Gradients(states, items, self._parameters, settings.scores == "l2" and model.is_dot_product)
         with torch.no_grad():
-            original = self._original.target_factors(self._log, batch) if self._original else None
-        gram = items.T @ items if settings.scores == "l2" and self._model.is_dot_product else None
-        sums = _Sums(states, items, gram, self.parameters)
-        queries = self._queries(batch)
-        height = max(_SCORES_AT_ONCE // self._log.n_items, 1)
-        for start in range(0, len(states), height):
-            self._add_tile(sums, np.arange(start, min(start + height, len(states))), queries, original)
-        wanted = {REC: settings.anchor in ("distilled", "events"), GREEN: settings.green == "soft"}
-        gradients = [sums.gradient(loss, factors) if wanted[loss] else sums.zero() for loss in (REC, GREEN)]
-        losses = sums.losses * torch.tensor([wanted[REC], settings.green != "none"], device=states.device)
+            original = None if self._original is None else self._original.target_factors(log, batch)
+        targets, seen_from, seen_to = batch.targets(log), *self._seen_spans(batch)
+        losses = torch.zeros(2, dtype=torch.float64, device=model.device)
+        height = int(np.clip(_SCORES_AT_ONCE // log.n_items, 1, _MOST_ROWS))
+        for start in range(0, len(targets), height):
+            span = slice(start, start + height)
+            hidden = self._hidden(Ragged.from_spans(log.items, seen_from[span], seen_to[span]), targets[span])
+            perturbed, scores, norms, noise = self._scored(gradients, span)
+            own = gradients.states[span], model.indices(targets[span]), torch.from_numpy(draws[span]).to(model.device)
+            tile = _Tile(*own, scores, norms, noise, self._chances(original, span, hidden))
+            for rows, listed in shortlists(self._hide(perturbed, hidden), settings):
+                count = max(_ENTRIES_AT_ONCE // listed.shape[1] // max(items.shape[1], 8 * settings.top_n), 1)
+                for piece in zip(model.indices(rows).split(count), model.indices(listed).split(count), strict=True):
+                    losses += self._add(gradients, tile, *piece, slack)
+        both = gradients.by_parameters()
         if settings.anchor == "backbone":
-            own = self._model.loss(self._log, batch) * batch.n_targets
-            losses[REC] = own.detach()
-            gradients[REC] = flatten(torch.autograd.grad(own, self.parameters, materialize_grads=True))
-        return losses, torch.stack(gradients)
+            loss = model.loss(log, batch) * batch.n_targets
+            losses[REC] = loss.detach()
+            both[REC] = flatten(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+        return losses, both
 
-    def _queries(self, batch: Batch) -> _Queries:
-        events = Ragged.from_spans(np.arange(len(self._log.items)), batch.first, batch.end)
-        users = batch.users[events.rows]
-        seen_from = self._log.offsets[users]
-        seen_to = events.items if self._is_sequential else self._log.train_end[users]
-        return _Queries(self._log.items[events.items], seen_from, seen_to if self._mask_seen else seen_from)
+    def _seen_spans(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Per target, the span of the log that the model has read, and so may not show."""
+        counts = batch.end - batch.first
+        users = np.repeat(batch.users, counts)
+        places = np.repeat(batch.end - np.cumsum(counts), counts) + np.arange(len(users))
+        starts = self._log.offsets[users]
+        ends = places if self._is_sequential else self._log.train_end[users]
+        return starts, ends if batch.mask_seen else starts
 
-    def _hide(self, scores: Tensor, queries: _Queries, rows: np.ndarray) -> Tensor:
-        """Give -inf to what a list cannot show. A target that is to be learned stays."""
-        seen = Ragged.from_spans(self._log.items, queries.seen_from[rows], queries.seen_to[rows])
-        hidden = (seen.items != queries.targets[rows][seen.rows]) | (self._settings.anchor != "events")
-        scores[self._model.indices(seen.rows[hidden]), self._model.indices(seen.items[hidden])] = -torch.inf
+    def _hidden(self, seen: Ragged, targets: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Rows and columns of the seen items. A target that is to be learned stays in the list."""
+        hidden = (seen.items != targets[seen.rows]) | (self._settings.anchor != "events")
+        return self._model.indices(seen.rows[hidden]), self._model.indices(seen.items[hidden])
+
+    def _hide(self, scores: Tensor, hidden: tuple[Tensor, Tensor]) -> Tensor:
+        scores[hidden] = -torch.inf
         return scores.index_fill_(1, self._barred, -torch.inf)
 
-    def _add_tile(
-        self, sums: "_Sums", tile: np.ndarray, queries: _Queries, original: tuple[Tensor, Tensor] | None
-    ) -> None:
-        model, settings = self._model, self._settings
-        span = slice(tile[0], tile[-1] + 1)
+    @torch.no_grad()
+    def _chances(
+        self, factors: tuple[Tensor, Tensor] | None, span: slice, hidden: tuple[Tensor, Tensor]
+    ) -> Tensor | None:
+        if self._original is None or factors is None:
+            return None
+        logits = self._hide(self._original.score(factors[0][span], factors[1]).float(), hidden)
+        return torch.softmax(logits, 1, out=logits)
+
+    def _scored(self, gradients: Gradients, span: slice) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+        """The perturbed scores of Eq. 2, without a gradient, and then `_Tile`'s scores, norms and noise."""
+        model, settings, states = self._model, self._settings, gradients.states[span]
         is_l2 = settings.scores == "l2"
-        # Scoring the shortlist again is cheaper than going back through the tile, where that gives the same.
+        # Scoring a shortlist again is cheaper than going back through the tile, where that gives the same.
         rescores = model.is_dot_product or (isinstance(model, NeuMF) and not is_l2 and not model.training)
         with torch.set_grad_enabled(not rescores):
-            scores = model.score(sums.states[span], sums.items)
-        norms = torch.ones(len(tile), 1, device=scores.device, dtype=scores.dtype)
-        if sums.gram is not None:
-            squares = (sums.states[span] @ sums.gram * sums.states[span]).sum(1, keepdim=True)
-            norms = squares.clamp(min=_EPSILON**2).sqrt() + _EPSILON
+            scores = model.score(states, gradients.items)
+        if not (rescores or scores.requires_grad):
+            raise InputError(f"The scores of {model.name} have no gradient to fine-tune by. Use a re-ranker instead.")
+        norms = None
+        if gradients.gram is not None:
+            norms = (states @ gradients.gram * states).sum(1, keepdim=True).clamp(min=_EPSILON**2).sqrt() + _EPSILON
         elif is_l2:
             norms = scores.norm(dim=1, keepdim=True) + _EPSILON
-        with torch.no_grad():
-            perturbed = scores if rescores else scores.clone()
-            if is_l2:
-                perturbed /= norms
-            noise = gumbel_noise(*scores.shape, scores.device) if settings.noise else None
-            if noise is not None:
-                perturbed.add_(noise, alpha=settings.noise)
-            self._hide(perturbed, queries, tile)
-            chances = None
-            if self._original and original:
-                logits = self._original.score(original[0][span], original[1])
-                chances = torch.softmax(self._hide(logits, queries, tile), 1)
-        for group, shortlist in shortlists(perturbed, settings):
-            height = max(_ENTRIES_AT_ONCE // shortlist.shape[1] // max(sums.items.shape[1], 4 * settings.top_n), 1)
-            for start in range(0, len(group), height):
-                rows = model.indices(group[start : start + height])[:, None]
-                listed = model.indices(shortlist[start : start + height])
-                present, listed = listed != NO_ITEM, listed.clamp(min=0)
-                vectors = None
-                if rescores:
-                    vectors = sums.items.detach().index_select(0, listed.flatten()).requires_grad_()
-                    top = model.score_each(sums.states[span][rows[:, 0]], vectors.unflatten(0, listed.shape))
-                else:
-                    top = scores[rows, listed]
-                top = top / norms[rows[:, 0]]
-                if noise is not None:
-                    top = top.double() + settings.noise * noise[rows, listed].double()
-                order = top.detach().masked_fill(~present, -torch.inf).argsort(dim=1, descending=True, stable=True)
-                ranked = listed.gather(1, order)
-                if chances is None:
-                    relevance = ranked == model.indices(queries.targets[tile])[rows]
-                else:
-                    relevance = chances[rows, ranked].nan_to_num()
-                values = torch.stack([relevance.double(), self._greenness[ranked]], 2)
-                signals = soft_signals(top.gather(1, order), present, values, settings.top_n, settings.tau)
-                losses = -(signals * self._rank_weights).sum((0, 1))
-                if settings.green == "hard":
-                    hard = (values[..., GREEN] * present)[:, : settings.top_n].sum() / settings.top_n
-                    losses = torch.stack([losses[REC], -hard])
-                sums.add(losses, listed, vectors)
+        noise = gumbel_noise(len(scores), scores.shape[1], scores.device) if settings.noise else None
+        perturbed = scores if rescores else scores.detach().clone()
+        if norms is not None:
+            perturbed /= norms.detach()
+        if noise is not None:
+            perturbed.add_(noise, alpha=settings.noise)
+        return perturbed, None if rescores else scores, norms, noise
 
+    def _add(self, gradients: Gradients, tile: _Tile, rows: Tensor, listed: Tensor, slack: float) -> Tensor:
+        """Both losses of the tile's `rows`, from their (rows, m) shortlists. Their gradients go to `gradients`."""
+        settings, present, listed = self._settings, listed != NO_ITEM, listed.clamp(min=0)
+        gathered, places = None, (rows[:, None], listed)
+        if tile.scores is None:
+            gathered = gradients.gathered(listed)
+            scores = self._model.score_each(tile.states[rows], gathered).double()
+        else:
+            scores = tile.scores[places].double()
+        top = scores if tile.norms is None else scores / tile.norms[rows]
+        top = top if tile.noise is None else top + settings.noise * tile.noise[places].double()
+        # The shortlist is in the order of rounded scores.
+        order = top.detach().masked_fill(~present, -torch.inf).argsort(dim=1, descending=True, stable=True)
+        ranked = listed.gather(1, order)
+        values = torch.stack([(ranked == tile.targets[rows, None]).double(), self._greenness[ranked]], 2)
+        signals = soft_signals(top.gather(1, order), present, values, settings.top_n, settings.tau)
 
-class _Sums:
-    """Both losses' gradients by the factors, gathered so that the backbone's encoder is passed only once for each."""
-
-    def __init__(self, states: Tensor, items: Tensor, gram: Tensor | None, parameters: list[Tensor]) -> None:
-        self.states, self.items, self.gram = states, items, gram
-        self.losses = torch.zeros(2, dtype=torch.float64, device=states.device)
-        self._parameters = parameters
-        factors = [factor for factor in (states, items, gram) if factor is not None and factor.is_floating_point()]
-        self._leaves = [factor.requires_grad_() for factor in factors] + parameters
-        self._totals = [[torch.zeros_like(leaf) for leaf in self._leaves] for _ in (REC, GREEN)]
-
-    def add(self, losses: Tensor, listed: Tensor, vectors: Tensor | None) -> None:
-        """`vectors` are the factors of the `listed` items, where those stand in for `items`."""
-        self.losses += losses.detach()
-        leaves = self._leaves + ([] if vectors is None else [vectors])
-        for loss, totals in zip(losses, self._totals, strict=True):
-            gradients = torch.autograd.grad(loss, leaves, retain_graph=True, allow_unused=True)
-            for total, gradient in zip(totals, gradients, strict=False):
-                if gradient is not None:
-                    total += gradient
-            if vectors is not None:
-                totals[1].index_add_(0, listed.flatten(), gradients[-1])
-
-    def gradient(self, loss: int, factors: tuple[Tensor, Tensor]) -> Tensor:
-        totals = self._totals[loss]
-        direct = flatten(totals[-len(self._parameters) :])
-        if not self.states.is_floating_point():
-            return direct
-        if self.gram is not None:
-            totals[1] += self.items.detach() @ (totals[2] + totals[2].T)
-        gradients = torch.autograd.grad(
-            factors, self._parameters, totals[:2], retain_graph=True, materialize_grads=True
-        )
-        return direct + flatten(gradients)
-
-    def zero(self) -> Tensor:
-        return torch.zeros_like(flatten(self._parameters))
-
-
-def flatten(tensors: "list[Tensor] | tuple[Tensor, ...]") -> Tensor:
-    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+        rec = green = signals.new_zeros(())
+        if settings.anchor == "events":
+            rec = -(signals[..., REC] @ self._discounts).sum()  # with one target, maxDCG is 1
+        elif tile.chances is not None:
+            rec = distilled_loss(scores, tile.chances[places].double().nan_to_num(), present, tile.draws[rows], slack)
+        if settings.green == "soft":
+            green = -signals[..., GREEN].sum() / settings.top_n
+        elif settings.green == "hard":
+            green = -(values[..., GREEN] * present)[:, : settings.top_n].sum() / settings.top_n
+        gradients.add((rec, green), listed, gathered)
+        return torch.stack([rec, green]).detach()

@@ -1,4 +1,4 @@
-"""Follows a fine-tune on validation, and keeps its greenest checkpoint within the budget."""
+"""Follows a fine-tune on validation, and keeps its greenest point within the budget."""
 
 import json
 
@@ -8,15 +8,19 @@ import torch
 from torch import Tensor
 
 from grace.finetuner import Finetuner
-from greentilt_core.backbones.base import Weights
-from greentilt_core.choice import ChoiceSettings, choose
+from greentilt_core.backbones.base import Weights, under_prefix
+from greentilt_core.choice import ChoiceSettings, choose, goal_met, within_budget
 from greentilt_core.judge import Judge
 
-_PAST_THE_BUDGET = 2  # checkpoints in a row that end the search
+_POINTS_PAST_THE_CHOICE = 2  # for the frontier's plot
+_HALVINGS = 3
 
 
 class Search:
-    """Row c of `points` is checkpoint c, and row 0 the untouched model. In a process group, all make the same calls."""
+    """`points` has a row for the untouched model, one per checkpoint, and at most one between two checkpoints.
+
+    That one lies at the edge of the budget, or of the target. In a process group, all workers make the same calls.
+    """
 
     def __init__(self, finetuner: Finetuner, judge: Judge, choice: ChoiceSettings, objective: str) -> None:
         self.finetuner = finetuner
@@ -27,16 +31,20 @@ class Search:
 
     @property
     def finished(self) -> bool:
-        changes = self.points["ndcg_change"].to_numpy()[-_PAST_THE_BUDGET:]
-        return self.finetuner.finished or bool((changes < -self._choice.budget).all())
+        earlier = self.points[: max(len(self.points) - _POINTS_PAST_THE_CHOICE + 1, 1)]
+        return self.finetuner.finished or self._is_decided(earlier)
 
     def advance(self) -> None:
-        """Add the next checkpoint's point. It raises `Diverged` if there can be none."""
+        """Add one point, whose model `finetuner.model` then is. It raises `Diverged` if there can be none."""
+        from_checkpoint = self.finetuner.checkpoints_done
         self.finetuner.advance()
-        point = self._judge.point(self.finetuner.model, self.finetuner.setting)
-        self.points = pd.concat([self.points, point], ignore_index=True)
-        if choose(self.points, self._choice, self._objective) == len(self.points) - 1:
-            self.best, self._best_weights = len(self.points) - 1, self.finetuner.model.weights()
+        points = self._with_present_model()
+        is_new = self.finetuner.checkpoints_done > from_checkpoint
+        if is_new and self._is_decided(points) and not self._is_decided(self.points):
+            points = self._at_the_edge(points)
+        self.points = points
+        if choose(points, self._choice, self._objective) == len(points) - 1:
+            self.best, self._best_weights = len(points) - 1, self.finetuner.model.weights()
 
     def best_weights(self) -> Weights:
         return dict(self._best_weights)
@@ -50,9 +58,31 @@ class Search:
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        def group(prefix: str) -> Weights:
-            return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
-
-        self.finetuner.restore(group("finetuner/"))
+        self.finetuner.restore(under_prefix(state, "finetuner/"))
         own = json.loads(state["search"].numpy().tobytes())
-        self.best, self.points, self._best_weights = own["best"], pd.DataFrame(own["points"]), group("best/")
+        self.best, self.points = own["best"], pd.DataFrame(own["points"])
+        self._best_weights = under_prefix(state, "best/")
+
+    def _with_present_model(self) -> pd.DataFrame:
+        point = self._judge.point(self.finetuner.model, self.finetuner.setting)
+        return pd.concat([self.points, point], ignore_index=True)
+
+    def _is_decided(self, points: pd.DataFrame) -> bool:
+        """Whether they have gone past the budget, or have reached the target."""
+        if self._choice.target is None:
+            return not within_budget(points, self._choice).all()
+        return goal_met(points, self._choice, self._objective)
+
+    def _at_the_edge(self, points: pd.DataFrame) -> pd.DataFrame:
+        """`points`, with the last moved back to just within the budget, or just past the target, if one is found."""
+        short, past = points["setting"].iloc[-2:]
+        for _ in range(_HALVINGS):
+            middle = (short + past) / 2
+            self.finetuner.move_to(middle)
+            tried = self._with_present_model()
+            is_past = self._is_decided(tried)
+            short, past = (short, middle) if is_past else (middle, past)
+            if is_past == (self._choice.target is not None):
+                points = tried
+        self.finetuner.move_to(points["setting"].iloc[-1])
+        return points

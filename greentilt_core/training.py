@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones.base import Backbone, Weights, copy_to_cpu
+from greentilt_core.backbones.base import Backbone, Weights, copy_to_cpu, under_prefix
 from greentilt_core.backbones.batches import Batch
 from greentilt_core.backbones.optimizer import AveragedAdam
 from greentilt_core.backbones.seeding import seeded
 from greentilt_core.backbones.settings import TrainSettings, is_sequential, resolve
-from greentilt_core.backbones.workers import rank_and_count, sum_over_workers
+from greentilt_core.backbones.workers import own_share, rank_and_count, sum_over_workers
 from greentilt_core.errors import JobError
 from greentilt_core.log import Log, Queries
 from greentilt_core.metrics import ndcg_and_hit
@@ -99,11 +99,8 @@ class Trainer:
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        def group(prefix: str) -> Weights:
-            return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
-
-        self.model.load_weights(group("model/"))
-        self._best_weights = group("best/")
+        self.model.load_weights(under_prefix(state, "model/"))
+        self._best_weights = under_prefix(state, "best/")
         for name, tensor in self._optimizer.tensors().items():
             tensor.copy_(state[f"adam/{name}"])
         epochs_done, best_epoch, self._best_ndcg = state["progress"].tolist()
@@ -126,8 +123,7 @@ class Trainer:
         return total.item() / sum(batch.n_targets for batch in batches)
 
     def _step(self, batch: Batch) -> Tensor:
-        rank, workers = rank_and_count()
-        share = batch.take(slice(len(batch) * rank // workers, len(batch) * (rank + 1) // workers))
+        share = batch.take(own_share(len(batch)))
         parameters = self._optimizer.parameters
         if len(share):
             loss = self.model.loss(self._log, share) * (share.n_targets / batch.n_targets)

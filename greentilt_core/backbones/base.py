@@ -87,3 +87,8 @@ class Backbone(nn.Module, ABC):
 
 def copy_to_cpu(tensor: Tensor) -> Tensor:
     return tensor.detach().to("cpu", copy=True).contiguous()
+
+
+def under_prefix(state: Weights, prefix: str) -> Weights:
+    """The tensors whose names start with `prefix`, by the rest of their names."""
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
