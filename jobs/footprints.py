@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from greentilt_core.errors import InputError
@@ -18,27 +19,42 @@ from pcf.llm.answers import check_fallbacks, llm_footprints, read_answers
 from pcf.settings import EstimateSettings
 
 SHARD_ROWS = 2048
-ESTIMATORS_REVISION = 1  # raised when their mathematics changes, so that stored estimates are made again
+ESTIMATORS_REVISION = 2  # raised when their mathematics changes, so that stored estimates are made again
+SHARE_FOLDS, MOST_HIDDEN = 2, 1000  # what is hidden from an estimator that cannot leave a fold out
 
 
 def catalog_footprints(
-    store: RunStore, items: Table, reference: Table | None, config: Config
+    store: RunStore, items: Table, reference: Table | None, config: Config, back_test: bool = False
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """A footprint for every item, and the LLM's fallbacks by cause. No model loads if no item needs one."""
-    footprints = catalog.own_footprints(items.frame)
-    fallbacks: dict[str, int] = {}
-    missing = catalog.needs_estimate(items.frame)
-    if missing.any():
-        measured = catalog.measured_products(items.frame, None if reference is None else reference.frame)
-        products = items.frame.loc[missing, catalog.PRODUCT_COLUMNS].reset_index(drop=True)
-        estimates, fallbacks = _estimate(store, products, measured, config)
-        footprints = catalog.with_estimates(footprints, missing, estimates)
+    """A footprint for every item, and the LLM's fallbacks by cause. No model loads if no item needs one.
+
+    `back_test` says that `hidden_footprints` will follow, so that one start of the estimator can serve both.
+    """
+    folds = catalog.hiding_folds(items.frame) if back_test and _hides_folds(config) else None
+    footprints, fallbacks = _with_estimates(store, items.frame, reference, config, folds)
+    if folds is not None:
+        hidden = folds != catalog.NO_FOLD
+        footprints = catalog.with_estimates(footprints, hidden, catalog.own_footprints(items.frame[hidden]))
     if footprints["kg_co2e"].isna().all():
         raise InputError(
             f"{items.source} has neither footprints nor words to estimate them from. Give it a kg_co2e, title or "
             "category column, or name yours with read.columns.items."
         )
     return catalog.with_median(footprints), fallbacks
+
+
+def estimated_with_hidden(
+    store: RunStore, items: Table, reference: Table | None, folds: np.ndarray, config: Config
+) -> pd.DataFrame:
+    """The footprints, with estimates for the items of all `folds`; or for a share, if each fold would cost a start."""
+    if _hides_folds(config):
+        return _with_estimates(store, items.frame, reference, config, folds)[0]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero((folds != catalog.NO_FOLD) & (folds < SHARE_FOLDS)))
+    hidden = np.isin(np.arange(len(folds)), rows[:MOST_HIDDEN])
+    footprints, _ = _with_estimates(store, items.frame, reference, config)
+    blanked = items.frame.assign(kg_co2e=items.frame["kg_co2e"].mask(hidden))
+    estimates, _ = _estimate(store, _products(blanked, hidden), _measured(blanked, reference), config)
+    return catalog.with_estimates(footprints, hidden, estimates)
 
 
 def footprints_stage(store: RunStore, footprints: pd.DataFrame) -> Stage:
@@ -49,6 +65,37 @@ def footprints_stage(store: RunStore, footprints: pd.DataFrame) -> Stage:
         return {"sources": footprints["source"].value_counts().to_dict()}
 
     return store.stage("footprints", {}, {"footprints": footprints}, build)
+
+
+def _hides_folds(config: Config) -> bool:
+    return config.estimate.estimator == "calibrated" and not config.estimate.use_llm
+
+
+def _products(items: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    return items.loc[rows, catalog.PRODUCT_COLUMNS].reset_index(drop=True)
+
+
+def _measured(items: pd.DataFrame, reference: Table | None) -> pd.DataFrame | None:
+    return catalog.measured_products(items, None if reference is None else reference.frame)
+
+
+def _with_estimates(
+    store: RunStore, items: pd.DataFrame, reference: Table | None, config: Config, folds: np.ndarray | None = None
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The stated footprints, with estimates for the items that need one or are in a fold."""
+    footprints, missing = catalog.own_footprints(items), catalog.needs_estimate(items).to_numpy()
+    hidden = np.zeros(len(items), bool) if folds is None else folds != catalog.NO_FOLD
+    wanted = missing | hidden
+    if not wanted.any():
+        return footprints, {}
+    products, measured = _products(items, wanted), _measured(items, reference)
+    if folds is not None and measured is not None and hidden.any():
+        measured = measured.assign(fold=catalog.NO_FOLD)
+        measured.loc[measured["own"], "fold"] = folds[hidden]
+        # In order of fold, so that a worker fits each at most once.
+        products = products.assign(fold=folds[wanted]).sort_values("fold", kind="stable")
+    estimates, fallbacks = _estimate(store, products.reset_index(drop=True), measured, config)
+    return catalog.with_estimates(footprints, wanted, estimates.set_axis(products.index).sort_index()), fallbacks
 
 
 def _estimate(

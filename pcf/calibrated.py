@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pcf.catalog import NO_FOLD
 from pcf.encoder import Encoder
 from pcf.footprints import footprint_table, format_kg
 from pcf.learning.learner import Learner, Measured, fit
+from pcf.learning.own import OwnLearner
 from pcf.learning.products import Codes, LeftOut, Products
 from pcf.prior import Belief, LibraryPrior
 from pcf.token_vectors import TokenEncoder
@@ -21,18 +23,24 @@ LLM_SD, LLM_WILD_SHARE, LLM_WILD_SD = 0.8, 0.25, 3.0
 
 
 class CalibratedEstimator:
-    """Learns from an outside reference first, then from the catalog's own footprints."""
+    """Learns from an outside reference first, then from the catalog's own footprints.
+
+    Items and the catalog's measured products may have a `fold`. An item learns nothing from those of its own.
+    """
 
     def __init__(self, encoder: Encoder, reference: pd.DataFrame | None = None) -> None:
         self._tokens = TokenEncoder(encoder.name)
         self._prior = LibraryPrior(encoder, self._tokens)
-        self._learners: list[Learner] = []
+        self._outside: Learner | None = None
+        self._own: Measured | None = None
+        self._learnt: dict[int, OwnLearner] = {}
         if reference is not None:
             own = reference["own"].to_numpy(bool) if "own" in reference else np.zeros(len(reference), bool)
-            for same_catalog, rows in ((False, reference[~own]), (True, reference[own])):
-                if len(rows):
-                    measured = self._measure(rows)
-                    self._learners.append(Learner(measured, fit(measured), same_catalog))
+            if not own.all():
+                measured = self._measure(reference[~own])
+                self._outside = Learner(measured, fit(measured), same_catalog=False)
+            if own.any():
+                self._own, self._own_folds = self._measure(reference[own]), _folds(reference[own])
 
     def estimate(self, items: pd.DataFrame) -> pd.DataFrame:
         if items.empty:
@@ -42,8 +50,23 @@ class CalibratedEstimator:
                 evidence=[],
                 product_type=[],
             )
-        tables = [_table(self._believe(items.iloc[rows])) for rows in _chunks(np.arange(len(items)))]
-        return pd.concat(tables, ignore_index=True)
+        folds = _folds(items)
+        tables = [
+            self._estimate(items.iloc[rows], fold).set_axis(rows)
+            for fold in np.unique(folds).tolist()
+            for rows in _chunks(np.flatnonzero(folds == fold))
+        ]
+        return pd.concat(tables).sort_index().reset_index(drop=True)
+
+    def _estimate(self, items: pd.DataFrame, fold: int) -> pd.DataFrame:
+        belief = self._believe(items)
+        if self._own is None:
+            return _table(belief)
+        if fold not in self._learnt:  # only the latest is kept: each holds a copy of the measured products
+            seen = self._own if fold == NO_FOLD else self._own.take(np.flatnonzero(self._own_folds != fold))
+            self._learnt = {fold: OwnLearner(seen)}
+        learner = self._learnt[fold]
+        return learner.calibrate(_table(learner.update(belief, Products.describe(items, belief, self._tokens))))
 
     def estimate_held_out(self, reference: pd.DataFrame, groups: Codes) -> pd.DataFrame:
         """Each reference row, estimated from the rows outside its group.
@@ -67,8 +90,8 @@ class CalibratedEstimator:
         belief = self._prior.believe(items)
         if "llm_kg_co2e" in items:
             belief = _with_llm(belief, items["llm_kg_co2e"].to_numpy(dtype=float))
-        for learner in self._learners:
-            belief = learner.update(belief, Products.describe(items, belief, self._tokens))
+        if self._outside is not None:
+            belief = self._outside.update(belief, Products.describe(items, belief, self._tokens))
         return belief
 
     def _measure(self, reference: pd.DataFrame) -> Measured:
@@ -77,6 +100,10 @@ class CalibratedEstimator:
         products = Products.join(parts, len(reference))
         log_kg = np.log(np.clip(reference["kg_co2e"].to_numpy(dtype=float), *KG_RANGE))
         return Measured(products, log_kg, reference["title"].to_numpy(dtype=object))
+
+
+def _folds(products: pd.DataFrame) -> NDArray[np.int64]:
+    return products["fold"].to_numpy() if "fold" in products else np.full(len(products), NO_FOLD)
 
 
 def _chunks(rows: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from greentilt_core.intervals import ASSUMED_SHARING
+
 Floats = NDArray[np.float64]
 
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
@@ -30,7 +32,8 @@ def footprint_table(
     """The median, 80% interval and mean in kg CO2e per unit sold, and what they rest on."""
     numbers = dict(zip(KG_COLUMNS, (median, low, high, expected), strict=True))
     words = {"source": source, "evidence": evidence, "product_type": product_type}
-    return pd.DataFrame(numbers | {name: pd.array(list(text), dtype="str") for name, text in words.items()})
+    texts = {name: pd.array(list(text), dtype="str") for name, text in words.items()}
+    return pd.DataFrame(numbers | texts).assign(**ASSUMED_SHARING)
 
 
 def format_kg(kg: float) -> str:

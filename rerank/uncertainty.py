@@ -37,25 +37,31 @@ def change_interval(
 def _draw_totals(kg: np.ndarray, doubt: Doubt, random: np.random.Generator) -> np.ndarray:
     """(draws, 2) sums of `kg` (2, items), the expected kg shown before and after.
 
-    The pooled items move with their type by their mean shared deviation. Their own errors are two log-normal
-    factors, with the covariance that those errors give the two sums.
+    The pooled items of a type move together, by their mean response to each shared error. Their own errors are
+    two log-normal factors, with the covariance that those errors give the two sums.
     """
-    variance = kg.sum(axis=0) ** 2 * np.expm1(doubt.shared**2 + doubt.own**2)
+    variance = kg.sum(axis=0) ** 2 * np.expm1(doubt.typed**2 + doubt.own**2)
     drawn = np.argsort(-variance, kind="stable")[:DRAWN_ITEMS]
-    types, shared, own, drawn_kg = doubt.types[drawn], doubt.shared[drawn], doubt.own[drawn], kg[:, drawn]
+    shared = np.vstack([doubt.typed, doubt.common])
+    types, drawn_kg, drawn_errors = doubt.types[drawn], kg[:, drawn], np.vstack([doubt.own[drawn], shared[:, drawn]])
     pooled = kg.copy()
     pooled[:, drawn] = 0
     type_kg = np.array([doubt.by_type(side) for side in pooled])
-    type_shared = _ratio(np.array([doubt.by_type(side * doubt.shared) for side in pooled]), type_kg)
+    type_errors = _ratio(np.array([[doubt.by_type(side * each) for side in pooled] for each in shared]), type_kg)
     shares = _ratio(pooled, pooled.sum(axis=1, keepdims=True))
-    covariance = np.log1p((shares * np.exp(doubt.shared**2) * np.expm1(doubt.own**2)) @ shares.T)
+    covariance = np.log1p((shares * np.exp(doubt.typed**2) * np.expm1(doubt.own**2)) @ shares.T)
     factors = np.exp(random.multivariate_normal(-covariance.diagonal() / 2, covariance, DRAWS, check_valid="ignore"))
     totals = np.empty((DRAWS, 2))
     for draw, factor in enumerate(factors):
-        common, each = random.standard_normal(type_kg.shape[1]), random.standard_normal(len(drawn))
-        totals[draw] = drawn_kg @ np.exp(shared * common[types] + own * each - (shared**2 + own**2) / 2)
-        totals[draw] += factor * (type_kg * np.exp(type_shared * common - type_shared**2 / 2)).sum(axis=1)
+        of_items, of_types, common = (random.standard_normal(size) for size in (len(drawn), type_kg.shape[1], 2))
+        totals[draw] = drawn_kg @ _off_by(drawn_errors, [of_items, of_types[types], *common])
+        totals[draw] += factor * (type_kg * _off_by(type_errors, [of_types, *common])).sum(axis=1)
     return totals
+
+
+def _off_by(deviations: np.ndarray, normals: list[np.ndarray]) -> np.ndarray:
+    """A log-normal factor with mean 1, from several independent errors."""
+    return np.exp(sum(sd * (normal - sd / 2) for sd, normal in zip(deviations, normals, strict=True)))
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

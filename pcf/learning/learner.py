@@ -79,13 +79,17 @@ class Learner:
         index.add(vectors)
         return index
 
-    def update(self, belief: Belief, query: Products, left_out: LeftOut | None = None) -> Belief:
+    def _surroundings(self, query: Products, left_out: LeftOut | None) -> tuple[NDArray[np.int64], Neighbourhood]:
         products, log_kg, _ = self._measured
         if left_out is None:
             _, rows = self._index.search(query.text, NEIGHBOURS)
         else:
             _, rows = nearest_outside_group(query.text, products.text, *left_out, NEIGHBOURS)
-        around = neighbourhood(query, products, log_kg, rows, self._process.predict(query, left_out))
+        return rows, neighbourhood(query, products, log_kg, rows, self._process.predict(query, left_out))
+
+    def update(self, belief: Belief, query: Products, left_out: LeftOut | None = None) -> Belief:
+        products, log_kg, _ = self._measured
+        rows, around = self._surroundings(query, left_out)
         similarity = 1 - around.feature("distance")
         learnt = trusted_mixture(self._trust, around)
         share = np.ones(len(query)) if self._same_catalog else self._relevance(query, around, similarity, learnt)

@@ -92,5 +92,5 @@ def test_measured_footprints_leave_only_the_sampling_error():
 @pytest.mark.parametrize(("types", "independent_share"), [(("mug", "pan"), 1), (("mug", "mug"), 0.5)])
 def test_a_swap_of_two_estimates_has_the_interval_of_a_log_normal_ratio(types, independent_share):
     sigma = np.log(1.5) / stats.norm.ppf(0.9) * np.sqrt(2 * independent_share)
-    interval = uncertainty.change_interval(BEFORE, AFTER, footprints(1.5, types), 0, seed=0)
+    interval = uncertainty.change_interval(BEFORE, AFTER, footprints(1.5, types).assign(catalog_doubt=0), 0, 0)
     assert np.add(interval, 1) == pytest.approx(stats.lognorm(sigma, scale=0.5).interval(0.95), rel=0.1)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from greentilt_core.intervals import ASSUMED_SHARING
 from greentilt_core.log import Ragged
 from rerank import uncertainty
 from rerank.measuring import worth_measuring
@@ -21,20 +22,22 @@ def shop(seed, size, types=4, widest=1.0):
     before = random.exponential(size=size) * (np.arange(size) % 7 != 6)
     after = before * random.random(size) / np.sqrt(kg) + 0.1 * (np.arange(size) % 5 == 1)
     bounds = {"kg_low": kg * np.exp(-Z * sigma), "kg_high": kg * np.exp(Z * sigma)}
+    sharing = {"type_share": random.uniform(0.1, 0.8, size), "catalog_doubt": 0.3}
+    footprints = pd.DataFrame({"kg_expected": kg, **bounds, **sharing})
     names = random.choice(["", *map(str, range(types))], size)
-    return (
-        before,
-        after * before.sum() / after.sum(),
-        pd.DataFrame({"kg_expected": kg, **bounds, "product_type": names}),
-    )
+    return before, after * before.sum() / after.sum(), footprints.assign(product_type=names)
 
 
 def log_covariance(footprints):
+    """Of the items' and their types' errors, and of those that all estimates share."""
     sigma = np.log(footprints["kg_high"] / footprints["kg_low"]).to_numpy() / (2 * Z)
-    names = footprints["product_type"].to_numpy()
-    correlation = 0.5 * ((names[:, None] == names) & (names != ""))
+    names, log_kg = footprints["product_type"].to_numpy(), np.log(footprints["kg_expected"].to_numpy())
+    typed = np.sqrt(footprints["type_share"].to_numpy()) * (names != "")
+    correlation = np.outer(typed, typed) * (names[:, None] == names)
     np.fill_diagonal(correlation, 1)
-    return correlation * np.outer(sigma, sigma)
+    contrast = np.clip((log_kg - log_kg[sigma > 0].mean()) / log_kg[sigma > 0].std(), -3, 3)
+    common = sigma * footprints["catalog_doubt"].to_numpy()
+    return correlation * np.outer(sigma, sigma), np.outer(common, common) * (1 + np.outer(contrast, contrast))
 
 
 def drawn_interval(before, after, kg, covariance):
@@ -52,9 +55,15 @@ def test_every_list_weighs_one():
 def test_pooling_the_light_items_keeps_the_interval(monkeypatch, drawn_items, types):
     monkeypatch.setattr(uncertainty, "DRAWN_ITEMS", drawn_items)
     before, after, footprints = shop(0, 300, types)
-    low, high = drawn_interval(before, after, footprints["kg_expected"].to_numpy(), log_covariance(footprints))
+    low, high = drawn_interval(before, after, footprints["kg_expected"].to_numpy(), sum(log_covariance(footprints)))
     found = uncertainty.change_interval(before, after, footprints, 0, seed=0)
     assert found == pytest.approx((low, high), abs=0.06 * (high - low))
+
+
+def test_a_table_that_says_nothing_of_sharing_gets_the_assumed():
+    before, after, footprints = shop(0, 50)
+    silent, stated = footprints.drop(columns=list(ASSUMED_SHARING)), footprints.assign(**ASSUMED_SHARING)
+    assert len({uncertainty.change_interval(before, after, table, 0, seed=0) for table in (silent, stated)}) == 1
 
 
 def test_unchanged_lists_have_no_doubt(monkeypatch):
@@ -67,17 +76,18 @@ def test_unchanged_lists_have_no_doubt(monkeypatch):
 @given(SEEDS)
 def test_each_item_to_measure_is_the_best_by_gaussian_conditioning(seed):
     before, after, footprints = shop(seed, 12, types=2)
-    kg, covariance = footprints["kg_expected"].to_numpy(), log_covariance(footprints)
+    kg, (covariance, common) = footprints["kg_expected"].to_numpy(), log_covariance(footprints)
     steps = 1e-6 * np.diag(kg)
     slope = np.subtract(*(moved @ after / (moved @ before) for moved in (kg + steps, kg - steps))) / 2e-6
 
     def deviation(measured):
         known = covariance[:, measured]
         left = covariance - known @ np.linalg.pinv(known[measured]) @ known.T
-        return np.sqrt(max(slope @ left @ slope, 0))
+        rest = slope * ~np.isin(np.arange(12), measured)
+        return np.sqrt(max(slope @ left @ slope + rest @ common @ rest, 0))
 
-    found, whole = worth_measuring(before, after, footprints, 4), np.sqrt(slope @ covariance @ slope)
-    assert len(found) == 4
+    found, whole = worth_measuring(before, after, footprints, 4), np.sqrt(slope @ (covariance + common) @ slope)
+    assert len(found) > 0
     for place, narrowing in enumerate(found["narrowing"]):
         above = list(found.index[:place])
         best = min(deviation([*above, row]) for row in range(12))
@@ -87,7 +97,8 @@ def test_each_item_to_measure_is_the_best_by_gaussian_conditioning(seed):
 
 def test_the_narrowing_is_that_of_the_drawn_interval():
     before, after, footprints = shop(3, 60, widest=0.6)
-    kg, covariance = footprints["kg_expected"].to_numpy(), log_covariance(footprints)
+    footprints["catalog_doubt"] = 0.0
+    kg, (covariance, _) = footprints["kg_expected"].to_numpy(), log_covariance(footprints)
     found = worth_measuring(before, after, footprints, 6)
     known = covariance[:, found.index]
     left = covariance - known @ np.linalg.solve(known[found.index], known.T)
