@@ -22,6 +22,8 @@ from greentilt_core.tables.read import read_items, read_reference
 from pcf.benchmark import score
 from pcf.encoder import model_folder
 from pcf.estimators import build_estimator
+from pcf.learning.products import codes_of
+from pcf.learning.residuals import share_within_types
 from pcf.library.load import read_materials, read_types
 from pcf.settings import EstimateSettings
 
@@ -125,7 +127,16 @@ def report_accuracy(data: Path) -> None:
     for name, (items, reference) in cases.items():
         found = build_estimator(EstimateSettings(), reference).estimate(items.drop(columns="kg_co2e"))
         true = items["kg_co2e"].to_numpy()
-        scores[name] = score(true, found) | {"total_ratio": found["kg_expected"].sum() / true.sum()}
+        errors = np.log(true / found["kg_co2e"]) / np.log(found["kg_high"] / found["kg_low"])
+        expected, order = found["kg_expected"].to_numpy(), found["kg_expected"].to_numpy().argsort()
+        parts = {
+            "total": order,
+            "lightest_third": order[: len(order) // 3],
+            "heaviest_tenth": order[-len(order) // 10 :],
+        }
+        ratios = {f"{part}_ratio": expected[rows].sum() / true[rows].sum() for part, rows in parts.items()}
+        share = share_within_types(errors.to_numpy(), codes_of(found["product_type"]))
+        scores[name] = score(true, found) | ratios | {"type_share": share}
     print(pd.DataFrame(scores).T.round(3).to_string())
 
 
