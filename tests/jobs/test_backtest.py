@@ -83,4 +83,4 @@ def test_another_estimator_is_denied_a_share(items, tmp_path):
     hidden = hidden_footprints(RunStore(Location.parse(tmp_path)), items, None, config)
     kept = hidden["source"] == "own"
     assert kept.sum() / frame["kg_co2e"].count() == pytest.approx(0.6, abs=0.05)
-    assert hidden["kg_co2e"][~kept].isin(frame["kg_co2e"][kept]).all()
+    assert hidden["kg_co2e"][~kept & frame["kg_co2e"].notna()].isin(frame["kg_co2e"][kept]).all()

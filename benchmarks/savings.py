@@ -1,0 +1,161 @@
+"""How much of a saving is real when most footprints are estimates.
+
+    python -m benchmarks.savings RUN --items FILE [--backbone NAME] [--seeds 0 1 2 3 4]
+
+RUN is the folder of a finished run on a catalog with measured footprints, and FILE is that catalog. Each seed hides
+80% of them, estimates those from the rest, chooses a setting on validation and weighs its lists on test. Ray is
+not started. All changes are in percent.
+
+The same few items lead the lists in every seed, so the seeds share their luck. Dealing the items anew to the places
+in the candidate lists shows how the interval fares on other catalogs of this kind.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from greentilt_core import frontier
+from greentilt_core.choice import ChoiceSettings, choose
+from greentilt_core.indicators import KG, Impacts
+from greentilt_core.storage import Location
+from greentilt_core.tables.read import read_items
+from jobs.candidates import PARTS, read_heldout
+from jobs.logs import read_item_ids
+from jobs.store import RunStore
+from jobs.tasks import user_shards
+from pcf import catalog
+from pcf.calibrated import CalibratedEstimator
+from pcf.encoder import Encoder, Vectors
+from pcf.settings import EstimateSettings
+from rerank.candidates import Heldout
+from rerank.lists import rerank, sweep
+from rerank.measuring import worth_measuring
+from rerank.plan import plan
+from rerank.rule import Rule
+from rerank.settings import Reranker, RerankSettings
+from rerank.uncertainty import change_interval, exposure
+
+HIDDEN_SHARE = 0.8
+FOLLOWED = 20  # of the items worth measuring
+METHODS: tuple[Reranker, ...] = "utility", "linear"
+SETTINGS = RerankSettings()
+DEALT, DEALS, DEALT_QUERIES = "items dealt anew", 40, 3000  # deals per seed
+
+Choice = tuple[Rule, float]
+
+
+class RememberingEncoder(Encoder):
+    """Embeds each text once over all seeds."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._vectors: dict[str, Vectors] = {}
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        if new := [text for text in texts if text not in self._vectors]:
+            self._vectors.update(zip(new, super().encode(new), strict=True))
+        return np.array([self._vectors[text] for text in texts]) if texts else super().encode(texts)
+
+
+@dataclass(frozen=True)
+class Run:
+    item_ids: np.ndarray
+    footprints: pd.DataFrame
+    validation: Heldout
+    test: Heldout
+
+
+def open_run(folder: Location, backbone: str | None) -> Run:
+    store, summary = RunStore(folder), (folder / "summary.json").read_json()
+    stages, prefix = summary["stages"], f"candidates-{backbone or summary['decision']['backbone']}-"
+    candidates = store.open(next((name for name in stages["all"] if name.startswith(prefix)), stages["data"]))
+    shards = user_shards(candidates.facts["users"])
+    parts = (Heldout.join([read_heldout(candidates.folder, part, users) for users in shards]) for part in PARTS)
+    return Run(read_item_ids(store.open(stages["data"]).folder), (folder / "footprints.parquet").read_frame(), *parts)
+
+
+def estimate(items: pd.DataFrame, encoder: Encoder) -> pd.DataFrame:
+    missing = catalog.needs_estimate(items).to_numpy()
+    estimates = CalibratedEstimator(encoder, catalog.measured_products(items, None)).estimate(items[missing])
+    return catalog.with_median(catalog.with_estimates(catalog.own_footprints(items), missing, estimates))
+
+
+def impacts_of(run: Run, footprints: pd.DataFrame) -> Impacts:
+    rows = pd.Index(footprints["item_id"]).get_indexer(pd.Index(run.item_ids))
+    return Impacts.of(pd.DataFrame({KG: footprints["kg_expected"]}), rows=rows)
+
+
+def decide(run: Run, method: Reranker, footprints: pd.DataFrame) -> Choice:
+    impacts = impacts_of(run, footprints)
+    rule, grid = plan(method, run.validation, impacts, SETTINGS)
+    validation = frontier.points(sweep(rule, grid, run.validation, impacts, SETTINGS.k), grid)
+    return rule, grid[choose(validation, ChoiceSettings())]
+
+
+def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str, Any], pd.Series]:
+    """The saving of re-ranking on `footprints`, and the ids of the items that are then worth measuring."""
+    rule, pair = choice[0], [0.0, choice[1]]
+    shown, impacts = catalog.with_median(footprints, run.item_ids), impacts_of(run, footprints)
+    point = frontier.points(sweep(rule, pair, run.test, impacts, SETTINGS.k), pair).iloc[1]
+    lists = (rerank(rule, setting, run.test.candidates, impacts, SETTINGS.k).ranked for setting in pair)
+    before, after = (exposure(ranked, len(shown)) for ranked in lists)
+    low, high = change_interval(before, after, shown, point["kg_change_se"], seed=0)
+    kg = impacts_of(run, run.footprints).kg
+    true, claimed = after @ kg / (before @ kg) - 1, point["kg_change"]
+    changes = {"ndcg": point["ndcg_change"], "true": true, "claimed": claimed, "low": low, "high": high}
+    changes |= {"width": high - low, "gap": abs(claimed - true), "covered": float(low <= true <= high)}
+    row = {name: 100 * value for name, value in changes.items()} | {
+        "shown true/expected": after @ kg / (after @ impacts.kg),
+        "effective items": before.sum() ** 2 / (before @ before),
+    }
+    return {"method": rule.method} | row, worth_measuring(before, after, shown, FOLLOWED)["item_id"]
+
+
+def study(run: Run, items: pd.DataFrame, seed: int, encoder: Encoder) -> Iterator[dict[str, Any]]:
+    def case(name: str, method: Reranker, table: pd.DataFrame) -> dict[str, Any]:
+        return {"case": name, "seed": seed} | weigh(run, decide(run, method, table), table)[0]
+
+    random = np.random.default_rng(seed)
+    hidden = random.permutation(len(items)) < HIDDEN_SHARE * len(items)
+    blanked = items.assign(kg_co2e=items["kg_co2e"].mask(hidden))
+    footprints = estimate(blanked, encoder)
+    shuffled = estimate(blanked.assign(title=items["title"].array[random.permutation(len(items))]), encoder)
+    for method in METHODS:
+        choice = decide(run, method, footprints)
+        row, listed = weigh(run, choice, footprints)
+        yield {"case": "hidden", "seed": seed} | row
+        yield case("shuffled", method, shuffled)
+        if method == METHODS[0]:
+            followed = items.assign(kg_co2e=items["kg_co2e"].mask(hidden & ~items["item_id"].isin(listed)))
+            yield case(f"{FOLLOWED} more measured", method, estimate(followed, encoder))
+            few = replace(run, test=run.test.thinned(DEALT_QUERIES))
+            for _ in range(DEALS):
+                dealt = replace(few, item_ids=random.permutation(run.item_ids))
+                yield {"case": DEALT, "seed": seed} | weigh(dealt, choice, footprints)[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("run", type=Location.parse)
+    parser.add_argument("--items", required=True)
+    parser.add_argument("--backbone", help="by default, the one that the run chose")
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(5)))
+    arguments = parser.parse_args()
+    run, items = open_run(arguments.run, arguments.backbone), read_items(arguments.items).frame
+    encoder = RememberingEncoder(EstimateSettings().encoder)
+    full = (weigh(run, decide(run, method, run.footprints), run.footprints)[0] for method in METHODS)
+    rows = [{"case": "full labels", "seed": 0} | row for row in full]
+    rows += [row for seed in arguments.seeds for row in study(run, items, seed, encoder)]
+    table = pd.DataFrame(rows).set_index(["method", "case", "seed"]).sort_index()
+    print(table.drop(DEALT, level="case").round(2).to_string(), "\n\nMeans over the seeds", sep="")
+    print(table.groupby(["method", "case"]).mean().round(2).to_string())
+    low, high = (table["claimed"] - table["true"]).xs(DEALT, level="case").quantile([0.025, 0.975])
+    print(f"\nIn 95% of the deals, claimed - true lies from {low:.1f} to {high:.1f}.")
+
+
+if __name__ == "__main__":
+    main()
