@@ -1,0 +1,1 @@
+from tests.backbones.conftest import one_thread  # noqa: F401
