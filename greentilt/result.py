@@ -88,18 +88,23 @@ def combine(runs: Mapping[str, Result], label: str) -> tuple[Summary, pd.DataFra
 
     if nested := [name for name, run in runs.items() if "catalogs" in run.summary]:
         raise InputError(f"{nested[0]} already holds several catalogs. Name the folders inside it.")
-    shown = "sentence", "cautions", "k", "budget", "target", "objective", "indicators", "decision", "data"
     summary = {
         "format": FORMAT,
         "greentilt": version("greentilt"),
         "label": label,
-        "catalogs": {name: {key: run.summary[key] for key in shown} for name, run in runs.items()},
+        "catalogs": {name: _in_brief(run.summary) for name, run in runs.items()},
         "results": [{"catalog": name} | row for name, run in runs.items() for row in run.summary["results"]],
         "cautions": [f"{name}: {note}" for name, run in runs.items() for note in run.summary["cautions"]],
         "outputs": [outputs.POINTS],
     }
     points = pd.concat({name: run.points for name, run in runs.items()}, names=["catalog"])
     return {"sentence": study_sentence(summary), **summary}, points.reset_index(level=0).reset_index(drop=True)
+
+
+def _in_brief(summary: Summary) -> Summary:
+    kept = "sentence cautions k budget target objective indicators decision preferred data back_test"
+    estimated_share = summary["footprints"] and summary["footprints"]["estimated_share"]
+    return {key: summary[key] for key in kept.split()} | {"estimated_share": estimated_share}
 
 
 def publish_study(out: Location, runs: Mapping[str, Result], label: str) -> Result:

@@ -3,12 +3,24 @@
 import numpy as np
 import pandas as pd
 
+from greentilt_core.indicators import KG
 from greentilt_core.tables.read import Table
 from jobs.config import Config
-from jobs.footprints import estimated_with_hidden
+from jobs.footprints import estimated_with_hidden, hides_folds
 from jobs.store import Facts, RunStore
 from pcf import catalog
 from rerank.uncertainty import change_interval
+
+WORTH_TESTING = 0.05  # the share of items to be estimated, below which a back-test is not made unasked
+
+
+def wants_back_test(items: Table, config: Config) -> bool:
+    """Unasked, only where the estimator starts anyway, and can make the hidden estimates in the same go."""
+    if not config.methods or KG not in config.indicators:
+        return False
+    if config.backtest is not None:
+        return config.backtest
+    return hides_folds(config) and catalog.needs_estimate(items.frame).mean() >= WORTH_TESTING
 
 
 def hidden_footprints(store: RunStore, items: Table, reference: Table | None, config: Config) -> pd.DataFrame | None:

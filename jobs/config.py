@@ -53,7 +53,7 @@ class Config(Settings):
     indicators: dict[str, Indicator] = CARBON_ALONE
     seed: int = Field(0, ge=0, lt=2**32)
     refit: bool = True  # ship a model that ignores histories only after training it again on every event
-    backtest: bool | None = None  # None: where the saving rests on estimates, and some footprints are measured
+    backtest: bool | None = None  # None: where `calibrated` estimates some footprints, and others are measured
 
     catalogs: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by name, the settings in which each differs
     variants: dict[str, dict[str, Any]] = Field(default_factory=dict)  # more methods to measure, each with its settings

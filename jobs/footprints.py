@@ -30,7 +30,7 @@ def catalog_footprints(
 
     `back_test` says that `hidden_footprints` will follow, so that one start of the estimator can serve both.
     """
-    folds = catalog.hiding_folds(items.frame) if back_test and _hides_folds(config) else None
+    folds = catalog.hiding_folds(items.frame) if back_test and hides_folds(config) else None
     footprints, fallbacks = _with_estimates(store, items.frame, reference, config, folds)
     if folds is not None:
         hidden = folds != catalog.NO_FOLD
@@ -47,7 +47,7 @@ def estimated_with_hidden(
     store: RunStore, items: Table, reference: Table | None, folds: np.ndarray, config: Config
 ) -> pd.DataFrame:
     """The footprints, with estimates for the items of all `folds`; or for a share, if each fold would cost a start."""
-    if _hides_folds(config):
+    if hides_folds(config):
         return _with_estimates(store, items.frame, reference, config, folds)[0]
     rows = np.random.default_rng(0).permutation(np.flatnonzero((folds != catalog.NO_FOLD) & (folds < SHARE_FOLDS)))
     hidden = np.isin(np.arange(len(folds)), rows[:MOST_HIDDEN])
@@ -67,7 +67,7 @@ def footprints_stage(store: RunStore, footprints: pd.DataFrame) -> Stage:
     return store.stage("footprints", {}, {"footprints": footprints}, build)
 
 
-def _hides_folds(config: Config) -> bool:
+def hides_folds(config: Config) -> bool:
     return config.estimate.estimator == "calibrated" and not config.estimate.use_llm
 
 

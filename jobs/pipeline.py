@@ -8,7 +8,9 @@ import pandas as pd
 
 from greentilt_core.backbones.settings import catalog_columns, is_sequential
 from greentilt_core.indicators import KG, Impacts
+from greentilt_core.progress import say
 from greentilt_core.tables.read import Table
+from jobs.backtest import hidden_footprints, wants_back_test
 from jobs.candidates import Ranked, backbone_candidates, own_candidates
 from jobs.catalog import Catalog, catalog_stage, count_uncatalogued
 from jobs.checkpoints import imported_stage
@@ -26,8 +28,6 @@ from jobs.suitability import DEFAULT_BACKBONE, refuse_unsuited, suits
 from jobs.tasks import Tasks
 from jobs.training import model_stage
 from pcf.catalog import own_footprints, with_median
-
-WORTH_BACK_TESTING = 0.05  # the estimated share of the footprint shown, below which estimates cannot mislead much
 
 
 @dataclass
@@ -105,7 +105,8 @@ class Pipeline:
         self.uncatalogued = count_uncatalogued(self.item_ids, items.frame, items.source, self.tables[joined_table])
         reads_costs = any("indicator" in catalog_columns(name) for name in config.backbones)
         if (config.methods or config.variants or reads_costs) and KG in config.indicators:
-            footprints, self.llm_fallbacks = catalog_footprints(self.store, items, self.tables.get("reference"), config)
+            reference, back_test = self.tables.get("reference"), wants_back_test(items, config)
+            footprints, self.llm_fallbacks = catalog_footprints(self.store, items, reference, config, back_test)
         elif items.frame[KG].notna().any():
             footprints = with_median(own_footprints(items.frame))
         if footprints is not None:
@@ -158,17 +159,12 @@ class Pipeline:
     def _back_test(self, real: Savings, curve: Curve) -> Stage | None:
         """The decision's method once more, on a catalog whose measured footprints are hidden and estimated."""
         config = self.config
-        if curve.saving is None or real.footprints is None or KG not in config.indicators:
+        if real.footprints is None or not wants_back_test(self.tables["items"], config):
             return None
-        rests_on_estimates = curve.saving.facts["estimated_share"] >= WORTH_BACK_TESTING
-        if not (rests_on_estimates if config.backtest is None else config.backtest):
-            return None
-        if not config.backtest:
-            return None
-        from jobs.backtest import hidden_footprints
-
         hidden = hidden_footprints(self.store, self.tables["items"], self.tables.get("reference"), config)
         if hidden is None:
+            if config.backtest:
+                say("No back-test: too few items have both a measured footprint and a title")
             return None
         savings = self._savings(real.base, replace(self.catalog, footprints=hidden))
         methods = Methods(self.store, self.tasks, self.data, real.base, savings.impacts, config)

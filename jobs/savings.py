@@ -10,6 +10,7 @@ import pandas as pd
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
 from greentilt_core.storage import Location
+from jobs.backtest import back_test
 from jobs.candidates import Ranked, read_heldout
 from jobs.catalog import Catalog, impacts_recipe
 from jobs.example import example
@@ -80,8 +81,6 @@ class Savings:
         """`curve` and `self.footprints` are those of a catalog whose measurements were hidden."""
 
         def build(_: Location) -> Facts:
-            from jobs.backtest import back_test
-
             point, exposures = curve.point("test"), self.paired(curve).exposures(len(truth))
             return back_test(*exposures, self.footprints, truth, float(point["kg_change_se"]), self.seed)
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from greentilt_core.data_settings import ReadSettings
 from greentilt_core.errors import InputError
+from greentilt_core.intervals import ASSUMED_SHARING
 from greentilt_core.tables import schemas
 from greentilt_core.tables.cells import Cells, Reading
 from greentilt_core.tables.formats import Source, load_cells
@@ -127,6 +128,10 @@ def read_items(source: Source, settings: ReadSettings = DEFAULTS, indicators: Ma
             frame[column] = _footprints(cells, column, settings)
         for column in ("source", "evidence", "product_type"):
             frame[column] = parse_text(cells, column)
+        for column, assumed in ASSUMED_SHARING.items():
+            frame[column] = parse_numbers(cells, column, settings.decimal).fillna(assumed)
+            if (impossible := ~frame[column].between(0, 1)).any():
+                cells.refuse(column, impossible, "It is a share from 0 to 1. Correct it, or leave it empty.")
     extra = [schemas.INDICATOR + name for name in indicators]
     for column in extra:
         frame[column] = _indicator(cells, column, settings)

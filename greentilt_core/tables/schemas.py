@@ -133,7 +133,10 @@ class Schema:
 
 
 PAIR = {"user_id": USER_ID, "item_id": ITEM_ID}
-ESTIMATED = {name: (name,) for name in ("kg_low", "kg_high", "kg_expected", "source", "evidence", "product_type")}
+ESTIMATED = {
+    name: (name,)
+    for name in ("kg_low", "kg_high", "kg_expected", "source", "evidence", "product_type", *ASSUMED_SHARING)
+}
 
 INTERACTIONS = Schema(
     "interactions",
