@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt.report.page import fill
+from greentilt.report.page import alone, fill
 from greentilt.report.plots import BLUE, GREEN, GREY, Figure, figure, numbers
 from pcf.benchmark import SMALL, BenchmarkResult
 
@@ -52,7 +52,7 @@ def render(result: BenchmarkResult, protocol: str) -> str:
     estimator = result.scores["estimator"].iloc[0]
     return fill(
         "benchmark.html",
-        figures,
+        alone(figures),
         estimator=estimator,
         protocol=protocol,
         cap_note=CAP_NOTE,
@@ -90,7 +90,7 @@ def _bars(scores: pd.DataFrame, metric: str) -> Figure:
         for (name, rows), colour in zip(scores.groupby("estimator", sort=False), (GREEN, BLUE, GREY), strict=True)
     ]
     axis = {"title": {"text": METRICS[metric][0]}} if metric == "spearman" else _kg_axis(f"{METRICS[metric][0]}, kg")
-    return figure(data, {}, axis, margin={"l": 60, "r": 20, "t": 60, "b": 30})
+    return figure(data, {}, axis, height=280, margin={"l": 60, "r": 20, "t": 60, "b": 30})
 
 
 def _spread_by_category(products: pd.DataFrame) -> Figure:

@@ -1,26 +1,24 @@
-"""The report's figures, as Plotly specifications."""
+"""What all figures share. A figure is a Plotly specification."""
 
-import itertools
+import html
 import math
+from collections.abc import Iterable
 from typing import Any
 
-import pandas as pd
-
-from greentilt.report.terms import backbone_name
-from greentilt_core.intervals import Z_95
-from jobs.results import POPULAR
-from jobs.summary import Summary
+from greentilt.report.terms import clipped, percent
 
 Figure = dict[str, Any]
+Trace = dict[str, Any]
 
-GREEN, BLUE, GREY = "#16784b", "#2563a8", "#8a9199"
-PALETTE = GREEN, BLUE, "#c2571a", "#7b4fb0", "#b03060", "#1a8f9c", "#8c6d1f"
+INK, GREEN, BLUE, GREY, RED = "#1d2521", "#16784b", "#2563a8", "#8a9199", "#b3402f"
+PALETTE = BLUE, GREEN, "#d9822b", "#1a9fb0", "#8c6d1f", "#7b4fb0", "#c2407a", "#5c8a00", "#44506b", "#e0644f"
+STAR = {"symbol": "star", "size": 16, "line": {"width": 1, "color": "white"}}
 
 
-def figure(data: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
-    axis = {"gridcolor": "#e8ebe9", "zeroline": False, "automargin": True}
+def figure(data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+    axis = {"gridcolor": "#eceeed", "zeroline": False, "automargin": True}
     shared = {
-        "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#1d2521"},
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 13, "color": INK},
         "margin": {"l": 60, "r": 20, "t": 30, "b": 50},
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
         "xaxis": axis | x,
@@ -29,87 +27,51 @@ def figure(data: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **l
     return {"data": data, "layout": shared | layout}
 
 
-def numbers(values: pd.Series) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.tolist()]
+def numbers(values: Iterable[float | None]) -> list[float | None]:
+    return [value if value is not None and math.isfinite(value) else None for value in values]
 
 
-def frontier(summary: Summary, points: pd.DataFrame) -> Figure:
-    """Accuracy against carbon on test, for every backbone."""
-    data, notes, colours = [], [], itertools.cycle(PALETTE)
-    for backbone, curve in points[points["split"] == "test"].groupby("backbone", sort=False):
-        colour = GREY if backbone == POPULAR else next(colours)
-        pareto = curve[curve["pareto"]].sort_values("kg_co2e")
-        data += [
-            _dots(curve, colour, size=5, opacity=0.35),
-            _dots(pareto, colour, size=5)
-            | {"mode": "lines+markers", "line": {"color": colour}, "name": backbone_name(str(backbone))}
-            | {"showlegend": True},
-            _dots(curve[curve["setting"] == 0], colour, size=13, symbol="circle-open", line={"width": 2}),
-            _dots(curve[curve["chosen"]], colour, size=17, symbol="star", line={"width": 1, "color": "white"}),
-        ]
-        if backbone == summary["decision"]["backbone"]:
-            start, chosen = curve.iloc[0], curve[curve["chosen"]].iloc[0]
-            floor = start["ndcg"] * (1 - summary["budget"])
-            notes.append({"x": chosen["kg_co2e"], "y": chosen["ndcg"], "text": "chosen", "ax": 20, "ay": 45})
-            if chosen["setting"]:
-                notes.append({"x": start["kg_co2e"], "y": start["ndcg"], "text": "untouched", "ax": -20, "ay": 45})
-    return figure(
-        data,
-        {
-            "title": {"text": f"kg CO2e per item in the top {summary['k']} (lower is greener)"},
-            "rangemode": "tozero",
-        },
-        {"title": {"text": f"NDCG@{summary['k']} (higher is more accurate)"}, "rangemode": "tozero"},
-        shapes=[_level(floor)],
-        annotations=[note | {"arrowcolor": GREY, "arrowwidth": 1, "standoff": 9, "arrowhead": 0} for note in notes],
-    )
+def rounded(values: Iterable[float | None]) -> list[float | None]:
+    """To more digits than a plot shows, and a third of the bytes."""
+    return [value and float(f"{value:.5g}") for value in numbers(values)]
 
 
-def _dots(curve: pd.DataFrame, colour: str, **marker: Any) -> dict[str, Any]:
+def label(text: str, length: int = 40) -> str:
+    """Plotly reads tags in labels. Keep the result out of hover templates, where it also reads `%{...}`."""
+    return html.escape(clipped(text, length), quote=False)
+
+
+def titled(title: str, **axis: Any) -> dict[str, Any]:
+    return {"title": {"text": title}} | axis
+
+
+def change_axis(title: str, **axis: Any) -> dict[str, Any]:
+    zero = {"zeroline": True, "zerolinecolor": "#c5cbc8"}
+    return titled(title, tickformat="+.1~%", hoverformat="+.1%", labelalias={"+0%": "0"}, **zero, **axis)
+
+
+def named_axis(names: Iterable[str], **axis: Any) -> dict[str, Any]:
+    """For data at 0, 1, 2 and so on. Names that look alike once clipped, or look like numbers, stay apart."""
+    texts = [label(name) for name in names]
+    return {"tickvals": list(range(len(texts))), "ticktext": texts, "showgrid": False, "ticks": ""} | axis
+
+
+def budget_band(budget: float, top: float = 0, bottom: float | None = None) -> dict[str, Any]:
+    """The loss of NDCG that is allowed: on an axis of changes, unless its edges are given."""
+    text = {"text": f"{percent(budget)} accuracy budget", "textposition": "bottom left", "yanchor": "top"}
     return {
-        "x": numbers(curve["kg_co2e"]),
-        "y": numbers(curve["ndcg"]),
-        "customdata": numbers(curve["setting"]),
-        "mode": "markers",
-        "marker": {"color": colour} | marker,
-        "showlegend": False,
-        "hovertemplate": "lambda %{customdata}<br>%{x:.3g} kg CO2e<br>NDCG %{y:.4f}<extra></extra>",
+        **{"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": -budget if bottom is None else bottom, "y1": top},
+        **{"fillcolor": "rgba(217, 164, 43, 0.16)", "line": {"width": 0}, "layer": "below"},
+        "label": text | {"font": {"size": 12, "color": "#8c6d1f"}},
     }
 
 
-def _level(y: float) -> dict[str, Any]:
-    line = {"color": "#b3402f", "width": 1, "dash": "dash"}
-    label = {"text": "NDCG budget", "textposition": "end", "yanchor": "top", "font": {"size": 12, "color": "#b3402f"}}
-    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": line, "label": label}
-
-
-def sensitivity(summary: Summary, points: pd.DataFrame) -> Figure:
-    """Both changes against lambda, on validation, where the choice was made. Lambdas are evenly spaced."""
-    curve = points[(points["split"] == "validation") & (points["backbone"] == summary["decision"]["backbone"])]
-    x = [f"{setting:.12g}" for setting in curve["setting"]]
-    reach = Z_95 * curve["ndcg_change_se"]
-    edge = {"x": x, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
-    data = [
-        edge | {"y": numbers(curve["ndcg_change"] + reach)},
-        edge | {"y": numbers(curve["ndcg_change"] - reach), "fill": "tonexty", "fillcolor": BLUE + "26"},
-        {
-            "x": x,
-            "y": numbers(curve["ndcg_change"]),
-            "name": "NDCG, with its 95% band",
-            "line": {"color": BLUE},
-        },
-        {"x": x, "y": numbers(curve["kg_change"]), "name": "kg CO2e", "line": {"color": GREEN}},
-    ]
-    chosen = int(curve["chosen"].to_numpy().argmax())
-    marker = {"type": "line", "yref": "paper", "x0": chosen, "x1": chosen, "y0": 0, "y1": 1}
-    marker |= {
-        "line": {"color": GREY, "width": 1},
-        "label": {"text": "chosen", "textposition": "middle"},
+def target_line(target: float, axis: str, at: float | None = None) -> dict[str, Any]:
+    """The cut that was asked for: on an axis of changes, unless its place is given."""
+    across, at = "xy".replace(axis, ""), -target if at is None else at
+    text = {"text": f"{percent(target)} target", "textposition": "start", "textangle": 0, "xanchor": "left"}
+    return {
+        **{"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1, f"{axis}0": at, f"{axis}1": at},
+        "line": {"color": RED, "width": 1, "dash": "dash"},
+        "label": text | {"yanchor": "bottom", "font": {"size": 12, "color": RED}},
     }
-    return figure(
-        data,
-        {"title": {"text": "lambda"}, "type": "category", "nticks": 10},
-        {"title": {"text": "change from the untouched ranking"}, "tickformat": "+.0%", "hoverformat": "+.1%"},
-        shapes=[_level(-summary["budget"]), marker],
-        hovermode="x unified",
-    )

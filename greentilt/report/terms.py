@@ -87,6 +87,10 @@ def interval(row: Row, column: str) -> str:
     return UNKNOWN if low is None else f"{signed(low)} to {signed(high)}"
 
 
+def change(row: Row, column: str) -> str:
+    return UNKNOWN if row[column] is None else f"{signed(row[column])} ({interval(row, column)})"
+
+
 def share(part: float) -> str:
     """A whole percentage that never rounds some to none, or most to all."""
     if 0 < part < 0.01:
@@ -117,3 +121,7 @@ def accuracy(value: float | None) -> str:
 
 def counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
+
+
+def clipped(text: str, length: int = 80) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -192,7 +192,7 @@ def results_table(summary: Summary) -> pd.DataFrame:
 
 def _table_row(row: Row, run: Summary, k: int | str) -> dict[str, str]:
     def change(column: str) -> str:
-        return "" if row["method"] == UNTOUCHED else f"{signed(row[column])} ({terms.interval(row, column)})"
+        return "" if row["method"] == UNTOUCHED else terms.change(row, column)
 
     cells = {
         "Catalog": row.get("catalog", ""),

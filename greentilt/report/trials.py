@@ -1,0 +1,107 @@
+"""The trials of `tune` on validation: their frontier, the effect of each setting, and the best of them."""
+
+import pandas as pd
+
+from greentilt.report import terms
+from greentilt.report.plots import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    STAR,
+    Figure,
+    Trace,
+    budget_band,
+    change_axis,
+    figure,
+    label,
+    named_axis,
+    rounded,
+    target_line,
+    titled,
+)
+from greentilt_core.frontier import on_frontier
+from greentilt_core.indicators import change_column
+from jobs.summary import Summary
+
+MOST_DOTS = 500
+MOST_SETTINGS = 12
+MOST_LISTED = 12
+
+
+def figures(run: Summary, trials: pd.DataFrame) -> dict[str, Figure]:
+    shown = _ranked(run, trials).dropna(subset="ndcg").head(MOST_DOTS)
+    settings = run["tuning"]["space"][:MOST_SETTINGS]
+    return {"trials": _frontier(run, shown)} | {
+        f"trials-{at}": _sensitivity(run, shown, name) for at, name in enumerate(settings, 1)
+    }
+
+
+def table(run: Summary, trials: pd.DataFrame) -> pd.DataFrame:
+    best = _ranked(run, trials).head(MOST_LISTED)
+    changes = {"NDCG change": "ndcg_change", f"{_measure(run).capitalize()} change": change_column(run["objective"])}
+    status = best["status"].mask(best["winner"], "winner") + best["reason"].map(lambda why: why and f": {why}")
+    return pd.DataFrame(
+        {"Trial": best["trial"], "Status": status}
+        | {name: best[name].map(_value) for name in run["tuning"]["space"][:MOST_SETTINGS]}
+        | {"Steps": best["setting"].map(terms.exact, na_action="ignore")}
+        | {name: best[column].map(terms.signed, na_action="ignore") for name, column in changes.items()}
+    ).fillna(terms.UNKNOWN)
+
+
+def _ranked(run: Summary, trials: pd.DataFrame) -> pd.DataFrame:
+    """The winner, then the greenest of those that could have won."""
+    order = trials.assign(lost=~trials["winner"], barred=trials["reason"] != "")
+    return order.sort_values(["lost", "barred", run["objective"]], kind="stable")
+
+
+def _measure(run: Summary) -> str:
+    return terms.measure_name(run["objective"])
+
+
+def _value(value: object) -> str:
+    return "default" if pd.isna([value])[0] else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _frontier(run: Summary, trials: pd.DataFrame) -> Figure:
+    x = change_column(run["objective"])
+
+    def dots(rows: pd.DataFrame, name: str, **marker: object) -> Trace:
+        place = {"x": rounded(rows[x]), "y": rounded(rows["ndcg_change"]), "name": name, "mode": "markers"}
+        text = {"text": [f"trial {number}" for number in rows["trial"]], "hoverinfo": "text+x+y"}
+        return place | text | {"marker": {"size": 9} | marker}
+
+    able, stopped = trials[~trials["barred"]], trials["status"] == "stopped"
+    best = able[on_frontier(able["ndcg"].to_numpy(), able[run["objective"]].to_numpy())].sort_values(x)
+    data = [
+        dots(best, "frontier") | {"mode": "lines", "line": {"color": GREY, "width": 1}},
+        dots(trials[~trials["barred"] & ~stopped], "ran to the end", color=GREEN),
+        dots(trials[~trials["barred"] & stopped], "stopped early", color=GREEN, symbol="circle-open"),
+        dots(trials[trials["barred"]], "outside the budget", color=GREY, symbol="x"),
+        dots(trials[trials["winner"]], "winner", **STAR, color=INK),
+    ]
+    goal = budget_band(run["budget"]) if run["target"] is None else target_line(run["target"], "x")
+    # A winner with a backbone of its own was run with what was left of the budget, which is not the trials' budget.
+    shapes = [] if "choice.budget" in run["tuning"]["winner"] else [goal]
+    axes = change_axis(f"Change in {label(_measure(run))} (lower is greener)"), change_axis("Change in accuracy (NDCG)")
+    return figure(data, *axes, shapes=shapes)
+
+
+def _sensitivity(run: Summary, trials: pd.DataFrame, setting: str) -> Figure:
+    """As Figure 4 of the GRACE paper: accuracy and the objective against one setting."""
+    values = trials[setting]
+    if values.dtype.kind in "if" and values.notna().all():
+        is_log = str(run["config"]["tune"]["space"].get(setting)).endswith("log")
+        axis = titled(label(setting), **({"type": "log", "dtick": "D2", "tickformat": "~g"} if is_log else {}))
+    else:
+        codes, names = values.map(_value).factorize(sort=True)
+        values, axis = pd.Series(codes, values.index), named_axis(names) | titled(label(setting))
+    columns = {"ndcg_change": ("accuracy (NDCG)", BLUE), change_column(run["objective"]): (label(_measure(run)), GREEN)}
+    data: list[Trace] = [
+        {"x": rounded(values), "y": rounded(trials[column]), "name": name, "mode": "markers"}
+        | {"marker": {"size": 7, "color": colour}}
+        for column, (name, colour) in columns.items()
+    ]
+    winner = {"x": rounded(values.iloc[[0, 0]]), "y": rounded(trials[list(columns)].iloc[0]), "name": "winner"}
+    data.append(winner | {"mode": "markers", "marker": STAR | {"color": INK}})
+    return figure(data, axis, change_axis("Change"), height=300)
