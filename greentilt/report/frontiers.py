@@ -7,7 +7,6 @@ import pandas as pd
 from greentilt.report import terms
 from greentilt.report.curves import Curves, line_styles, mode
 from greentilt.report.plots import (
-    GREY,
     INK,
     STAR,
     Figure,
@@ -37,11 +36,10 @@ def overview(run: Summary, curves: Curves) -> Figure:
         _starts([start[objective] for start in starts.values()], [start["ndcg"] for start in starts.values()], names),
         *_chosen(run, curves, objective, "ndcg"),
     ]
-    ndcg, cost = starts[leading]["ndcg"], starts[leading][objective]
     if run["target"] is None:
-        goal = budget_band(run["budget"], ndcg, ndcg * (1 - run["budget"]))
+        goal = budget_band(run["budget"], starts[leading]["ndcg"])
     else:
-        goal = target_line(run["target"], "x", cost * (1 - run["target"]))
+        goal = target_line(run["target"], "x", starts[leading][objective])
     unit = "kg CO2e" if objective == KG else label(objective)
     return figure(
         data,
@@ -67,7 +65,7 @@ def _close_up(run: Summary, curves: Curves, backbone: str) -> Figure:
     bottom = max(lowest - NEAR, min(changes.min(), lowest) - 0.02)
     data = [
         *_lines(curves, x, "ndcg_change", backbone),
-        _starts([0], [0], [terms.backbone_name(backbone)]),
+        _starts([0], [0], [""]) | {"name": f"{terms.backbone_name(backbone)}, untouched"},
         *_chosen(run, curves, x, "ndcg_change"),
     ]
     return figure(
@@ -92,7 +90,7 @@ def _lines(curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
                 "name": label(terms.method_name(method)),
                 "legendgroup": str(len(traces) - (leads and len(own) > 1)),
                 "showlegend": leads or leading not in own,
-                "mode": mode(drawn[0]),
+                "mode": mode(drawn[0]) if leads else "lines",
                 "marker": {"size": 5},
                 "line": style | {"width": 2 if leads else 1.2},
                 "opacity": 1 if leads else 0.55,
@@ -118,10 +116,7 @@ def _chosen(run: Summary, curves: Curves, x: str, y: str) -> list[Trace]:
     points = {key: curve[curve["chosen"]].iloc[0] for key, curve in curves.items() if key[1] in styles}
 
     def dots(keys: list[tuple[str, str]], name: str, marker: dict[str, Any]) -> Trace:
-        texts = [
-            f"{terms.backbone_name(key[0])}, {label(terms.method_name(key[1]))} at {terms.exact(points[key]['setting'])}"
-            for key in keys
-        ]
+        texts = [f"{label(terms.curve_name(*key), 60)} at {terms.exact(points[key]['setting'])}" for key in keys]
         place = {axis: rounded(points[key][column] for key in keys) for axis, column in (("x", x), ("y", y))}
         return place | {"text": texts, "hoverinfo": "text+x+y", "name": name, "mode": "markers", "marker": marker}
 
@@ -131,6 +126,6 @@ def _chosen(run: Summary, curves: Curves, x: str, y: str) -> list[Trace]:
         dots(others, "chosen", diamond | {"color": [styles[key[1]]["color"] for key in others]})
         | {"showlegend": False, "legendgroup": "chosen"},
         {"x": [None], "y": [None], "name": "chosen", "mode": "markers", "legendgroup": "chosen"}
-        | {"marker": diamond | {"color": GREY}},
+        | {"marker": diamond | {"symbol": "diamond-open", "color": INK}},
     ] * bool(others)
     return traces + ([dots([decided], "the decision", STAR | {"color": INK, "size": 19})] if decided in points else [])

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from greentilt.report import terms
 from greentilt.report.curves import methods_shown
-from greentilt.report.plots import RED, Figure, figure, label, named_axis, rounded
+from greentilt.report.plots import INK, Figure, figure, label, named_axis, rounded, titled
 from greentilt_core.indicators import change_column
 from jobs.results import UNTOUCHED, Row
 from jobs.summary import Summary
 
 MOST_CATALOGS = 40
-ROW_HEIGHT = 54
+ROW_HEIGHT = 46
 
 Cells = Mapping[tuple[str, str], tuple[Row, Summary]]  # by row and column: a result, and the run that it is of
 
@@ -54,14 +54,20 @@ def _heat_map(cells: Cells, of_methods: bool = False) -> Figure:
         "type": "heatmap",
         "z": [rounded(changes.get((row, column)) for column in columns) for row in rows],
         "text": [[texts.get((row, column), "") for column in columns] for row in rows],
-        **{"texttemplate": "%{text}", "textfont": {"size": 12}, "hoverinfo": "skip", "xgap": 3, "ygap": 3},
-        **{"zmin": -reach, "zmax": reach, "colorscale": [[0, "#16784b"], [0.5, "#f4f6f5"], [1, RED]]},
+        **{
+            "texttemplate": "%{text}",
+            "textfont": {"size": 12, "color": INK},
+            "hoverinfo": "skip",
+            "xgap": 3,
+            "ygap": 3,
+        },
+        **{"zmin": -reach, "zmax": reach, "colorscale": [[0, "#63bd8e"], [0.5, "#f4f6f5"], [1, "#e59a8c"]]},
         "showscale": False,
     }
     return figure(
         [trace],
         named_axis(map(terms.backbone_name, columns), side="top")
-        | {"title": {"text": f"Change in {label(measure)} on test, by backbone"}},
+        | titled(f"Change in {label(measure)} on test, by backbone"),
         named_axis(map(terms.method_name, rows) if of_methods else rows, autorange="reversed"),
         height=90 + ROW_HEIGHT * len(rows),
         margin={"l": 60, "r": 20, "t": 70, "b": 10},

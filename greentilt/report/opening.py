@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from greentilt.report import terms
 from greentilt.report.terms import counted, interval, percent, signed
+from greentilt.report.wording import estimated_sentence
 from greentilt_core.indicators import KG, change_column
 from jobs.results import UNTOUCHED
 from jobs.summary import Summary
@@ -74,14 +75,15 @@ def grounds(run: Summary) -> dict[str, str]:
             goal = f"The greenest lists that lose at most {percent(run['budget'])} of accuracy"
         else:
             goal = f"The most accurate lists that cut the {_objective(run)} by {percent(run['target'])}"
-        found["Goal"] = f"{goal}. Chosen on one part of the events (validation), then measured on another (test)."
+        found["Goal"] = f"{goal}."
+        found["Method"] = "Chosen on one part of the users' events (validation), then measured once on another (test)."
     found["Evidence"] = (
         f"{counted(row['users'], 'test user', 'test users')}. "
-        f"{counted(row['hits'], 'list holds', 'lists hold')} an item that its user went on to choose."
+        f"{counted(row['hits'], 'list holds', 'lists hold')} an item that the user went on to choose (a hit)."
     )
     estimated = run["footprints"] and run["footprints"]["estimated_share"]
     if estimated is not None:
-        found["Footprints"] = measured_or_estimated(estimated)
+        found["Footprints"] = estimated_sentence(estimated)
         if estimated or run["back_test"]:
             found["Back-test"] = back_test(run["back_test"])
     return found
@@ -91,14 +93,6 @@ def _objective(run: Summary) -> str:
     return terms.clipped(terms.measure_name(run["objective"]))
 
 
-def measured_or_estimated(estimated: float) -> str:
-    if not estimated:
-        return "All of the footprint shown comes from your own figures, which count as exact."
-    if estimated > 1 - 1e-9:
-        return "All of the footprint shown is estimated. None is measured."
-    return f"{terms.share(estimated).capitalize()} of the footprint shown is estimated. The rest is your own figures."
-
-
 def back_test(test: dict[str, Any] | None) -> str:
     if test is None:
         return "None was run, so the estimates were not checked against measured footprints."
@@ -106,6 +100,6 @@ def back_test(test: dict[str, Any] | None) -> str:
     if test["true"] is None:
         return f"No result: the lists show too few of the {hidden} that were hidden."
     return (
-        f"With {hidden} hidden, estimates claimed {signed(test['claimed'])} "
+        f"With {hidden} hidden, estimates claimed {signed(test['claimed'])} among those items "
         f"({signed(test['low'])} to {signed(test['high'])}). The measurements show {signed(test['true'])}."
     )

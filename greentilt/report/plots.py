@@ -16,11 +16,11 @@ STAR = {"symbol": "star", "size": 16, "line": {"width": 1, "color": "white"}}
 
 
 def figure(data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
-    axis = {"gridcolor": "#eceeed", "zeroline": False, "automargin": True}
+    axis = {"gridcolor": "#eceeed", "zeroline": False, "automargin": True, "ticklabelstandoff": 4}
     shared = {
         "font": {"family": "Helvetica, Arial, sans-serif", "size": 13, "color": INK},
         "margin": {"l": 60, "r": 20, "t": 30, "b": 50},
-        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": axis | x,
         "yaxis": axis | y,
     }
@@ -42,7 +42,7 @@ def label(text: str, length: int = 40) -> str:
 
 
 def titled(title: str, **axis: Any) -> dict[str, Any]:
-    return {"title": {"text": title}} | axis
+    return {"title": {"text": title, "font": {"size": 14}, "standoff": 10}} | axis
 
 
 def change_axis(title: str, **axis: Any) -> dict[str, Any]:
@@ -56,22 +56,17 @@ def named_axis(names: Iterable[str], **axis: Any) -> dict[str, Any]:
     return {"tickvals": list(range(len(texts))), "ticktext": texts, "showgrid": False, "ticks": ""} | axis
 
 
-def budget_band(budget: float, top: float = 0, bottom: float | None = None) -> dict[str, Any]:
-    """The loss of NDCG that is allowed: on an axis of changes, unless its edges are given."""
-    text = {"text": f"{percent(budget)} accuracy budget", "textposition": "bottom left", "yanchor": "top"}
-    return {
-        **{"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": -budget if bottom is None else bottom, "y1": top},
-        **{"fillcolor": "rgba(217, 164, 43, 0.16)", "line": {"width": 0}, "layer": "below"},
-        "label": text | {"font": {"size": 12, "color": "#8c6d1f"}},
-    }
+def budget_band(budget: float, start: float | None = None) -> dict[str, Any]:
+    """The loss of NDCG that is allowed: on an axis of changes, or of levels if the untouched one is given."""
+    top, bottom = (0, -budget) if start is None else (start, start * (1 - budget))
+    place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
+    style = {"fillcolor": "rgba(217, 164, 43, 0.2)", "line": {"width": 0}}
+    return place | style | {"name": f"{percent(budget)} accuracy budget", "showlegend": True}
 
 
-def target_line(target: float, axis: str, at: float | None = None) -> dict[str, Any]:
-    """The cut that was asked for: on an axis of changes, unless its place is given."""
-    across, at = "xy".replace(axis, ""), -target if at is None else at
-    text = {"text": f"{percent(target)} target", "textposition": "start", "textangle": 0, "xanchor": "left"}
-    return {
-        **{"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1, f"{axis}0": at, f"{axis}1": at},
-        "line": {"color": RED, "width": 1, "dash": "dash"},
-        "label": text | {"yanchor": "bottom", "font": {"size": 12, "color": RED}},
-    }
+def target_line(target: float, axis: str, start: float | None = None) -> dict[str, Any]:
+    """The cut that was asked for: on an axis of changes, or of levels if the untouched one is given."""
+    across, at = "xy".replace(axis, ""), -target if start is None else start * (1 - target)
+    place = {"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1, f"{axis}0": at, f"{axis}1": at}
+    style = {"line": {"color": RED, "width": 1, "dash": "dash"}}
+    return place | style | {"name": f"{percent(target)} target", "showlegend": True}

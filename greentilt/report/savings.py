@@ -11,7 +11,7 @@ def split(parts: dict[str, float]) -> Figure:
     bars = {"type": "bar", "orientation": "h", "x": changes, "marker": {"color": [GREEN, BLUE, GREY]}}
     text = {"text": list(map(signed, changes)), "textposition": "outside", "cliponaxis": False, "hoverinfo": "skip"}
     names = "Other items of the same category", "Another mix of categories", "Together"
-    rows = named_axis(names, autorange="reversed", ticklabelstandoff=8)
+    rows = named_axis(names, autorange="reversed")
     return figure([bars | text], change_axis("Change in footprint", range=_span(changes)), rows, **SHORT)
 
 

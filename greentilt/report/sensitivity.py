@@ -37,10 +37,7 @@ def views(run: Summary, curves: Curves) -> dict[str, Figure]:
     """By backbone and method, the decision's first."""
     decided = run["decision"]["backbone"], run["decision"]["method"]
     keys = sorted((key for key in curves if key[1] not in (UNTOUCHED, CONTROL)), key=lambda key: key != decided)
-    return {
-        f"{terms.backbone_name(backbone)}, {terms.method_name(method)}": sensitivity(run, curves, backbone, method)
-        for backbone, method in keys[:MOST_VIEWS]
-    }
+    return {terms.curve_name(*key): sensitivity(run, curves, *key) for key in keys[:MOST_VIEWS]}
 
 
 def sensitivity(run: Summary, curves: Curves, backbone: str, method: str) -> Figure:

@@ -46,6 +46,10 @@ def method_name(method: str) -> str:
     return METHODS[method].name if method in METHODS else method
 
 
+def curve_name(backbone: str, method: str) -> str:
+    return f"{backbone_name(backbone)}, {method_name(method)}"
+
+
 def kind_of(summary: Summary, method: str) -> Method:
     """A variant is of the kind of the method that it varies."""
     return METHODS[method if method in METHODS else summary["config"]["variants"][method]["method"]]

@@ -165,8 +165,7 @@ def _of_footprints(summary: Summary) -> Iterator[str]:
     if footprints is None:
         return
     if footprints["estimated_share"]:
-        part = terms.share(footprints["estimated_share"]).capitalize()
-        yield f"{part} of the footprint shown is estimated, not measured."
+        yield estimated_sentence(footprints["estimated_share"])
     if unknown := footprints["sources"].get(MEDIAN, 0) + summary["data"]["items_not_in_catalog"]:
         yield f"{counted(unknown, 'item has', 'items have')} no footprint; the catalog's median stands in."
     if footprints["sources"].keys() & {"neighbours", "zero-shot", "few-shot"}:
@@ -179,6 +178,12 @@ def _of_footprints(summary: Summary) -> Iterator[str]:
             f"In the back-test, estimates claimed a change of {signed(test['claimed'])} where measurements show "
             f"{signed(test['true'])}, outside the interval. Trust the saving less than its interval says."
         )
+
+
+def estimated_sentence(part: float) -> str:
+    if not part:
+        return "All of the footprint shown comes from your own figures, which count as exact."
+    return f"{terms.share(part).capitalize()} of the footprint shown is estimated, not measured."
 
 
 def results_table(summary: Summary) -> pd.DataFrame:

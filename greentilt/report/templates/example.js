@@ -14,7 +14,6 @@
       const notes = [differs && mark, item.held_out && "✓ the user chose this", item.category];
       add(row, "td", rank + 1);
       const name = add(row, "td", item.title);
-      name.title = item.title;
       add(name, "small", notes.filter(Boolean).join(" · "));
       add(add(row, "td", item.value, "n"), "div", "", "bar").style.width = 100 * item.bar + "%";
     });

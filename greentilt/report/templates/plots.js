@@ -1,6 +1,6 @@
 const HEIGHT = 430;
 const PAPER_WIDTH = 720;  // 7.5 inches: a page's width, and still legible in one column of two
-const OPTIONS = {responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d"]]};
+const OPTIONS = {responsive: true, displayModeBar: false};
 
 for (const [id, views] of Object.entries(JSON.parse(document.getElementById("figures").textContent))) {
   const plot = document.getElementById(id);
