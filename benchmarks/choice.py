@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose
+from greentilt_core.choice import ChoiceSettings, choose, clearly_greener
 from greentilt_core.indicators import KG, Impacts
 from greentilt_core.storage import Location
 from jobs.candidates import PARTS, read_heldout
@@ -49,19 +49,18 @@ def points(rule, grid, heldout, impacts):
 
 
 def decide(validation, impacts, settings):
-    """From validation alone: each method's rule, grid and chosen setting, and the name of the greenest."""
-    plans, changes = {}, {}
+    """From validation alone: each method's rule, grid and chosen setting, and the method that would ship."""
+    plans, curves = {}, {}
     for method in METHODS:
         rule, grid = plan(method, validation, impacts, settings)
-        curve = points(rule, grid, validation, impacts)
-        chosen = curve.iloc[choose(curve, CHOICE)]
-        plans[method], changes[method] = (rule, grid, chosen["setting"]), chosen["kg_change"]
-    return plans, min(changes, key=changes.get)
+        curves[method] = points(rule, grid, validation, impacts)
+        plans[method] = rule, grid, grid[choose(curves[method], CHOICE)]
+    return plans, "linear" if clearly_greener(curves["linear"], curves["utility"], CHOICE) else "utility"
 
 
-def outcomes(plans, greenest, test, impacts):
+def outcomes(plans, shipped, test, impacts):
     rows = {name: points(rule, [0, setting], test, impacts).iloc[1] for name, (rule, _, setting) in plans.items()}
-    return pd.DataFrame(rows | {"decision": rows[greenest]}).T[["kg_change", "ndcg_change", "ndcg_change_se"]]
+    return pd.DataFrame(rows | {"decision": rows[shipped]}).T[["kg_change", "ndcg_change", "ndcg_change_se"]]
 
 
 def frontiers(plans, heldout, impacts):
@@ -88,8 +87,8 @@ def redrawn(plans, events, impacts, draws):
 def measure(validation, test, impacts, draws):
     events = Heldout.join([validation, test])
     events = events.take(np.argsort(events.users, kind="stable"))
-    plans, greenest = decide(validation, impacts, SETTINGS)
-    yield "Chosen on validation, measured on test", outcomes(plans, greenest, test, impacts)
+    plans, shipped = decide(validation, impacts, SETTINGS)
+    yield "Chosen on validation, measured on test", outcomes(plans, shipped, test, impacts)
     yield "NDCG change at a saving, on test", frontiers(plans, test, impacts)
     yield "NDCG change at a saving, on all held-out events", frontiers(plans, events, impacts)
     if draws:

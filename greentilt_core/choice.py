@@ -41,6 +41,16 @@ def choose(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = 
     return int(np.argmax(costs <= costs.min() + 1e-12 * costs[0]))
 
 
+def clearly_greener(rival: pd.DataFrame, usual: pd.DataFrame, settings: ChoiceSettings, objective: str = KG) -> bool:
+    """Whether the rival method's choice is greener than what the usual one would choose even without a margin.
+
+    Of two close methods the greener is mostly the luckier on validation, and so the likelier to miss the budget.
+    """
+    unguarded = choose(usual, settings.model_copy(update={"margin": 0}), objective)
+    change = change_column(objective)
+    return bool(rival[change].iloc[choose(rival, settings, objective)] < usual[change].iloc[unguarded] - 1e-12)
+
+
 def goal_met(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = KG) -> bool:
     """False where no point reaches the target. A budget is always kept, if only by the untouched ranking."""
     return settings.target is None or bool(_reaches(validation, settings.target, objective).any())

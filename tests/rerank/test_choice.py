@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose, goal_met
+from greentilt_core.choice import ChoiceSettings, choose, clearly_greener, goal_met
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
 from rerank import uncertainty
@@ -41,6 +41,13 @@ def test_lambda_stays_zero_where_nothing_is_saved():
 
 def test_a_cost_of_zero_that_rounds_below_it_is_still_the_greenest():
     assert choose(curve([0, 0, 0]).assign(kg_co2e=[3, 1e-17, -1e-17]), ChoiceSettings()) == 1
+
+
+def test_a_rival_method_must_lead_by_more_than_the_margin():
+    usual = curve([0, -0.02, -0.04, -0.06], 0.01).assign(kg_change=[0, -0.3, -0.4, -0.5])
+    for saving, wins in [(0.35, False), (0.45, True)]:
+        rival = curve([0, -0.02], 0.01).assign(kg_change=[0, -saving])
+        assert clearly_greener(rival, usual, ChoiceSettings()) == wins
 
 
 def test_a_target_takes_the_most_accurate_point_that_reaches_it_or_else_the_greenest():
