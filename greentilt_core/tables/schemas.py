@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from greentilt_core.data_settings import TableName
 from greentilt_core.errors import InputError, did_you_mean
+from greentilt_core.intervals import ASSUMED_SHARING
 from greentilt_core.tables import limits
 
 INDICATOR = "indicator:"  # begins the name of each extra numeric column of the items
