@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.choice import ChoiceSettings, goal_met
+from greentilt_core.choice import ChoiceSettings, clearly_greener, goal_met
 from greentilt_core.indicators import change_column
 from greentilt_core.intervals import Z_95
 from jobs.candidates import Ranked
@@ -35,13 +35,16 @@ class Curve:
     def policy(self) -> Policy:
         return Policy(self.ranked.scorer, self.rule, self.setting)
 
+    def on(self, split: str) -> pd.DataFrame:
+        return self.points[self.points["split"] == split]
+
     def point(self, split: str) -> pd.Series:
         """At the chosen setting."""
-        return self.points[(self.points["split"] == split) & (self.points["setting"] == (self.setting or 0))].iloc[0]
+        points = self.on(split)
+        return points[points["setting"] == (self.setting or 0)].iloc[0]
 
     def met_goal(self, objective: str) -> bool:
-        validation = self.points[self.points["split"] == "validation"]
-        return self.choice is None or goal_met(validation, self.choice, objective)
+        return self.choice is None or goal_met(self.on("validation"), self.choice, objective)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,13 @@ def best_method(curves: list[Curve], choice: ChoiceSettings, objective: str) -> 
     reaching = [curve for curve in curves if choice.target is not None and curve.met_goal(objective)]
     if reaching:
         return max(reaching, key=lambda curve: curve.point("validation")["ndcg"])
-    return min(curves, key=lambda curve: round(curve.point("validation")[change_column(objective)], 12))
+    named = {curve.method: curve for curve in curves}
+    if choice.target is None and named.keys() >= {"linear", "utility"} and named["utility"].setting:
+        # The luckier of two near equals breaks the budget on test more often than either.
+        linear, utility = (named[method].on("validation") for method in ("linear", "utility"))
+        if not clearly_greener(linear, utility, choice, objective):
+            del named["linear"]
+    return min(named.values(), key=lambda curve: round(curve.point("validation")[change_column(objective)], 12))
 
 
 def best_backbone(evaluations: list[Evaluation]) -> Evaluation:
