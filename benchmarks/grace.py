@@ -94,7 +94,7 @@ def main():
     print(f"{BATCH} queries, {ITEMS} items, N = 10, one thread")
     for name, settings in CASES.items():
         problem = Problem(**settings)
-        if problem.settings.anchor == "events":  # else the dense time is that of the case before
+        if problem.settings.anchor == "events":  # the default is held against the case before, which does less
             torch.manual_seed(0)
             expected = problem.dense(DENSE_ROWS, torch.float64)
             torch.manual_seed(0)

@@ -18,7 +18,7 @@ _PAPER = {
     "averaging": 0.0,
     # The paper does not give these.
     "alpha": 0.5,
-    "learning_rate": 30.0,
+    "learning_rate": 100.0,
     "dropout": True,
     "batch_size": 2048,
 }

@@ -42,4 +42,5 @@ def shortlists(scores: Tensor, settings: GraceSettings) -> Iterator[tuple[np.nda
         enough = (width == n_items) | (best.items[:, -1] == NO_ITEM) | (bound <= math.log(settings.tolerance))
         if enough.any():
             yield rows[enough], best.items[enough]
-        rows, table, past_top = rows[~enough], table[~enough], 2 * past_top
+            rows, table = rows[~enough], table[~enough]
+        past_top *= 2
