@@ -30,6 +30,7 @@ from jobs.studies import fill_stores
 from jobs.summary import read_summary
 from jobs.tasks import Tasks
 from jobs.threads import share_the_machine
+from jobs.tune_space import checked_space
 from jobs.tuning import tune_stage
 from pcf.catalog import own_footprints, with_median
 from rerank.rule import Rule, check_setting
@@ -85,6 +86,7 @@ class Study:
         config = self.config.with_overrides({"methods": ["grace"]})
         if len(config.backbones) > 1 - bool(config.checkpoint):
             raise InputError("tune searches for one backbone at a time. Name only one.")
+        checked_space(config)
         pipeline = self._pipeline(config, self.folder, interactions=interactions, items=items, reference=reference)
         pipeline.prepare()
         (name,) = pipeline.backbones
