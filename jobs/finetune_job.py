@@ -1,6 +1,6 @@
 """What a worker does to fine-tune a stored model with GRACE. Ray Train's workers and Ray Tune's trials share it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -58,35 +58,35 @@ class FinetuneJob:
         """Leave the chosen weights and all points in `folder`, and the points of alpha 0 in `control`."""
         model = self.model(worker.device)
         judge, search = self.judge(model, "test"), self.search(model)
-        test = self._follow("search", search, search.finetuner, lambda: search.finished, {"test": judge}, worker)
-        checkpoints = search.finetuner.checkpoints_done
+        test = self._follow("search", search, search.finetuner, _searching(search), {"test": judge}, worker)
+        checkpoints, settings = search.finetuner.checkpoints_done, search.points["setting"].tolist()
+        setting = settings[search.best]
         if worker.leads:
             models.write_tensors(folder / models.VALIDATED, search.best_weights())
             self._write_points(folder / POINTS, pd.concat([search.points.assign(split="validation"), test]))
-            setting = float(search.points["setting"].iloc[search.best])
             (worker.work / OUTCOME).write_json({"setting": setting, "chosen": search.best, "checkpoints": checkpoints})
         if (self.original / models.REFITTED).is_file():
-            self._replay(folder, search.best, worker)
+            self._replay(folder, setting, worker)
         if control:
-            self.control(control, checkpoints, worker)
+            self.control(control, settings, worker)
 
-    def control(self, points: Location, checkpoints: int, worker: Worker) -> None:
-        """The same training without the green loss."""
+    def control(self, points: Location, settings: Sequence[float], worker: Worker) -> None:
+        """The same training without the green loss, measured at the same settings."""
         model = self.model(worker.device)
         judges = {"validation": self.judge(model, "validation"), "test": self.judge(model, "test")}
         finetuner = self._finetuner(model, self.log, control_settings(self.config.grace))
-        rows = self._follow("control", finetuner, finetuner, _reached(finetuner, checkpoints), judges, worker)
+        rows = self._follow("control", finetuner, finetuner, _visiting(finetuner, settings), judges, worker)
         if worker.leads:
             self._write_points(points, rows)
 
-    def _replay(self, folder: Location, checkpoints: int, worker: Worker) -> None:
+    def _replay(self, folder: Location, setting: float, worker: Worker) -> None:
         """No events are left to judge the refit by, so it takes the steps that validation chose."""
         log = self.log.unsplit()
         model = models.trained_model(self.original / models.REFITTED, log, worker.device)
         finetuner = self._finetuner(model, log, self.config.grace)
         worker.resume("refit.safetensors", finetuner)
-        while finetuner.checkpoints_done < checkpoints:
-            finetuner.advance()
+        while finetuner.setting < setting:
+            finetuner.advance(until=setting)
             if worker.is_due(finetuner):
                 worker.store("refit.safetensors", finetuner, f"checkpoint {finetuner.checkpoints_done} of the refit")
         if worker.leads:
@@ -104,19 +104,18 @@ class FinetuneJob:
         name: str,
         loop: "Search | Finetuner",
         finetuner: "Finetuner",
-        is_over: Callable[[], bool],
+        advances: Iterator[None],
         judges: Mapping[str, "Judge"],
         worker: Worker,
     ) -> pd.DataFrame:
-        """Advance `loop` from where it was stored. Returns every judge's point of every checkpoint."""
+        """Restore `loop`, then go through `advances`. Returns every judge's point after each."""
         state, history = f"{name}.safetensors", worker.work / f"{name}.parquet"
         worker.resume(state, loop)
         if finetuner.checkpoints_done:  # the history is stored first, so it may be ahead
-            rows = history.read_frame().head(len(judges) * (finetuner.checkpoints_done + 1))
+            rows = history.read_frame().loc[lambda stored: stored["setting"] <= finetuner.setting]
         else:
             rows = pd.concat(judge.untouched().assign(split=part) for part, judge in judges.items())
-        while not is_over():
-            loop.advance()
+        for _ in advances:
             new = [each.point(finetuner.model, finetuner.setting).assign(split=part) for part, each in judges.items()]
             rows = pd.concat([rows, *new])
             if worker.is_due(loop):
@@ -145,5 +144,14 @@ def describe_point(point: Mapping[str, float], objective: str) -> str:
     return f"{objective} {point[change_column(objective)]:+.1%} for NDCG {point['ndcg_change']:+.1%} on validation"
 
 
-def _reached(finetuner: "Finetuner", checkpoints: int) -> Callable[[], bool]:
-    return lambda: finetuner.checkpoints_done >= checkpoints
+def _searching(search: "Search") -> Iterator[None]:
+    while not search.finished:
+        search.advance()
+        yield
+
+
+def _visiting(finetuner: "Finetuner", settings: Sequence[float]) -> Iterator[None]:
+    for setting in settings:
+        if setting > finetuner.setting:
+            finetuner.advance(until=setting)
+            yield

@@ -46,18 +46,18 @@ def control_stage(
     store: RunStore, name: str, log: Stage, model: Stage, impacts: Impacts, config: Config, finetuned: Stage
 ) -> Stage:
     """The points of alpha 0 over as many checkpoints: what the extra training does by itself."""
-    checkpoints = finetuned.facts["checkpoints"]
+    strengths = sorted(set((finetuned.folder / POINTS).read_frame()["setting"].tolist()))
 
     def build(folder: Location) -> Facts:
         if (finetuned.folder / CONTROL_POINTS).is_file():
             (folder / POINTS).write_bytes((finetuned.folder / CONTROL_POINTS).read_bytes())
         else:
-            work = partial(FinetuneJob(model.folder, log.folder, impacts, config).control, folder / POINTS, checkpoints)
+            work = partial(FinetuneJob(model.folder, log.folder, impacts, config).control, folder / POINTS, strengths)
             run_on_workers(f"Fine-tuning {name} with alpha 0", folder, config.cluster, work)
-        return {"checkpoints": checkpoints}
+        return {"checkpoints": finetuned.facts["checkpoints"]}
 
     settings, inputs = recipe(log, model, impacts, config)
-    settings |= {"grace": control_settings(config.grace), "choice": None, "checkpoints": checkpoints}
+    settings |= {"grace": control_settings(config.grace), "choice": None, "strengths": strengths}
     return store.stage(f"control-{name}", settings, inputs, build)
 
 

@@ -11,6 +11,7 @@ from typing import Literal, Self
 
 import pandas as pd
 
+from greentilt_core.indicators import change_column
 from greentilt_core.storage import Location
 from jobs.tune_space import Space, Values, count_distinct, suggest
 
@@ -30,6 +31,7 @@ class Outcome:
     status: Literal["finished", "stopped", "failed"]
     reason: str = ""  # why it failed, or never started
     points: pd.DataFrame = field(default_factory=pd.DataFrame)  # on validation, against its own untouched backbone
+    checkpoints: int = 0
     chosen: int = 0  # a row of `points`
     best: dict[str, float] = field(default_factory=dict)  # that row, against the search's baseline
     budget: float | None = None  # where its backbone is its own: what is left for it of the baseline's budget
@@ -61,6 +63,7 @@ class History:
     count: int
     parallel: int
     seed: int
+    target: float | None = None  # choice.target
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     _planned: dict[int, Values] = field(default_factory=dict)
 
@@ -89,14 +92,18 @@ class History:
         return Plan(number, self._values(number), self.best(before=number - self.parallel + 1))
 
     def best(self, before: int) -> int | None:
-        """The greenest of the trials before this one; of equals, the first."""
+        """The best of the trials before this one; of equals, the first."""
         able = [number for number in range(before) if self.outcomes[number].may_win]
         return min(able, key=self._score, default=None)
 
     def _score(self, number: int) -> float:
-        """A failure is the worst of results, so that the searcher keeps away from it."""
+        """Lower is better: the cost, which is never negative, or minus the NDCG once a target is reached."""
         outcome = self.outcomes[number]
-        return outcome.best[self.objective] if outcome.may_win else math.inf
+        if not outcome.may_win:
+            return math.inf  # so that the searcher keeps away from it
+        if self.target is not None and outcome.best[change_column(self.objective)] <= -self.target + 1e-12:
+            return -outcome.best["ndcg"]
+        return outcome.best[self.objective]
 
     def _values(self, number: int) -> Values:
         if number in self.outcomes:

@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -102,7 +102,7 @@ class _Searcher(tune.search.Searcher):
     def gave_up(self) -> bool:
         return max(self._losses.values(), default=0) > self._cluster.retries
 
-    def releases(self, trial_id: str, result: dict[str, Any]) -> bool:
+    def releases(self, trial_id: str, result: Mapping[str, Any]) -> bool:
         """A trial that is over keeps its actor while nothing else can start, since Tune would end an idle one.
 
         It waits only for trials that have an actor, so never for its own.

@@ -8,8 +8,8 @@ from pydantic import JsonValue, PositiveInt, field_validator
 from greentilt_core.settings import Settings
 
 DEFAULT_SPACE: dict[str, str | list[JsonValue]] = {
-    "grace.tau": "0.1..3 log",
-    "grace.alpha": "0.05..1",
+    "grace.tau": "0.3..10 log",
+    "grace.alpha": "0.2..1",
     "grace.top_n": "5..50 log",
 }
 
@@ -62,7 +62,7 @@ def parse_range(name: str, text: object) -> Range:
 
 def _dotted(tree: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
     """`grace: {tau: ...}` is `grace.tau`, as it is in the rest of the config."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
         if isinstance(value, dict) and value and value.keys().isdisjoint({"low", "high", "min", "max"}):

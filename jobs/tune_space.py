@@ -75,6 +75,8 @@ def _refuse_unsearchable(name: str, config: Config) -> None:
         reason = "it only fills in other settings"
     elif section == "train" and config.checkpoint:
         reason = "the model comes from checkpoint.file, and is not trained here"
+    elif section == "train" and config.choice.target is not None:
+        reason = "choice.target is a share of one backbone's footprint, and each trial would have another"
     else:
         return
     raise InputError(f"tune.space: {name} cannot be searched: {reason}. Search settings under grace or train.")
@@ -126,7 +128,7 @@ def _value(values: Range | list[Any], param: Any) -> Any:
 
 def _params(space: Space, values: Mapping[str, Any]) -> dict[str, Any] | None:
     """None outside the space, where the config's own settings may lie."""
-    params = {}
+    params: dict[str, Any] = {}
     for name, allowed in space.items():
         value = values[name]
         if isinstance(allowed, list) and value in allowed:

@@ -78,6 +78,7 @@ class TrialJob:
             plan.values,
             "finished" if search.finished else "stopped",
             points=search.points,
+            checkpoints=search.finetuner.checkpoints_done,
             chosen=search.best,
             best=_as_point(search.points, search.best),
         )

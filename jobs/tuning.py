@@ -36,8 +36,8 @@ def tune_stage(store: RunStore, name: str, log: Stage, model: Stage, impacts: Im
 
     def build(folder: Location) -> Facts:
         first = {key: value_of(config, key) for key in space}
-        tune = config.tune
-        history = History(outcomes, space, first, impacts.objective, tune.trials, tune.parallel, config.seed)
+        tune, target = config.tune, config.choice.target
+        history = History(outcomes, space, first, impacts.objective, tune.trials, tune.parallel, config.seed, target)
         job = TrialJob(FinetuneJob(model.folder, log.folder, impacts, config), outcomes, folder / WORK)
         _complete(history, job, folder)
         winner = history.best(before=history.count)
@@ -107,7 +107,7 @@ def _table(history: History, winner: int, impacts: Impacts) -> pd.DataFrame:
     columns |= {
         "status": [outcome.status for outcome in outcomes],
         "reason": [outcome.reason for outcome in outcomes],
-        "checkpoints": [max(len(outcome.points) - 1, 0) for outcome in outcomes],
+        "checkpoints": [outcome.checkpoints for outcome in outcomes],
         "winner": [number == winner for number in range(history.count)],
     }
     return pd.DataFrame(columns).join(pd.DataFrame([outcome.best for outcome in outcomes])[_reported(impacts)])

@@ -119,6 +119,16 @@ def test_a_small_space_is_tried_once_over(tmp_path):
     assert sorted(x for x, _ in bowl(tmp_path, 16, space={"x": [0.1, 0.3, 0.5]})) == [0.1, 0.3, 0.5, 2]
 
 
+def test_with_a_target_the_most_accurate_trial_that_reaches_it_wins(tmp_path):
+    folder = Location.parse(tmp_path)
+    for number, (kg, ndcg) in enumerate([(9, 0.5), (5, 0.3), (7, 0.4)]):
+        Outcome({"x": number}, "finished", best={"kg": kg, "kg_change": kg / 10 - 1, "ndcg": ndcg}).write(
+            folder, number
+        )
+    for target, winner in ((None, 1), (0.2, 2), (0.9, 1)):
+        assert History(folder, {"x": [0, 1, 2]}, {"x": 0}, "kg", 3, 1, 0, target).best(before=3) == winner
+
+
 def curve(kg, ndcg):
     return pd.DataFrame({"kg": kg, "ndcg": ndcg, "ndcg_change_se": [0] + [0.005] * (len(kg) - 1)})
 
@@ -179,10 +189,10 @@ def test_poor_trials_stop_and_diverging_ones_fail(trials_run, tmp_path):
     settings = {"tune.space": {"grace.learning_rate": [1e-6, 1e30]}, "tune.parallel": 1}
     stage = tune_stage(*tiny_run().arguments(tmp_path, settings))
     trials = trials_of(stage).set_index("grace.learning_rate")
-    assert trials["status"].to_dict() == {0.01: "finished", 1e-6: "stopped", 1e30: "failed"}
+    assert trials["status"].to_dict() == {0.2: "finished", 1e-6: "stopped", 1e30: "failed"}
     assert trials.loc[1e-6, "checkpoints"] < CONFIG.grace.checkpoints
     assert "diverged" in trials.loc[1e30, "reason"]
-    assert stage.facts["winner"] == {"grace.learning_rate": 0.01}
+    assert stage.facts["winner"] == {"grace.learning_rate": 0.2}
     logs = Path(stage.folder.path, stage.facts["tensorboard"])
     assert len(list(logs.glob("*/events.out.tfevents.*"))) == 3
 
@@ -201,7 +211,7 @@ def test_more_trials_keep_the_finished_ones(trials_run, tmp_path):
 
 
 def test_backbones_are_judged_against_one_baseline_and_the_winner_repeats(trials_run, tmp_path):
-    space = {"train.epochs": [1, 10], "grace.learning_rate": [0.01]}
+    space = {"train.epochs": [1, 10], "grace.learning_rate": [0.2]}
     settings = {"train.epochs": 2, "grace.learning_rate": 1e-6, "tune.space": space}
     run = tiny_run().retrained(CONFIG.with_overrides(settings))
     *arguments, config = run.arguments(tmp_path, settings)

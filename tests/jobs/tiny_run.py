@@ -19,7 +19,7 @@ from jobs.training import fit
 
 CONFIG = Config(
     train={"epochs": 10, "size": 16},
-    grace={"steps": 3, "checkpoints": 4, "batch_size": 128, "learning_rate": 0.01, "alpha": 0.5},
+    grace={"steps": 3, "checkpoints": 4, "batch_size": 128, "learning_rate": 0.2, "first_slack": 0.3, "averaging": 0},
     choice={"budget": 0.15},
 )
 
