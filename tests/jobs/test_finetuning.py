@@ -71,6 +71,17 @@ def test_the_control_has_as_many_checkpoints_and_saves_little(unbroken):
     assert abs(control["kg_change"].iloc[-1]) < abs(green["kg_change"].iloc[-1]) / 3
 
 
+def test_a_point_between_checkpoints_is_replayed_and_controlled(tmp_path):
+    job = tiny_run().job({"grace.checkpoints": 1, "grace.steps": 32, "choice.budget": 0.08})
+    folder = finetuned(job, tmp_path, control=True)
+    setting = (folder / "work" / "outcome.json").read_json()["setting"]
+    assert 0 < setting < 32
+    assert setting in points(folder, "test", "control.parquet")["setting"].tolist()
+    chosen, whole = points(folder, "validation")["kg_change"].iloc[1:]
+    served = served_kg(folder) / served_kg(job.original) - 1
+    assert abs(served - chosen) < abs(served - whole)
+
+
 def test_the_test_split_has_no_say(unbroken, tmp_path):
     job, other = tiny_run().job(), Location.parse(tmp_path / "log")
     for file in job.log_folder.files():
@@ -86,18 +97,19 @@ def test_the_test_split_has_no_say(unbroken, tmp_path):
     assert not points(folder, "test").equals(points(unbroken, "test"))
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(unbroken, tmp_path, monkeypatch):
     advance, calls = Finetuner.advance, []
 
-    def every_second_is_lost(self):
+    def every_second_is_lost(self, **until):
         calls.append(self.checkpoints_done)
         if len(calls) % 2 == 0:
             raise ConnectionError
-        advance(self)
+        advance(self, **until)
 
     monkeypatch.setattr(Finetuner, "advance", every_second_is_lost)
     monkeypatch.setattr(train_runner, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    for _ in range(3 * CONFIG.grace.checkpoints):  # enough only if nothing is done twice
+    for _ in range(3 * len(points(unbroken, "test")) - 3):  # enough only if nothing is done twice
         with contextlib.suppress(ConnectionError):
             folder = finetuned(tiny_run().job(), tmp_path, control=True)
             break
@@ -108,7 +120,7 @@ def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(unbroken, tmp_path,
 def test_without_a_checkpoint_in_the_budget_the_original_is_kept(jobs_run, tmp_path, capsys):
     run = tiny_run()
     for _ in range(2):
-        stage = finetune_stage(*run.arguments(tmp_path, {"choice.budget": 0, "grace.learning_rate": 1}))
+        stage = finetune_stage(*run.arguments(tmp_path, {"choice.budget": 0, "grace.learning_rate": 10}))
         assert "the original model is kept" in capsys.readouterr().err
     assert stage.facts["setting"] == 0.0
     for name in WEIGHTS:
@@ -128,6 +140,7 @@ def test_what_an_imported_model_never_met_carries_over(tmp_path):
     assert known["items"][candidates.ranked.items[100:]].all()
 
 
+@pytest.mark.slow
 def test_only_what_changes_the_result_runs_it_again(jobs_run, tmp_path):
     run, brief = tiny_run(), {"grace.checkpoints": 1, "grace.steps": 1}
     for same in ({}, {"cluster.train_workers": 2}, {"tune.trials": 3}, {"label": "other"}):
@@ -153,7 +166,7 @@ def test_the_control_is_the_same_alone_and_with_the_finetune(unbroken, jobs_run,
 def test_two_ray_workers_finetune_as_one_process_does(unbroken, tmp_path):
     arguments = tiny_run().arguments(tmp_path, {"cluster.train_workers": 2})
     stage = finetune_stage(*arguments, with_control=True)
-    assert stage.facts["checkpoints"] == len(points(unbroken, "test")) - 1
+    assert stage.facts["setting"] == (unbroken / "work" / "outcome.json").read_json()["setting"]
     for name in WEIGHTS:
         two, one = (stage.folder / name).read_arrays(), (unbroken / name).read_arrays()
         for key in one:
