@@ -10,7 +10,7 @@ from jobs.results import UNTOUCHED, Row
 from jobs.summary import Summary
 
 MOST_CATALOGS = 40
-ROW_HEIGHT = 46
+LINE_HEIGHT = 16
 
 Cells = Mapping[tuple[str, str], tuple[Row, Summary]]  # by row and column: a result, and the run that it is of
 
@@ -42,14 +42,14 @@ def by_catalog(study: Summary) -> dict[str, Figure]:
 def _heat_map(cells: Cells, of_methods: bool = False) -> Figure:
     rows, columns = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
     changes = {key: row[change_column(run["objective"])] for key, (row, run) in cells.items()}
+    mixed = not of_methods and len({row["method"] for row, _ in cells.values()}) > 1
     texts = {
         key: f"<b>{terms.signed(changes[key])}</b>{' ★' * _is_decision(row, run)}<br>"
-        f"NDCG {terms.signed(row['ndcg_change'])}"
+        f"NDCG {terms.signed(row['ndcg_change'])}" + f"<br>{label(terms.method_name(row['method']))}" * mixed
         for key, (row, run) in cells.items()
     }
     reach = max(abs(change or 0) for change in changes.values()) or 1
-    objectives = {run["objective"] for _, run in cells.values()}
-    measure = terms.measure_name(min(objectives)) if len(objectives) == 1 else "objective"
+    measure = terms.objective_name(run for _, run in cells.values())
     trace = {
         "type": "heatmap",
         "z": [rounded(changes.get((row, column)) for column in columns) for row in rows],
@@ -69,7 +69,7 @@ def _heat_map(cells: Cells, of_methods: bool = False) -> Figure:
         named_axis(map(terms.backbone_name, columns), side="top")
         | titled(f"Change in {label(measure)} on test, by backbone"),
         named_axis(map(terms.method_name, rows) if of_methods else rows, autorange="reversed"),
-        height=90 + ROW_HEIGHT * len(rows),
+        height=90 + LINE_HEIGHT * (3 + mixed) * len(rows),
         margin={"l": 60, "r": 20, "t": 70, "b": 10},
     )
 

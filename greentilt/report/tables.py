@@ -81,15 +81,15 @@ def _counts(run: Summary) -> Iterator[tuple[str, int | str]]:
 
 def decisions(study: Summary) -> pd.DataFrame:
     """Of each catalog, with what it rests on."""
-    rows = []
+    rows, measure = [], terms.objective_name(study["catalogs"].values())
     for name, run in study["catalogs"].items():
         row, test, objective = run["decision"], run["back_test"], run["objective"]
         how = terms.method_name(row["method"]) if row["setting"] else "kept as it is"
         cells = {
             "Catalog": name,
             "Decision": f"{terms.backbone_name(row['backbone'])}, {how}{'' if row['goal_met'] else ' (target missed)'}",
-            f"{terms.measure_name(objective).capitalize()} (95%)": change(row, change_column(objective)),
-            "Accuracy (95%)": change(row, "ndcg_change"),
+            f"Change in {measure} (95%)": change(row, change_column(objective)),
+            "Change in accuracy (95%)": change(row, "ndcg_change"),
             "Users": f"{row['users']:,}",
             "Hits": f"{row['hits']:,}",
         }

@@ -1,5 +1,6 @@
 """What backbones, methods, settings and measures are called, and how their numbers are written."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,11 @@ def row_of(summary: Summary, backbone: str, method: str) -> Row | None:
 
 def measure_name(measure: str) -> str:
     return {KG: "footprint", GREEN_INDEX: "green index"}.get(measure, measure)
+
+
+def objective_name(runs: Iterable[Summary]) -> str:
+    objectives = {run["objective"] for run in runs}
+    return measure_name(objectives.pop()) if len(objectives) == 1 else "objective"
 
 
 def directions(summary: Summary) -> dict[str, str]:

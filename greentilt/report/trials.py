@@ -39,7 +39,7 @@ def figures(run: Summary, trials: pd.DataFrame) -> dict[str, Figure]:
 
 def table(run: Summary, trials: pd.DataFrame) -> pd.DataFrame:
     best = _ranked(run, trials).head(MOST_LISTED)
-    changes = {"NDCG change": "ndcg_change", f"{_measure(run).capitalize()} change": change_column(run["objective"])}
+    changes = {"Change in accuracy": "ndcg_change", f"Change in {_measure(run)}": change_column(run["objective"])}
     status = best["status"].mask(best["winner"], "winner") + best["reason"].map(lambda why: why and f": {why}")
     return pd.DataFrame(
         {"Trial": best["trial"], "Status": status}

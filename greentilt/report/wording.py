@@ -82,13 +82,11 @@ def study_sentence(summary: Summary) -> str:
     changed = [run for run in runs if run["decision"]["setting"]]
     if not changed:
         return f"Keep the ranking in {'the one catalog' if len(runs) == 1 else f'all {len(runs):,} catalogs'}."
-    objectives = {run["objective"] for run in changed}
-    measure = terms.measure_name(min(objectives)) if len(objectives) == 1 else "objective"
     savings = [run["decision"][change_column(run["objective"])] for run in changed]
     losses = [run["decision"]["ndcg_change"] for run in changed]
     return (
         f"Change the ranking in {len(changed):,} of {counted(len(runs), 'catalog', 'catalogs')}: on test, "
-        f"the {measure} of the lists {_spread(savings)}, and NDCG {_spread(losses)}."
+        f"the {terms.objective_name(changed)} of the lists {_spread(savings)}, and accuracy {_spread(losses)}."
     )
 
 
@@ -97,7 +95,9 @@ def _spread(changes: list[float | None]) -> str:
     least, most = min(known, default=None), max(known, default=None)
     if least is None or most is None or signed(least) == signed(most):
         return _moves(least)
-    return f"falls by {-most:.1%} to {-least:.1%}" if most < 0 else f"changes by {signed(least)} to {signed(most)}"
+    if most < 0:
+        return f"falls by between {-most:.1%} and {-least:.1%}"
+    return f"changes by between {signed(least)} and {signed(most)}"
 
 
 def cautions(summary: Summary) -> list[str]:
