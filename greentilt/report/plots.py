@@ -60,7 +60,7 @@ def budget_band(budget: float, start: float | None = None) -> dict[str, Any]:
     """The loss of NDCG that is allowed: on an axis of changes, or of levels if the untouched one is given."""
     top, bottom = (0, -budget) if start is None else (start, start * (1 - budget))
     place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
-    style = {"fillcolor": "rgba(217, 164, 43, 0.2)", "line": {"width": 0}}
+    style = {"fillcolor": "rgba(217, 164, 43, 0.16)", "line": {"width": 0}}
     return place | style | {"name": f"{percent(budget)} accuracy budget", "showlegend": True}
 
 
