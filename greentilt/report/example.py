@@ -20,16 +20,16 @@ def slider(run: Summary) -> dict[str, Any] | None:
     heaviest = max(item[objective] for item in items) or 1
     costs = [fmean(items[at][objective] for at in step["list"]) for step in steps]
 
-    def values(listed: list[dict[str, Any]]) -> str:
+    def values(listed: list[dict[str, Any]], between: str) -> str:
         means = {name: terms.amount(fmean(item[name] for item in listed), name) for name in measures}
-        return ", ".join(mean if name == KG else f"{terms.clipped(name, 14)} {mean}" for name, mean in means.items())
+        return between.join(mean if name == KG else f"{terms.clipped(name, 14)} {mean}" for name, mean in means.items())
 
     return {
         "items": [
             {
                 "title": terms.clipped(item["title"] or item["item_id"], 90),
                 "category": terms.clipped(item["category"], 40),
-                "value": values([item]),
+                "value": values([item], "\n"),
                 "bar": round(item[objective] / heaviest, 3),
                 "held_out": item["held_out"],
             }
@@ -39,8 +39,9 @@ def slider(run: Summary) -> dict[str, Any] | None:
             {
                 "setting": terms.METHODS[decision["method"]].at.format(terms.exact(step["setting"])),
                 "list": step["list"],
-                "mean": f"Mean: {values([items[at] for at in step['list']])}",
-                "change": terms.signed(cost / costs[0] - 1 if costs[0] else None),
+                "mean": f"Mean: {values([items[at] for at in step['list']], ', ')}",
+                "change": f"{BURDEN} " * (objective == BURDEN)
+                + terms.signed(cost / costs[0] - 1 if costs[0] else None),
             }
             for step, cost in zip(steps, costs, strict=True)
         ],
