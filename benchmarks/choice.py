@@ -55,7 +55,8 @@ def decide(validation, impacts, settings):
         rule, grid = plan(method, validation, impacts, settings)
         curves[method] = points(rule, grid, validation, impacts)
         plans[method] = rule, grid, grid[choose(curves[method], CHOICE)]
-    return plans, "linear" if clearly_greener(curves["linear"], curves["utility"], CHOICE) else "utility"
+    overtaken = not plans["utility"][2] or clearly_greener(curves["linear"], curves["utility"], CHOICE)
+    return plans, "linear" if overtaken else "utility"
 
 
 def outcomes(plans, shipped, test, impacts):
