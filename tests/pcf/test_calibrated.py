@@ -50,7 +50,7 @@ def kg_of(estimator, items):
 
 
 def assert_sound(found, size):
-    assert list(found) == [*KG_COLUMNS, "source", "evidence", "product_type"]
+    assert list(found) == [*KG_COLUMNS, "source", "evidence", "product_type", "type_share", "catalog_doubt"]
     assert len(found) == size
     numbers = found[KG_COLUMNS].to_numpy()
     assert (np.isfinite(numbers) & (numbers > 0)).all()
