@@ -20,7 +20,7 @@ from greentilt_core.tables.formats import Source
 from jobs import outputs
 from jobs.catalog import Catalog
 from jobs.checkpoints import exported
-from jobs.config import Config
+from jobs.config import TABLES, Config
 from jobs.footprints import catalog_footprints
 from jobs.lists import rerank_table, serve_lists
 from jobs.pipeline import Pipeline
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from greentilt.check import Checked
     from pcf.benchmark import BenchmarkResult
 
-TABLES = "interactions", "items", "reference", "candidates", "heldout"
 Ids = Source | Collection[str]
 
 
@@ -183,6 +182,8 @@ class Study:
             raise InputError("Give today's interactions or today's candidates, not both.")
         policy = run.policy(backbone, method, setting, k)
         user_ids, allowed_ids = self._ids(users, schemas.USERS), self._ids(allowed, schemas.ALLOWED)
+        if "read" not in config.model_fields_set:  # today's files are laid out as the run's were
+            config = config.with_overrides({"read": run.summary["config"]["read"]})
         if candidates is not None:
             return run.rerank(_read(config, candidates=candidates)["candidates"], policy, k, user_ids, allowed_ids)
         if interactions is not None:
@@ -224,10 +225,10 @@ class Study:
             pipeline = replace(self._pipeline(config, self.folder, **given), in_context=in_context)
             pipeline.run()
             return replace(publish_run(pipeline), owner=self)
-        outputs.open_run_folder(self.folder, [])
         pipelines, runs = {}, {}
         for name, each in config.catalog_configs().items():  # all are read before any long work starts
             own = {table: None if table in config.catalogs[name] else source for table, source in given.items()}
+            outputs.open_run_folder(self.folder, _paths(each, own))
             pipelines[name] = replace(self._pipeline(each, self.folder / name, **own), in_context=in_context)
         fill_stores(pipelines, config.cluster, self.folder)
         for name, pipeline in pipelines.items():
@@ -239,8 +240,7 @@ class Study:
     def _pipeline(self, config: Config, out: Location, **given: Source | None) -> Pipeline:
         if config.catalogs:
             raise InputError("Only run, train and finetune take several catalogs. Remove `catalogs` from the config.")
-        paths = [str(source) for source in _sources(config, given).values() if not isinstance(source, pd.DataFrame)]
-        return Pipeline(config, outputs.open_run_folder(out, paths), _read(config, **given))
+        return Pipeline(config, outputs.open_run_folder(out, _paths(config, given)), _read(config, **given))
 
 
 def _sources(config: Config, given: dict[str, Source | None]) -> dict[str, Source]:
@@ -249,6 +249,10 @@ def _sources(config: Config, given: dict[str, Source | None]) -> dict[str, Sourc
         if source is None and name != "reference":
             raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
     return {name: source for name, source in sources.items() if source is not None}
+
+
+def _paths(config: Config, given: dict[str, Source | None]) -> list[str]:
+    return [str(source) for source in _sources(config, given).values() if not isinstance(source, pd.DataFrame)]
 
 
 def _read(config: Config, **given: Source | None) -> dict[str, read.Table]:

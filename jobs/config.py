@@ -28,6 +28,7 @@ PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinst
 Method = Literal[Reranker, "grace"]
 
 DEFAULT_METHODS: tuple[Method, ...] = "linear", "utility"
+TABLES = "interactions", "items", "reference", "candidates", "heldout"
 VARYING = "method", "grace", "rerank", "choice"  # what a variant may set
 
 
@@ -128,8 +129,10 @@ class Config(Settings):
         return configs
 
     def _part(self, group: str, name: str, own: dict[str, Any]) -> Self:
+        dotted = _dotted(own)
+        afresh: dict[str, Any] = {"grace": {}} if "grace.preset" in dotted else {}  # or what it inherits would win
         try:
-            return self.with_overrides({group: {}} | _dotted(own))
+            return self.with_overrides({group: {}} | afresh | dotted)
         except InputError as error:
             raise InputError(f"{group}.{name}: {error}") from None
 
@@ -148,16 +151,18 @@ class Config(Settings):
         return type(self)(**_overridden(self.model_dump(exclude_unset=True), overrides))
 
 
-def _dotted(tree: Mapping[str, Any]) -> dict[str, Any]:
+def _dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """A group of settings becomes its members, so that it adds to a config's own group and does not replace it."""
     flat = {}
-    for name, value in tree.items():
-        is_group = isinstance(value, dict) and value and name not in ("indicators", "variants")
-        flat |= {f"{name}.{key}": each for key, each in value.items()} if is_group else {name: value}
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        is_group = isinstance(value, dict) and value and name not in ("indicators", "variants", "tune.space")
+        flat |= _dotted(value, f"{name}.") if is_group else {name: value}
     return flat
 
 
 def _overridden(tree: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An override also wins over the catalogs' own entries, but for their tables and labels."""
     for name, value in overrides.items():
         # A key of tune.space is itself a dotted name.
         *parents, leaf = name.split(".", 2 if name.startswith("tune.space.") else -1)
@@ -167,7 +172,15 @@ def _overridden(tree: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
                 branch[parent] = {}
             branch = branch[parent]
         branch[leaf] = copy.deepcopy(value)
+        if name not in (*TABLES, "label") and isinstance(tree.get("catalogs"), dict):
+            tree["catalogs"] = {key: _without(own, name) for key, own in tree["catalogs"].items()}
     return tree
+
+
+def _without(own: Any, name: str) -> Any:
+    if not isinstance(own, dict):
+        return own
+    return {key: value for key, value in _dotted(own).items() if not f"{key}.".startswith(f"{name}.")}
 
 
 def parse_override(text: str) -> tuple[str, Any]:

@@ -66,7 +66,7 @@ class Pipeline:
         self._ship([each for each in self.evaluations if each.untouched.model or named])
 
     def sweep(self) -> None:
-        refuse_unsuited(self.config.methods, [OWN_SCORES])
+        refuse_unsuited(self.config, [OWN_SCORES])
         scores = own_candidates(self.store, self.tables["candidates"], self.tables["heldout"], self.config)
         self._begin(scores, "candidates")
         self.evaluations = [self._evaluate(Ranked(OwnScorer(OWN_SCORES, scores.folder), None, scores))]
@@ -80,7 +80,7 @@ class Pipeline:
         if config.checkpoint:
             self.imported = imported_stage(self.store, log, config.checkpoint)
             names = list(dict.fromkeys([self.imported.facts["backbone"], *names]))
-        refuse_unsuited(config.methods, names)
+        refuse_unsuited(config, names)
         self.backbones = [name for name in names if name != POPULAR]
         self._begin(log, "interactions")
 
@@ -113,7 +113,7 @@ class Pipeline:
             self.stored_footprints = footprints_stage(self.store, footprints)
         self.catalog = Catalog.of(items, footprints, config.indicators)
         self.stored_catalog, self.impacts = catalog_stage(self.store, self.catalog), self.catalog.impacts(self.item_ids)
-        if config.methods and config.rerank.like_for_like:
+        if any(each.methods and each.rerank.like_for_like for each in (config, *config.variant_configs().values())):
             self.catalog.require_categories()
 
     def _features(self, backbone: str) -> pd.DataFrame:
@@ -132,7 +132,7 @@ class Pipeline:
             beside.append(methods.control(grace))
             beside += [savings.weighed(methods.curve(each)) for each in DEFAULT_METHODS if len(asked) == 1]
         for label, variant in config.variant_configs().items():
-            if base.model and suits(variant.methods[0], name):
+            if name != POPULAR and suits(variant.methods[0], name):
                 curve = replace(methods, config=variant, with_control=False).curve(variant.methods[0])
                 beside.append(replace(savings.weighed(curve), method=label))
         for folded in (curve for curve in asked if curve.method == "folded"):
@@ -160,6 +160,9 @@ class Pipeline:
         """The decision's method once more, on a catalog whose measured footprints are hidden and estimated."""
         config = self.config
         if real.footprints is None or not wants_back_test(self.tables["items"], config):
+            return None
+        if "indicator" in catalog_columns(real.base.scorer.name):
+            say(f"No back-test: {real.base.scorer.name} was trained on the footprints that it would hide")
             return None
         hidden = hidden_footprints(self.store, self.tables["items"], self.tables.get("reference"), config)
         if hidden is None:

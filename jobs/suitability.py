@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from greentilt_core.backbones.settings import BACKBONES
 from greentilt_core.errors import InputError
 from greentilt_core.progress import say
+from jobs.config import Config
 from jobs.results import OWN_SCORES, POPULAR
 
 DEFAULT_BACKBONE = "bpr"
@@ -18,9 +19,9 @@ def suits(method: str, backbone: str) -> bool:
     return method != "grace" or backbone not in (POPULAR, OWN_SCORES)
 
 
-def refuse_unsuited(methods: Sequence[str], backbones: Sequence[str]) -> None:
+def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
     """A method must suit some backbone. It is left out for the others."""
-    for method in methods:
+    for method in dict.fromkeys([*config.methods, *(each.methods[0] for each in config.variant_configs().values())]):
         unsuited = [name for name in backbones if not suits(method, name)]
         if len(unsuited) == len(backbones):
             given = "your own scores" if unsuited == [OWN_SCORES] else " or ".join(unsuited)

@@ -8,11 +8,12 @@ def split_saving(before: np.ndarray, after: np.ndarray, kg: np.ndarray, categori
 
     The kg shown is the sum over categories of exposure times mean footprint. `within` is the change in the means,
     at the average of the two exposures; `mix` is the change in the exposures, at the average of the two means.
-    So neither is taken to happen first. A category that is shown on one side only is all mix. The items without
-    a category (-1) count as one more.
+    So neither is taken to happen first. A category that is shown on one side only is all mix. Items without
+    a category (-1) are not known to be alike, so each is one of its own.
     """
+    groups = np.where(categories < 0, categories.max() + 1 + np.arange(len(categories)), categories)
     shown, shown_kg = (
-        np.array([np.bincount(categories + 1, side * weight) for side in (before, after)]) for weight in (1, kg)
+        np.array([np.bincount(groups, side * weight) for side in (before, after)]) for weight in (1, kg)
     )
     total = shown_kg[0].sum()
     if not total > 0:

@@ -69,6 +69,22 @@ def test_like_for_like_keeps_the_category_of_each_slot():
     assert (result.lists["item_id"].astype(int) % 3).equals(study.recommend(method="none")["item_id"].astype(int) % 3)
 
 
+def test_a_swap_of_items_without_a_category_is_no_saving_within_one():
+    candidates, items, heldout = scored_shop(1000)
+    summary = Study().sweep(candidates, items.assign(category=["lamps"] + [""] * 59), heldout).summary
+    assert summary["split"] == pytest.approx({"within": 0, "mix": summary["decision"]["kg_change"]})
+    assert summary["split"]["mix"] < 0
+
+
+def test_todays_scores_are_read_as_the_runs_were(tmp_path):
+    candidates, items, heldout = scored_shop(4)
+    candidates = candidates.rename(columns={"score": "liking"})
+    result = Study(Config(read={"columns": {"candidates": {"score": "liking"}}}), tmp_path).sweep(
+        candidates, items, heldout
+    )
+    assert Study(out=tmp_path).recommend(candidates=candidates)["item_id"].equals(result.lists["item_id"])
+
+
 def test_a_hand_worked_list():
     candidates = pd.DataFrame({"user_id": "NA", "item_id": ["007", "7", "x", "y"], "score": [4, 3, 2, 0]})
     items = pd.DataFrame({"item_id": ["007", "7", "x", "y", "unseen"], "kg_co2e": [9, 3, None, 1, 11]})

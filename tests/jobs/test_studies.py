@@ -45,6 +45,26 @@ def test_a_study_fans_out_on_ray_to_the_same_result(catalogs, tmp_path):
     pd.testing.assert_frame_equal(fanned.catalogs["north"].results, alone.results)
 
 
+def test_flags_win_over_a_catalog_and_a_catalog_adds_to_the_file():
+    own = {"items": "a.csv", "choice": {"budget": 0.1, "margin": 1}, "read": {"columns": {"items": {"title": "Name"}}}}
+    config = Config(catalogs={"a": own}, read={"columns": {"interactions": {"timestamp": "When"}}})
+    catalog = config.with_overrides({"choice.budget": 0.2, "items": "b.csv"}).catalog_configs()["a"]
+    assert (catalog.items, catalog.choice.budget, catalog.choice.margin) == ("a.csv", 0.2, 1)
+    assert catalog.read.columns == {"items": {"title": "Name"}, "interactions": {"timestamp": "When"}}
+
+
+def test_a_variants_preset_is_not_overruled_by_what_it_inherits():
+    paper = {"preset": "paper"}
+    config = Config(grace=Config().grace.model_dump(), variants={"Paper": {"method": "grace", "grace": paper}})
+    assert config.variant_configs()["Paper"].grace == Config(grace=paper).grace
+
+
+def test_a_study_does_not_replace_a_catalogs_input(catalogs, tmp_path):
+    catalogs["south"]["items"] = str(tmp_path / "footprints.parquet")
+    with pytest.raises(InputError, match="one of the inputs"):
+        Study(Config(catalogs=catalogs), tmp_path).run()
+
+
 def test_indicators_are_optimised_together_and_reported_apart():
     interactions, items = generate(shoppers=800)
     items = items[["item_id", "title"]].assign(Fat=items["kg_co2e"], who=items.index % 5)
