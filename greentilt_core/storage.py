@@ -130,7 +130,6 @@ class Location:
                 if data is None:
                     (self / name).delete()
                 elif name in aside:
-                    os.makedirs((self / name).parent.path, exist_ok=True)
                     os.replace(aside[name].path, (self / name).path)
                 elif self.is_local:
                     (self / name)._write_to_disk(data)

@@ -16,7 +16,7 @@ from greentilt_core.progress import tracking
 from greentilt_core.storage import Location, parquet_bytes, parquet_frame
 from jobs.cluster import Node, Resources
 from jobs.cluster_settings import ClusterSettings
-from jobs.resources import request
+from jobs.resources import Grant, request
 from jobs.tasks import WorkerFailed, describe, with_retries
 from jobs.threads import use_threads
 
@@ -95,9 +95,11 @@ def map_table(
 
     def attempt() -> None:
         if pending := unfinished():
-            placement = _place(label, place, len(pending), settings, folder)
+            gpus_wanted = place(Resources.of([AMPLE_NODE], elastic=False), 1).gpus
+            grant = request(label, settings, folder, gpus=gpus_wanted)
+            placement = _place(place, grant, len(pending), settings)
             try:
-                _run(label, pending, len(shards), start, folder, placement)
+                _run(label, pending, len(shards), start, folder, placement, grant)
             except InputError:
                 raise
             except Exception as error:  # Ray Data wraps failures in several unrelated classes
@@ -108,10 +110,8 @@ def map_table(
         raise JobError(f"{label}: {len(lost)} shards never reached {folder}. Every node must see that folder.")
 
 
-def _place(label: str, place: Place, shards: int, settings: ClusterSettings, folder: Location) -> Placement:
+def _place(place: Place, grant: Grant, shards: int, settings: ClusterSettings) -> Placement:
     """Actors that fit on no node yet stay pending, which is what makes an autoscaler add nodes."""
-    gpus_wanted = place(Resources.of([AMPLE_NODE], elastic=False), 1).gpus
-    grant = request(label, settings, folder, gpus=gpus_wanted)
     placement = place(grant, min(shards, settings.workers or shards))
     if not grant.elastic:
         return placement
@@ -135,14 +135,21 @@ def _run(
     start: Callable[[], Transform],
     folder: Location,
     placement: Placement,
+    grant: Grant,
 ) -> None:
     import ray.data
+    from ray.data._internal.execution.execution_callback import ExecutionCallback
+
+    class Watcher(ExecutionCallback):
+        def on_execution_step(self, executor: object) -> None:
+            grant.check()
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     # One row a shard, because Ray Data is free to merge and split blocks.
     shards = [{"name": name, "rows": parquet_bytes(rows)} for name, rows in pending.items()]
     dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
     dataset.context.enable_progress_bars = False
+    dataset.context.custom_execution_callback_classes.append(Watcher)
     dataset.context.print_on_execution_start = False
     # The limits on restarts have no named parameters yet.
     warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")

@@ -9,7 +9,6 @@ class ClusterSettings(Settings):
     workers: PositiveInt | None = None  # estimation actors; None fills the cluster
     lanes: PositiveInt | None = None  # backbones of a study that run at once; None: one per node, GPU or 8 CPUs
     train_workers: PositiveInt = 1
-    lanes: PositiveInt | None = None  # catalogs and backbones that run at once; None: one per node, GPU or 8 CPUs
     gpu: bool | None = None  # None uses GPUs where the cluster has or can add any
     retries: NonNegativeInt = 2
     wait_seconds: float = Field(1200, gt=0, allow_inf_nan=False)  # for the autoscaler's nodes

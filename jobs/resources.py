@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 SHARED_CPU = 0.5  # where no node can be added, two workers may share a core
 QUIET_SECONDS = 3  # a shorter wait is not worth a line
 VERDICT_SECONDS = 6  # more than one round of the autoscaler, which counts a node that has just died until its next
+RESUME = "\nFinished work is kept: repeat the command to resume."
 
 _sessions_without_gpus: set[str] = set()  # whose autoscaler has said that it can add none
 
@@ -55,10 +56,7 @@ class Grant(Resources):
     def check(self) -> None:
         """For loops that wait on Ray, which keeps work pending for ever once the nodes that could run it are lost."""
         if not self.need.fits(nodes_up()) and not _wait_for(self.need, self.settings):
-            raise JobError(
-                f"{self.need.label} lost the nodes that it needs: {_shortfall(self.need)}\n"
-                "Finished work is kept: add a node and repeat the command to resume."
-            )
+            raise JobError(f"{self.need.label} lost the nodes that it needs: {_shortfall(self.need)}{RESUME}")
 
 
 def request(

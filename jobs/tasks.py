@@ -8,7 +8,7 @@ from greentilt_core.errors import InputError, JobError
 from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location
 from jobs.cluster_settings import ClusterSettings
-from jobs.resources import request
+from jobs.resources import RESUME, request
 from rerank.lists import BLOCK_USERS
 
 SHARD_USERS = 8 * BLOCK_USERS
@@ -97,4 +97,4 @@ def failure(label: str, error: BaseException) -> Exception:
     cause = getattr(error, "cause", None) or error
     if isinstance(cause, InputError):
         return cause
-    return JobError(f"{label} failed. {describe(cause)}\nFinished work is kept: repeat the command to resume.")
+    return JobError(f"{label} failed. {describe(cause).removesuffix(RESUME)}{RESUME}")

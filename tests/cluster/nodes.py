@@ -26,7 +26,11 @@ signal.pause()
 """
 # A killed node refuses connections, so it is found dead within seconds; a slow one still has Ray's usual time.
 QUICK_DEATH = {"RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "300"}
-NO_METRICS = {"RAY_enable_metrics_collection": "0", "REPORTER_UPDATE_INTERVAL_MS": "600000"}  # they only cost time
+NO_METRICS = {
+    "RAY_enable_metrics_collection": "0",
+    "REPORTER_UPDATE_INTERVAL_MS": "600000",
+    "METRICS_RECORD_INTERVAL_S": "600",
+}
 
 
 def user_environment():
@@ -42,12 +46,13 @@ def with_token():
 
 class Cluster:
     def __init__(self, environment, folder, stack):
-        (self.port,) = free_ports(1)
+        self.port, self._client_port = free_ports(2)
         self.environment = environment | QUICK_DEATH | NO_METRICS | {"RAY_TMPDIR": str(folder)}
         self.folder, self._stack = folder, stack
 
     def start_head(self, command):
-        self._start([*command, f"--port={self.port}", *HEAD_FLAGS.split()], "block forever")
+        ports = f"--port={self.port}", f"--ray-client-server-port={self._client_port}"
+        self._start([*command, *ports, "--include-log-monitor=false", *HEAD_FLAGS.split()], "block forever")
 
     def add_node(self, gpus=0):
         own = self.folder / secrets.token_hex(2)  # or it would unpack a job's upload over the head's copy

@@ -11,7 +11,7 @@ from greentilt import InputError, JobError
 from greentilt_core.storage import Location
 from jobs.actors import Placement, map_table, read_shards
 from jobs.cluster_settings import ClusterSettings
-from jobs.resources import request
+from jobs.resources import Grant, request
 
 TABLE = pd.DataFrame({"n": range(10)})
 
@@ -59,6 +59,16 @@ def test_bad_input_is_not_retried(tmp_path):
 def test_a_lost_row_fails_the_stage(tmp_path):
     with pytest.raises(JobError, match="3 rows went into"):
         run(tmp_path, "loses a row")
+
+
+def test_actors_whose_node_is_lost_before_they_start_are_not_waited_for(tmp_path, monkeypatch):
+    def lost(grant):
+        raise JobError("lost the nodes")
+
+    monkeypatch.setattr(Grant, "check", lost)
+    settings, nowhere = ClusterSettings(retries=0, gpu=False), Placement(1, 1, gpus=1000)
+    with pytest.raises(JobError, match="lost the nodes"):
+        map_table("Doubling", TABLE, 3, dict, Location.parse(tmp_path), settings, lambda *_: nowhere)
 
 
 def test_a_busy_cluster_is_queued_for_and_too_many_workers_are_refused(tmp_path):

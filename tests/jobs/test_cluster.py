@@ -36,7 +36,11 @@ def run_flags(tmp_path):
 def test_a_run_listens_and_connects_on_loopback_only(run_flags, tmp_path):
     model_revision(EstimateSettings().encoder)  # the one download that a run may make
     trace = ["strace", "--seccomp-bpf", "-f", "-qq", "-e", "trace=connect,bind", "-o", tmp_path / "trace"]
-    subprocess.run([*trace, *GREENTILT, *run_flags, "--cluster.train_workers", "2"], check=True)
+    # It estimates, trains with two workers, runs trials, and fine-tunes the winner with two workers.
+    tune = ["tune", *run_flags[1:], "--trials", "2", "--grace.steps", "1", "--grace.checkpoints", "1"]
+    subprocess.run([*trace, *GREENTILT, *tune, "--cluster.train_workers", "2", "--backtest", "false"], check=True)
+    stages = {folder.name.partition("-")[0] for folder in (tmp_path / "out" / "stages").iterdir()}
+    assert stages >= {"estimates", "model", "tune", "finetune"}
     calls = re.findall(r'(bind|connect)\(.*?port=htons\((\d+)\).*?"([0-9a-f.:]+)"', (tmp_path / "trace").read_text())
     assert len(calls) > 20
     # Binding port 0 only asks the system for a free port.

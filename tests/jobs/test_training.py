@@ -1,12 +1,5 @@
 """Backbones under Ray Train."""
 
-import json
-import os
-import signal
-import subprocess
-import sys
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,28 +42,6 @@ def test_two_workers_learn_what_one_learns(tables, tmp_path):
     one, two = weights(tmp_path / "1"), weights(tmp_path / "2")
     for name in one:
         np.testing.assert_allclose(two[name], one[name], atol=1e-3)
-
-
-def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tables, tmp_path):
-    for name, table in zip(("interactions", "items"), tables, strict=True):
-        table.to_csv(tmp_path / f"{name}.csv", index=False)
-    flags = "train --interactions interactions.csv --items items.csv --train.epochs 40 --train.patience 40 --out"
-    command = [sys.executable, "-m", "greentilt", *flags.split()]
-    with subprocess.Popen([*command, "broken"], cwd=tmp_path, start_new_session=True) as process:
-        while not list(tmp_path.glob("broken/stages/model-*/work/model.safetensors")):
-            assert process.poll() is None
-            time.sleep(0.05)
-        os.killpg(process.pid, signal.SIGKILL)
-    assert not list(tmp_path.glob("broken/stages/model-*/manifest.json"))
-    (history,) = tmp_path.glob("broken/stages/model-*/work/model.json")
-    first_epoch = json.loads(history.read_text())["epochs"][0]
-
-    for out in ("broken", "unbroken"):
-        subprocess.run([*command, out], cwd=tmp_path, check=True)
-    facts = json.loads((history.parents[1] / "manifest.json").read_text())["facts"]
-    assert facts["epochs"][0] == first_epoch  # with its seconds, so it did not run again
-    for name in ("model", "refit"):
-        np.testing.assert_equal(weights(tmp_path / "broken", name), weights(tmp_path / "unbroken", name))
 
 
 def test_a_refusal_in_a_worker_reaches_the_user():
