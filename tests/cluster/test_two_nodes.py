@@ -123,7 +123,7 @@ class Site:
 
         groups = [group for group in listed("placement_groups?limit=10000") if group["state"] != "REMOVED"]
         actors = [actor for actor in listed("actors?limit=10000&detail=1") if actor["state"] != "DEAD"]
-        return not (self.gate.held() or groups or any(actor["required_resources"] for actor in actors))
+        return not (self.gate.held() or groups or any("CPU" in str(actor["required_resources"]) for actor in actors))
 
 
 @pytest.fixture(scope="module")
