@@ -64,8 +64,6 @@ def drive(path):
 
     may_add(gpu=2)
     resources._sessions_without_gpus.clear()
-    devices = Tasks(unset, folder).map("Work", lambda _: os.environ["CUDA_VISIBLE_DEVICES"], [1, 2], wants_gpu=True)
-    assert devices == ["0", "0"]
 
     def meet(rows):  # ends only once two actors are at work, and there is one GPU to a node
         (folder / "met" / str(os.getpid())).write_bytes(b"")
@@ -75,6 +73,8 @@ def drive(path):
 
     map_table("Work", pd.DataFrame({"n": [1, 2]}), 1, lambda: meet, folder / "shards", ClusterSettings(workers=2))
     assert read_shards(folder / "shards")["device"].tolist() == ["0", "0"]
+    devices = Tasks(unset, folder).map("Work", lambda _: os.environ["CUDA_VISIBLE_DEVICES"], [1, 2], wants_gpu=True)
+    assert devices == ["0", "0"]
     assert request("Work", wanted, folder, workers=2, gpus=1).gpus == 2
     with pytest.raises(InputError, match=r"3 workers with 1 CPU and 1 GPU each\. Ray has 3 CPUs and 2 GPUs"):
         request("Work", wanted, folder, workers=3, gpus=1)
