@@ -2,16 +2,13 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from greentilt_core.errors import InputError, JobError
 from greentilt_core.progress import say
 from greentilt_core.storage import Location
 from jobs.cluster import Resources, connect, nodes_up
 from jobs.cluster_settings import ClusterSettings
-
-if TYPE_CHECKING:
-    from ray.core.generated.autoscaler_pb2 import AutoscalingState
 
 SHARED_CPU = 0.5  # where no node can be added, two workers may share a core
 QUIET_SECONDS = 3  # a shorter wait is not worth a line
@@ -135,9 +132,9 @@ def _wait_for(need: Need, settings: ClusterSettings) -> bool:
         remove_placement_group(group)
 
 
-def _autoscaler() -> "AutoscalingState":
+def _autoscaler() -> Any:
     """Its last report. Ray's public status leaves out which requests it cannot meet."""
-    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+    from ray.autoscaler.v2.sdk import GetClusterStatusReply
     from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
     return GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status()).autoscaling_state

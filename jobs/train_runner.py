@@ -82,6 +82,7 @@ def _run(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> bo
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
     import ray.train
     from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+    from ray.train.v2.api.config import FailureConfig
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
@@ -102,11 +103,11 @@ def _run(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> bo
             storage_path=(folder / WORK).path,
             storage_filesystem=folder.filesystem,
             # Ray's own retries would wait for ever for a node that was lost.
-            failure_config=ray.train.FailureConfig(max_failures=0, controller_failure_limit=0),
+            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
         ),
     )
     try:
-        with _showing_progress(label, folder / WORK / PROGRESS), _usual_interrupt():
+        with _showing_progress(label, folder / WORK / PROGRESS), usual_interrupt():
             result: Any = trainer.fit()  # Ray's annotation names the class of its older API
     except ray.train.TrainingFailedError as error:
         if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):
@@ -120,7 +121,7 @@ def _run(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> bo
 
 
 @contextmanager
-def _usual_interrupt() -> Iterator[None]:
+def usual_interrupt() -> Iterator[None]:
     """Ray Train answers Ctrl-C with exit code 0, and leaves its handler in place afterwards."""
     handler = signal.getsignal(signal.SIGINT)
     try:

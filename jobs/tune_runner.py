@@ -19,7 +19,7 @@ from greentilt_core.storage import Location
 from jobs.cluster_settings import ClusterSettings
 from jobs.resources import Grant, request
 from jobs.threads import use_threads
-from jobs.train_runner import MOST_THREADS, _usual_interrupt
+from jobs.train_runner import MOST_THREADS, usual_interrupt
 from jobs.tune_history import History
 from jobs.tune_trial import TrialJob
 
@@ -44,7 +44,7 @@ def run_trials(
     searcher = _Searcher(history, cluster, on_end)
     watcher = _Watcher(grant)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with mock.patch.dict(os.environ, _QUIET), _usual_interrupt():
+    with mock.patch.dict(os.environ, _QUIET), usual_interrupt():
         # Unlike Tuner, tune.run unpickles nothing from its storage.
         tune.run(
             tune.with_parameters(_Trainable, job=job, threads=threads, device="cuda" if gpus else "cpu"),
