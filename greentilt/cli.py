@@ -254,9 +254,9 @@ def recommend(
         if not name.startswith(("read.", "cluster.", "rerank.k")):
             raise InputError(f"{name} belongs to the run. Repeat `run` or `sweep` with it; finished stages are kept.")
     study = _study(config, settings, folder)
-    today = {"interactions": interactions, "candidates": candidates}
+    tables = users, allowed, interactions, candidates
     make = partial(study.recommend, users, allowed, backbone=backbone, method=method, setting=setting, lam=lam, k=k)
-    _write(out, study, lambda: make(**today), "rows", users, allowed, *today.values())
+    _write(out, study, partial(make, interactions=interactions, candidates=candidates), "rows", *tables)
 
 
 @app.command(sort_key=11)

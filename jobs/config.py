@@ -153,7 +153,7 @@ class Config(Settings):
 
 def _dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """A group of settings becomes its members, so that it adds to a config's own group and does not replace it."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
         is_group = isinstance(value, dict) and value and name not in ("indicators", "variants", "tune.space")

@@ -87,7 +87,8 @@ class Evaluation:
 
 def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> Row:
     """A point's levels and changes with their 95% intervals, ready for JSON."""
-    levels, row = ("ndcg", "hit", *measures), {}
+    levels = "ndcg", "hit", *measures
+    row: Row = {}
     for name in (*levels, *map(change_column, levels)):
         value, error = float(point[name]), float(point[f"{name}_se"])
         numbers = {"": value, "_se": error, "_low": value - Z_95 * error, "_high": value + Z_95 * error}

@@ -70,16 +70,16 @@ class StoredRun:
             policies = {"linear": policies[UNTOUCHED] | {"rule": rule.model_dump()}} | policies
         stored = policies[self._named("method", method or self.summary["preferred"][backbone], policies)]
         policy = Policy(self._scorer(backbone, stored["model"], k), stored["rule"] and Rule(**stored["rule"]))
-        if policy.rule is None:
+        if (frozen := policy.rule) is None:
             if setting is not None:
                 raise InputError("Only a re-ranker takes a setting. Name one with --method, or give --lambda.")
             return replace(policy, setting=stored["setting"])
         if np.isnan(self.impacts.cost).any():
             raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
-        if policy.rule.method == "folded" and isinstance(policy.scorer, BackboneScorer):
+        if frozen.method == "folded" and isinstance(policy.scorer, BackboneScorer):
             policy = replace(policy, scorer=replace(policy.scorer, pool=k, priced=self.impacts.cost))
         setting = stored["setting"] if setting is None else setting
-        check_setting(policy.rule, setting)
+        check_setting(frozen, setting)
         return replace(policy, setting=setting)
 
     def rerank(

@@ -30,18 +30,21 @@ def fill_stores(pipelines: Mapping[str, Pipeline], settings: ClusterSettings, st
     _fan_out("Preparing the catalogs", pipelines, [(name, None) for name in pipelines], lanes, settings.retries)
     for pipeline in pipelines.values():
         pipeline.prepare()
-    cells = [(name, backbone) for name, pipeline in pipelines.items() for backbone in pipeline.backbones]
+    cells: list[tuple[str, str | None]] = [
+        (name, backbone) for name, pipeline in pipelines.items() for backbone in pipeline.backbones
+    ]
     _fan_out("Running the backbones", pipelines, cells, lanes, settings.retries)
 
 
 def _fan_out(
-    label: str, pipelines: Mapping[str, Pipeline], cells: list[tuple[str, Any]], lanes: int, retries: int
+    label: str, pipelines: Mapping[str, Pipeline], cells: list[tuple[str, str | None]], lanes: int, retries: int
 ) -> None:
     import ray
 
     task: Any = ray.remote(num_cpus=0, max_retries=retries, scheduling_strategy="SPREAD")(_drive)
     shared = {name: ray.put(pipeline) for name, pipeline in pipelines.items()}
-    waiting, running, name = cells[::-1], {}, ""
+    waiting, name = cells[::-1], ""
+    running: dict[ray.ObjectRef, tuple[str, str | None]] = {}
     try:
         with tracking(label, len(cells)) as report:
             while waiting or running:

@@ -84,7 +84,8 @@ def read_summary(out: Location) -> Summary:
 
 def _from_format_1(old: Summary) -> Summary:
     """Its one method was the lambda rule, and its one indicator carbon."""
-    results, policies = [row | {"goal_met": True} for row in old["results"]], {}  # type: ignore[var-annotated]
+    results = [row | {"goal_met": True} for row in old["results"]]
+    policies: dict[str, dict[str, Any]] = {}
     for row in results:
         rule = None if row["method"] == UNTOUCHED else Rule(method="linear").model_dump(mode="json")
         policy = {"model": old["stages"]["models"][row["backbone"]], "rule": rule, "setting": row["setting"]}

@@ -12,9 +12,7 @@ def split_saving(before: np.ndarray, after: np.ndarray, kg: np.ndarray, categori
     a category (-1) are not known to be alike, so each is one of its own.
     """
     groups = np.where(categories < 0, categories.max() + 1 + np.arange(len(categories)), categories)
-    shown, shown_kg = (
-        np.array([np.bincount(groups, side * weight) for side in (before, after)]) for weight in (1, kg)
-    )
+    shown, shown_kg = (np.array([np.bincount(groups, side * weight) for side in (before, after)]) for weight in (1, kg))
     total = shown_kg[0].sum()
     if not total > 0:
         return {"within": 0.0, "mix": 0.0}

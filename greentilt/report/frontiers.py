@@ -78,7 +78,7 @@ def _close_up(run: Summary, curves: Curves, backbone: str) -> Figure:
 
 def _lines(curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
     """Two traces a method: the leading backbone's curve, and the others' in a fainter line, parted by gaps."""
-    traces = []
+    traces: list[Trace] = []
     for method, style in line_styles(curves).items():
         own = {backbone: curve for (backbone, name), curve in curves.items() if name == method}
         for leads in sorted({backbone == leading for backbone in own}):
@@ -122,7 +122,7 @@ def _chosen(run: Summary, curves: Curves, x: str, y: str) -> list[Trace]:
 
     others = [key for key in points if key != decided]
     diamond = {"symbol": "diamond", "size": 10, "line": {"width": 1, "color": "white"}}
-    traces = [
+    traces: list[Trace] = [
         dots(others, "chosen", diamond | {"color": [styles[key[1]]["color"] for key in others]})
         | {"showlegend": False, "legendgroup": "chosen"},
         {"x": [None], "y": [None], "name": "chosen", "mode": "markers", "legendgroup": "chosen"}

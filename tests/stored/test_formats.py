@@ -17,3 +17,13 @@ def test_a_stored_run_serves_its_lists_and_draws_its_report(stored, tmp_path):
         pd.testing.assert_frame_equal(study.recommend(backbone=backbone, lam=0.5), expected, atol=1e-4)
     pd.testing.assert_frame_equal(study.result().footprints, pd.read_parquet(stored / "footprints.parquet"))
     assert study.result().summary["sentence"] in study.report().read_bytes().decode()
+
+
+def test_every_method_of_format_2_serves_its_lists(tmp_path):
+    stored = Path(__file__).parent / "format-2"
+    study = Study(out=shutil.copytree(stored, tmp_path / "run"))
+    methods = pd.read_parquet(stored / "expected-methods.parquet").groupby(["backbone", "method"])
+    assert len(methods) == 14
+    for (backbone, method), rows in methods:
+        expected = rows.drop(columns=["backbone", "method"]).reset_index(drop=True)
+        pd.testing.assert_frame_equal(study.recommend(backbone=backbone, method=method), expected, atol=1e-4)
