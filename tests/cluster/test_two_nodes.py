@@ -37,7 +37,8 @@ STRIKES = {
     "tune": ("tune-bpr", r"write .*/trials-bpr-\w+/outcomes/", 2),
 }
 # Training spans both nodes. Elsewhere one worker shows as much, and loads its libraries half as often.
-FLAGS = {"train": "--cluster.train_workers 2 "}
+# No budget ends the fine-tune, so it has a checkpoint for each fault.
+FLAGS = {"train": "--cluster.train_workers 2 ", "finetune": "--choice.budget 1 --choice.margin 0 "}
 BROKEN_FLAGS = {"estimate": ["--cluster.workers", "1"]}
 
 

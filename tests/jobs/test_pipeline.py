@@ -1,6 +1,7 @@
 """The main job on the demo shop, on a real cluster."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -20,7 +21,7 @@ def folder(shop_run, tmp_path):
 
 
 def stages(result):
-    return {name.partition("-")[0] for name in result.computed}
+    return {re.sub(r"(-bpr|-popular)?(-linear|-utility)?-\w+$", "", name) for name in result.computed}
 
 
 def test_the_planted_answer_is_found(shop_run):
@@ -76,8 +77,8 @@ def test_a_second_run_computes_and_rewrites_nothing(shop, folder, tmp_path):
 
 
 def test_a_change_repeats_only_what_depends_on_it(shop, folder):
-    tighter = Config(choice={"budget": 0.03}, backtest=False, cluster={"workers": 1})
-    assert stages(Study(tighter, folder).run(*shop)) == CHOICE
+    tighter = Config(choice={"budget": 0.03}, cluster={"workers": 1})
+    assert stages(Study(tighter, folder).run(*shop)) == CHOICE | {"back-test"}
     measured = shop[1].fillna({"kg_co2e": 3.0})
     assert stages(Study(Config(), folder).run(shop[0], measured)) == CHOICE | {"footprints", "points"}
 
