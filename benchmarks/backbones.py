@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from benchmarks.measure import state_ratio
 from benchmarks.peers.recbole_client import ask, ask_recbole, write_atomic_files
 from greentilt_core.backbones.base import Backbone
 from greentilt_core.backbones.recbole_checkpoint import import_checkpoint, read_ids
@@ -125,6 +126,8 @@ def speed_row(bench: Bench, name: str) -> list[str]:
     top_k(trainer.model, log, queries.take(np.arange(1)), 10)  # loads the compiled kernel
     repeats = 1 if name in ("neumf", "fearec") else 3
     ranking = [bench.fastest(lambda k=k: top_k(trainer.model, log, queries, k), repeats) for k in (10, 100)]
+    state_ratio(f"{name}: an epoch", "RecBole", stock["epoch"] / epoch)
+    state_ratio(f"{name}: ranking every item", "RecBole", stock["ranking"] / ranking[0])
     return [
         f"{stock['epoch']:.3g}",
         *(f"{own:.3g} ({stock['epoch'] / own:.1f}x)" for own in (epoch, default)),

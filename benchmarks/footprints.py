@@ -8,17 +8,16 @@ plus a faiss search of the Carbon Catalogue, timed on a sample after loading and
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from greentilt_core.tables.read import read_items, read_reference
+from benchmarks.measure import GREENTILT, state_ratio, timed
+from benchmarks.shops import CATALOGUE, shop_titles
+from greentilt_core.tables.read import read_reference
 from pcf.benchmark import score
 from pcf.encoder import model_folder
 from pcf.estimators import build_estimator
@@ -27,50 +26,15 @@ from pcf.learning.residuals import share_within_types
 from pcf.library.load import read_materials, read_types
 from pcf.settings import EstimateSettings
 
-SHOPS = ("amazon_home", "amazon_beauty", "amazon_office")
-CATALOGUE = "carbon_catalogue/catalogue.xlsx"
-COLOURS = ("Black", "White", "Navy", "Red", "Grey", "Green", "Teal", "Pink", "Ivory", "Brown")
-FINISHES = ("", "Matte ", "Dark ", "Light ")
-
-
-def shop_titles(data: Path, size: int) -> pd.DataFrame:
-    """The three shops' real rows, then their variants in other colours, until `size` titles are distinct."""
-    real = pd.concat([read_items(data / shop / "items.csv").frame for shop in SHOPS]).drop_duplicates("title")
-    real = real[["title", "category", "brand", "price"]].sample(frac=1, random_state=0)
-    endings = ["", *(f", {finish}{colour}" for finish in FINISHES for colour in COLOURS)]
-    variants = [real.assign(title=real["title"] + ending) for ending in endings[: size // len(real) + 2]]
-    items = pd.concat(variants).drop_duplicates("title").head(size)
-    assert len(items) == size
-    return items.assign(item_id=[f"i{number}" for number in range(size)])
-
-
-def tree_bytes(pid: int) -> int:
-    """Proportional set size of a process and its descendants, so that shared pages count once."""
-    total = 0
-    with suppress(OSError, IndexError):  # it may end while being read
-        total += 1024 * int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            with suppress(OSError):
-                total += sum(tree_bytes(int(child)) for child in children.read_text().split())
-    return total
-
 
 def time_command(items: pd.DataFrame, options: list[str]) -> float:
     """Prints and returns items per second."""
     with tempfile.TemporaryDirectory() as folder:
         source, out = Path(folder, "items.parquet"), Path(folder, "footprints.parquet")
         items.to_parquet(source, index=False)
-        command = [sys.executable, "-m", "greentilt", "estimate", str(source), "--out", str(out), *options]
-        started, peak = time.perf_counter(), 0
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                peak = max(peak, tree_bytes(process.pid))
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(2)
-        seconds = time.perf_counter() - started
-        if process.returncode or len(pd.read_parquet(out)) != len(items):
-            raise SystemExit("greentilt estimate failed")
-    print(f"estimate {len(items):>9,} titles {seconds:7.1f} s {len(items) / seconds:7.0f}/s {peak / 2**30:.2f} GiB")
+        seconds, gib = timed([*GREENTILT, "estimate", source, "--out", out, *options])
+        assert len(pd.read_parquet(out)) == len(items)
+    print(f"estimate {len(items):>9,} titles {seconds:7.1f} s {len(items) / seconds:7.0f}/s {gib:.2f} GiB")
     return len(items) / seconds
 
 
@@ -158,7 +122,8 @@ def main() -> None:
     if arguments.memory:
         time_command(shop_titles(arguments.data, 10 * arguments.titles), options)
     sample = items["title"].sample(min(arguments.peer_sample, len(items)), random_state=0)
-    print(f"{ours / time_peer(arguments.data, sample.tolist()):.1f} times the peer's items per second")
+    peer = time_peer(arguments.data, sample.tolist())
+    state_ratio(f"`estimate`, {len(items):,} titles", "encode and faiss", ours / peer)
 
 
 if __name__ == "__main__":

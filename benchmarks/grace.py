@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from benchmarks.measure import state_ratio
 from grace.gradients import flatten, tuned_parameters
 from grace.losses import Losses
 from grace.settings import GraceSettings
@@ -101,7 +102,8 @@ def main():
             assert (problem.ours(DENSE_ROWS) - expected).norm() < 1e-3 * expected.norm()
             dense = cpu_seconds(problem.dense)
         ours = min(cpu_seconds(problem.ours) for _ in range(3))
-        print(f"{name}: dense {dense:.2f} s, ours {ours:.3f} s, {dense / ours:.1f} times faster")
+        print(f"{name}: dense {dense:.2f} s, ours {ours:.3f} s")
+        state_ratio(f"GRACE's losses and gradients, {name}", "the dense form", dense / ours)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import pandas as pd
 import torch
 from scipy.stats import spearmanr
 
+from benchmarks.measure import state_ratio
 from greentilt_core.tables.read import read_reference
 from pcf.encoder import Encoder
 from pcf.llm.answers import llm_footprints
@@ -95,7 +96,7 @@ def measure(settings: LlmSettings, sample: Sample, peer_items: int) -> None:
     by_length = np.argsort([len(reply.text) for reply in replies], kind="stable")
     picked = [part[len(part) // 2] for part in np.array_split(by_length, peer_items)]
     peer = one_prompt_per_call(settings, [prompts[i] for i in picked], [replies[i] for i in picked])
-    print(f"  {'speed-up':<22}{ours / peer:.1f}x")
+    state_ratio(f"Few-shot, {settings.answer}", "one prompt per call", ours / peer)
 
     fallback = neighbour_footprints(reference, similarity, rows)
     footprints, counts = llm_footprints(items, pd.DataFrame(replies), fallback, settings, "few-shot")

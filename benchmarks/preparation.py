@@ -20,6 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.measure import state_ratio
 from benchmarks.peers.recbole_client import ask
 from greentilt_core.data_settings import DataSettings
 from greentilt_core.storage import Location
@@ -98,8 +99,7 @@ def main() -> None:
         if arguments.peer_python:
             peer = ask(arguments.peer_python, folder, "recbole_preparation.py", core=CORE)
             show("RecBole, log.inter", peer)
-            cpu, wall = (peer[clock] / ours[clock] for clock in ("cpu", "wall"))
-            print(f"Times faster: {cpu:.1f} in CPU seconds, {wall:.1f} by the clock")
+            state_ratio(f"Preparing {arguments.rows:,} interactions", "RecBole", peer["wall"] / ours["wall"])
             results["RecBole"] = peer
         if any(result["sizes"] != ours["sizes"] for result in results.values()):
             raise SystemExit(f"The splits differ: { {name: result['sizes'] for name, result in results.items()} }")

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pandas as pd
 
+from benchmarks.measure import state_ratio
 from greentilt_core import frontier
 from greentilt_core.indicators import Impacts, min_max
 from greentilt_core.log import Ragged
@@ -79,12 +80,14 @@ def main():
     print(f"{arguments.users:,} users x {POOL} candidates, one core\nNumPy argpartition, 25 lambdas: {peer:.2f} s")
     seconds, result = best_of(3, with_kernel, shards, impacts, Rule(method="linear"), PAPER_LAMBDAS)
     np.testing.assert_allclose(result, expected, rtol=1e-6)
-    print(f"linear, the same 25: {seconds:.2f} s, {peer / seconds:.1f}x as fast")
+    print(f"linear, the same 25: {seconds:.2f} s")
+    state_ratio("Sweep, 25 lambdas", "NumPy", peer / seconds)
     for method, alike in (("utility", False), ("linear", True), ("linear", False)):
         rule, grid = plan(method, shards[0], impacts, RerankSettings(like_for_like=alike))
         seconds, _ = best_of(3, with_kernel, shards, impacts, rule, grid)
         name = method + " like for like" * alike
-        print(f"{name}, {len(grid):,} settings: {seconds:.2f} s, {peer / seconds:.1f}x as fast as NumPy's 25")
+        print(f"{name}, {len(grid):,} settings: {seconds:.2f} s")
+        state_ratio(f"Sweep, {len(grid):,} settings of {name}", "NumPy's 25", peer / seconds)
     tenfold, _ = best_of(2, with_kernel, generate(10 * arguments.users, arguments.in_pool), impacts, rule, grid)
     print(f"linear, {10 * arguments.users:,} users: {tenfold:.2f} s, {tenfold / seconds:.1f} times as long")
     print(

@@ -3,7 +3,7 @@
 backbones: [bpr, neumf, lightgcn]
 methods: [linear]
 data:
-  split: leave-last-out
+  split: leave-last-out   # as in its code; for its Table 2, `ratio`
 estimate:
   estimator: few-shot
   neighbours: 5
@@ -14,6 +14,18 @@ estimate:
     min_kg: 0.01
     max_kg: 10000
     guard: false
+train:   # its Table 2, and none of greentilt's additions
+  size: 64
+  epochs: 50
+  validate_every: 10
+  patience: 100
+  batch_size: 8192
+  learning_rate: 0.001
+  negatives: 1
+  l2: 0
+  averaging: 0
+  recency: 0
+  recbole: {mlp_hidden_size: [128, 64, 32], dropout_prob: 0.1}
 rerank:
   k: 10
   pool: 100

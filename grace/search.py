@@ -69,6 +69,8 @@ class Search:
 
     def _is_decided(self, points: pd.DataFrame) -> bool:
         """Whether they have gone past the budget, or have reached the target."""
+        if self._choice.rule == "ndcg":
+            return False
         if self._choice.target is None:
             return not within_budget(points, self._choice).all()
         return goal_met(points, self._choice, self._objective)

@@ -137,12 +137,13 @@ def benchmark(
 ) -> None:
     """Score an estimator on measured products that are hidden from it."""
     from greentilt.report import benchmark as page
+    from greentilt.report.terms import CAP_NOTE
     from greentilt_core.progress import say
 
     study = _study(config, settings, out, estimator=estimator, reference=reference)
     result = study.benchmark(protocol=protocol)
-    print(json.dumps(page.headline(result)) if as_json else page.scores_table(result).to_string(index=False))
-    say(page.CAP_NOTE)
+    print(json.dumps(result.headline) if as_json else page.scores_table(result).to_string(index=False))
+    say(CAP_NOTE)
     if out:
         (study.folder / "predictions.parquet").write_frame(result.predictions)
         (study.folder / "benchmark.html").write_bytes(page.render(result, protocol).encode())
@@ -295,7 +296,8 @@ def report(
 
 def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> "Study":
     from greentilt.study import Study
-    from jobs.config import Config, parse_override
+    from jobs.config import Config
+    from jobs.config_files import parse_override
 
     given = {SETTING_OF_FLAG.get(name, name): value for name, value in flags.items() if value is not None}
     return Study(Config.load(config, given | dict(map(parse_override, settings or []))), out)
@@ -319,6 +321,8 @@ def _show(result: "Result") -> None:
     for caution in summary["cautions"]:
         print(f"Note: {caution}")
     print(f"Report: {result.folder / 'report.html'}")
+    if "tables.md" in summary["outputs"]:
+        print(f"Tables: {result.folder / 'tables.md'}")
     labels = {"lists.parquet": "Lists: ", "best.yaml": "Winner:", "items.faiss": "Index: "}
     for run in result.catalogs.values() or [result]:
         for name in run.summary["outputs"]:
@@ -332,7 +336,7 @@ def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
     """`--choice.budget 0.02` becomes `--set=choice.budget=0.02`."""
     rewritten, rest = [], iter(arguments)
     for argument in rest:
-        if re.match(r"--(\w+\.|(seed|refit|label|backtest|indicators)\b)", argument):
+        if re.match(r"--(\w+\.|(seed|refit|label|backtest|indicators|data_dir)\b)", argument):
             argument = f"--set={argument[2:]}" + ("" if "=" in argument else f"={next(rest, '')}")
         rewritten.append(argument)
     return rewritten

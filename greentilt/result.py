@@ -1,6 +1,6 @@
 """A finished run, and the writing of its outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
@@ -12,6 +12,7 @@ from greentilt_core.errors import InputError
 from greentilt_core.storage import Location, parquet_bytes
 from jobs import outputs
 from jobs.pipeline import Pipeline
+from jobs.results import Row
 from jobs.store import FORMAT, Stage
 from jobs.stored import StoredRun
 from jobs.summary import Summary, read_summary, summarise
@@ -59,18 +60,18 @@ class Result:
         return render(self.summary, self.points, self.trials).encode()
 
 
-def publish_run(pipeline: Pipeline, tuning: Stage | None = None) -> Result:
+def publish_run(pipeline: Pipeline, tuning: Stage | None = None, estimators: Sequence[Row] = ()) -> Result:
     from greentilt.report.page import render
     from greentilt.report.wording import cautions, decision_sentence
 
-    summary, trials = summarise(pipeline), None
+    summary, trials = summarise(pipeline) | {"estimators": list(estimators)}, None
     points = pd.concat([each.labelled_points() for each in pipeline.evaluations], ignore_index=True)
     copied = {outputs.LISTS: pipeline.lists.folder / outputs.LISTS}
     if pipeline.stored_footprints:
         copied[outputs.FOOTPRINTS] = pipeline.stored_footprints.folder / outputs.FOOTPRINTS
     for backbone, index in pipeline.indexes.items():
         copied |= {f"{outputs.FAISS}/{backbone}/{name}": index.folder / name for name in index.manifest["files"]}
-    files = {outputs.POINTS: parquet_bytes(points)}
+    files = {outputs.POINTS: parquet_bytes(points)} | _paper_tables(summary)
     if tuning:
         summary["tuning"] = tuning.facts | {"tensorboard": f"stages/{tuning.folder.name}/{tuning.facts['tensorboard']}"}
         copied[outputs.TRIALS] = tuning.folder / outputs.TRIALS
@@ -95,7 +96,6 @@ def combine(runs: Mapping[str, Result], label: str) -> tuple[Summary, pd.DataFra
         "catalogs": {name: _in_brief(run.summary) for name, run in runs.items()},
         "results": [{"catalog": name} | row for name, run in runs.items() for row in run.summary["results"]],
         "cautions": [f"{name}: {note}" for name, run in runs.items() for note in run.summary["cautions"]],
-        "outputs": [outputs.POINTS],
     }
     points = pd.concat({name: run.points for name, run in runs.items()}, names=["catalog"])
     return {"sentence": study_sentence(summary), **summary}, points.reset_index(level=0).reset_index(drop=True)
@@ -104,13 +104,23 @@ def combine(runs: Mapping[str, Result], label: str) -> tuple[Summary, pd.DataFra
 def _in_brief(summary: Summary) -> Summary:
     kept = "sentence cautions k budget target objective indicators decision preferred data back_test"
     estimated_share = summary["footprints"] and summary["footprints"]["estimated_share"]
-    return {key: summary[key] for key in kept.split()} | {"estimated_share": estimated_share}
+    more = {"estimated_share": estimated_share, "tables": summary.get("tables")}
+    return {key: summary[key] for key in kept.split()} | more
 
 
-def publish_study(out: Location, runs: Mapping[str, Result], label: str) -> Result:
+def _paper_tables(summary: Summary) -> dict[str, bytes]:
+    from greentilt.report import papers
+
+    tables = papers.tables(summary)
+    return {outputs.PAPER_TABLES: papers.markdown(tables).encode()} if tables else {}
+
+
+def publish_study(out: Location, runs: Mapping[str, Result], label: str, estimators: Sequence[Row]) -> Result:
     from greentilt.report.page import render
 
     summary, points = combine(runs, label)
-    files = {outputs.POINTS: parquet_bytes(points), outputs.REPORT: render(summary, points, None).encode()}
-    outputs.publish(out, files, summary)
+    summary["estimators"] = list(estimators)
+    files = {outputs.POINTS: parquet_bytes(points)} | _paper_tables(summary)
+    summary["outputs"] = [*files]
+    outputs.publish(out, files | {outputs.REPORT: render(summary, points, None).encode()}, summary)
     return Result(out, summary, tuple(name for run in runs.values() for name in run.computed))

@@ -20,10 +20,13 @@ from greentilt_core.tables.formats import Source
 from jobs import outputs
 from jobs.catalog import Catalog
 from jobs.checkpoints import exported
-from jobs.config import TABLES, Config
+from jobs.config import Config
+from jobs.config_files import TABLES
 from jobs.footprints import catalog_footprints
 from jobs.lists import rerank_table, serve_lists
+from jobs.paper_figures import estimator_rows
 from jobs.pipeline import Pipeline
+from jobs.results import Row
 from jobs.store import RunStore, replace_outputs
 from jobs.stored import StoredRun
 from jobs.studies import fill_stores
@@ -68,21 +71,21 @@ class Study:
 
     def train(self, interactions: Source | None = None, items: Source | None = None) -> Result:
         """`run` without any method: the backbones, their accuracy and their own lists."""
-        config = self.config.with_overrides({"methods": (), "variants": {}})
+        config = self.config.with_overrides({"methods": (), "variants": {}, "tables": {}})
         return self._run(config, False, interactions=interactions, items=items, reference=None)
 
     def finetune(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
         """`run` with GRACE alone, at the config's settings."""
-        config = self.config.with_overrides({"methods": ["grace"]})
+        config = self.config.with_overrides({"methods": ["grace"], "tables": {}})
         return self._run(config, False, interactions=interactions, items=items, reference=reference)
 
     def tune(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
         """Search `tune.space` on validation, then `finetune` with the winner, which is written as `best.yaml`."""
-        config = self.config.with_overrides({"methods": ["grace"]})
+        config = self.config.with_overrides({"methods": ["grace"], "tables": {}})
         if len(config.backbones) > 1 - bool(config.checkpoint):
             raise InputError("tune searches for one backbone at a time. Name only one.")
         checked_space(config)
@@ -104,8 +107,9 @@ class Study:
         """`run` on the scores of your own recommender."""
         tables = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
         pipeline = self._pipeline(self.config, self.folder, **tables)
+        estimators = self._score_estimators(self.config, reference)
         pipeline.sweep()
-        return replace(publish_run(pipeline), owner=self)
+        return replace(publish_run(pipeline, estimators=estimators), owner=self)
 
     def check(self, *tables: Source, **named: Source) -> "Checked":
         """How each table is understood. Name a table's role, as `items=...`, or let its columns tell."""
@@ -131,10 +135,7 @@ class Study:
 
         if protocol not in ("leave-one-out", "company-out"):
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
-        tables = _read(self.config, reference=reference)
-        if not tables:
-            raise InputError("No reference table was given. Name one with title and kg_co2e.")
-        return benchmark(RunStore(self.folder), tables["reference"].frame, protocol, self.config)
+        return benchmark(RunStore(self.folder), _reference(self.config, reference), protocol, self.config)
 
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
         """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
@@ -223,24 +224,38 @@ class Study:
     def _run(self, config: Config, in_context: bool, **given: Source | None) -> Result:
         if not config.catalogs:
             pipeline = replace(self._pipeline(config, self.folder, **given), in_context=in_context)
+            estimators = self._score_estimators(config, given["reference"])
             pipeline.run()
-            return replace(publish_run(pipeline), owner=self)
+            return replace(publish_run(pipeline, estimators=estimators), owner=self)
         pipelines, runs = {}, {}
         for name, each in config.catalog_configs().items():  # all are read before any long work starts
             own = {table: None if table in config.catalogs[name] else source for table, source in given.items()}
             outputs.open_run_folder(self.folder, _paths(each, own))
             pipelines[name] = replace(self._pipeline(each, self.folder / name, **own), in_context=in_context)
+        estimators = self._score_estimators(config, given["reference"])
         fill_stores(pipelines, config.cluster, self.folder)
         for name, pipeline in pipelines.items():
             say(f"Catalog {name}")
             pipeline.run()
             runs[name] = publish_run(pipeline)
-        return replace(publish_study(self.folder, runs, config.label), owner=self)
+        return replace(publish_study(self.folder, runs, config.label, estimators), owner=self)
+
+    def _score_estimators(self, config: Config, reference: Source | None) -> list[Row]:
+        if not config.tables.estimators:
+            return []
+        return list(estimator_rows(RunStore(self.folder), _reference(config, reference), config))
 
     def _pipeline(self, config: Config, out: Location, **given: Source | None) -> Pipeline:
         if config.catalogs:
             raise InputError("Only run, train and finetune take several catalogs. Remove `catalogs` from the config.")
         return Pipeline(config, outputs.open_run_folder(out, _paths(config, given)), _read(config, **given))
+
+
+def _reference(config: Config, given: Source | None) -> pd.DataFrame:
+    tables = _read(config, reference=given)
+    if not tables:
+        raise InputError("No reference table was given to score estimators on. Name one with title and kg_co2e.")
+    return tables["reference"].frame
 
 
 def _sources(config: Config, given: dict[str, Source | None]) -> dict[str, Source]:
@@ -260,6 +275,8 @@ def _read(config: Config, **given: Source | None) -> dict[str, read.Table]:
         name: read.read_table(name, source, config.read, config.indicator_headers)
         for name, source in _sources(config, given).items()
     }
+    if config.read.catalog_only and tables.keys() >= {"interactions", "items"}:
+        tables["interactions"] = read.within_catalog(tables["interactions"], tables["items"])
     for table in tables.values():
         for cause, count in table.counts.items():
             say(f"{table.source}: {cause}: {count:,}")

@@ -1,5 +1,7 @@
 """The choice among a method's points, made on validation."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -14,6 +16,7 @@ class ChoiceSettings(Settings):
     # and the luck of taking the greener of two methods: benchmarks/choice.py measures how often it does.
     margin: float = Field(1.6, ge=0)
     target: float | None = Field(None, gt=0, le=1)  # the share of the objective to cut, in place of the budget
+    rule: Literal["budget", "ndcg"] = "budget"  # ndcg is the GRACE paper's, and only for variants
 
 
 def within_budget(validation: pd.DataFrame, settings: ChoiceSettings) -> np.ndarray:
@@ -32,7 +35,10 @@ def choose(validation: pd.DataFrame, settings: ChoiceSettings, objective: str = 
 
     For a budget it is the greenest that keeps it. The search ends at the first setting that fails, so that a lucky
     point further out is never taken. For a target it is the most accurate that reaches it, or else the greenest.
+    The rule `ndcg` takes the most accurate of the changed points, whatever it saves or loses.
     """
+    if settings.rule == "ndcg" and len(validation) > 1:
+        return 1 + int(validation["ndcg"].to_numpy()[1:].argmax())
     costs = validation[objective].to_numpy()
     if settings.target is None:
         costs = costs[np.logical_and.accumulate(within_budget(validation, settings))]

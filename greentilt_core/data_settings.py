@@ -18,6 +18,7 @@ class ReadSettings(Settings):
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     zero_is_unknown: bool = True
+    catalog_only: bool = False  # leave out the interactions with items that the items table lacks
 
 
 class DataSettings(Settings):

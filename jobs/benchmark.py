@@ -1,5 +1,7 @@
 """Scores an estimator on held-out products. Only an LLM's replies need Ray and the store."""
 
+from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -20,7 +22,9 @@ from pcf.neighbours import Neighbours, ReferenceIndex, neighbour_footprints
 def benchmark(store: RunStore, reference: pd.DataFrame, protocol: Protocol, config: Config) -> BenchmarkResult:
     settings = config.estimate
     if settings.estimator in ("zero-shot", "few-shot"):
-        return run_benchmark(reference, settings, protocol, partial(_ask, store, reference, config))
+        unused: Counter[str] = Counter()
+        result = run_benchmark(reference, settings, protocol, partial(_ask, store, reference, config, unused))
+        return replace(result, fallbacks=unused.total())
     if settings.use_llm:
         raise InputError("benchmark scores calibrated and the LLM apart. Unset estimate.use_llm.")
     with tracking(f"Scoring {settings.estimator} on {len(reference):,} products", None):
@@ -28,7 +32,12 @@ def benchmark(store: RunStore, reference: pd.DataFrame, protocol: Protocol, conf
 
 
 def _ask(
-    store: RunStore, reference: pd.DataFrame, config: Config, products: pd.DataFrame, neighbours: Neighbours
+    store: RunStore,
+    reference: pd.DataFrame,
+    config: Config,
+    unused: Counter[str],
+    products: pd.DataFrame,
+    neighbours: Neighbours,
 ) -> pd.DataFrame:
     settings, examples = config.estimate, reference
     if settings.llm.examples == "library":
@@ -41,4 +50,5 @@ def _ask(
     check_fallbacks(fallbacks, len(products), settings.llm)
     for cause, count in fallbacks.items():
         say(f"LLM replies not used ({cause}): {count:,}")
+    unused.update(fallbacks)
     return estimates

@@ -144,6 +144,9 @@ def private_environment(home: Path) -> dict[str, str]:
         "AWS_SHARED_CREDENTIALS_FILE": str(Path.home() / ".aws" / "credentials"),
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # the loopback interface
+        # Or glibc returns a training step's memory to the system, and faults it in again at the next.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     }
     return {name: os.environ.get(name, value) for name, value in unless_set.items()} | PRIVATE | {"HOME": str(home)}
 

@@ -1,13 +1,11 @@
 """The one tree of settings behind YAML, flags and Python."""
 
-import copy
 import os
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
-import yaml
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from grace.settings import GraceSettings
@@ -18,6 +16,8 @@ from greentilt_core.errors import InputError
 from greentilt_core.indicators import CARBON_ALONE, KG, Indicator, check_indicators
 from greentilt_core.settings import Settings
 from jobs.cluster_settings import ClusterSettings
+from jobs.config_files import dotted, load_tree, overridden
+from jobs.table_settings import TableSettings
 from jobs.tune_settings import TuneSettings
 from pcf.settings import EstimateSettings
 from rerank.settings import Reranker, RerankSettings
@@ -28,8 +28,7 @@ PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinst
 Method = Literal[Reranker, "grace"]
 
 DEFAULT_METHODS: tuple[Method, ...] = "linear", "utility"
-TABLES = "interactions", "items", "reference", "candidates", "heldout"
-VARYING = "method", "grace", "rerank", "choice"  # what a variant may set
+VARYING = "method", "backbones", "grace", "rerank", "choice"  # what a variant may set
 
 
 class CheckpointSettings(Settings):
@@ -67,6 +66,7 @@ class Config(Settings):
     grace: GraceSettings = Field(default_factory=GraceSettings)
     tune: TuneSettings = Field(default_factory=TuneSettings)
     choice: ChoiceSettings = Field(default_factory=ChoiceSettings)
+    tables: TableSettings = Field(default_factory=TableSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
 
     def __init__(self, **settings: Any) -> None:
@@ -118,21 +118,27 @@ class Config(Settings):
     def variant_configs(self) -> dict[str, Self]:
         configs = {}
         for name, own in self.variants.items():
-            dotted = _dotted(own)
-            fixed = [key for key in dotted if key.split(".")[0] not in VARYING or key in ("rerank.k", "rerank.pool")]
-            if fixed or "method" not in dotted or name.lower() in ("none", "control") or name in get_args(Method):
+            flat = dotted(own)
+            fixed = [key for key in flat if key.split(".")[0] not in VARYING or key in ("rerank.k", "rerank.pool")]
+            if fixed or "method" not in flat or name.lower() in ("none", "control") or name in get_args(Method):
                 raise InputError(
-                    f"variants.{name}: a variant has a name of its own and a `method`, and may set grace.*, choice.* "
-                    f"and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."
+                    f"variants.{name}: a variant has a name of its own and a `method`, and may set backbones, "
+                    f"grace.*, choice.* and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."
                 )
-            configs[name] = self._part("variants", name, {"methods": [dotted.pop("method")], "catalogs": {}} | dotted)
+            configs[name] = self._part("variants", name, {"methods": [flat.pop("method")], "catalogs": {}} | flat)
         return configs
 
+    def variants_of(self, backbone: str) -> dict[str, Self]:
+        configs = self.variant_configs().items()
+        return {
+            name: each for name, each in configs if "backbones" not in self.variants[name] or backbone in each.backbones
+        }
+
     def _part(self, group: str, name: str, own: dict[str, Any]) -> Self:
-        dotted = _dotted(own)
-        afresh: dict[str, Any] = {"grace": {}} if "grace.preset" in dotted else {}  # or what it inherits would win
+        flat = dotted(own)
+        afresh: dict[str, Any] = {"grace": {}} if "grace.preset" in flat else {}  # or what it inherits would win
         try:
-            return self.with_overrides({group: {}} | afresh | dotted)
+            return self.with_overrides({group: {}} | afresh | flat)
         except InputError as error:
             raise InputError(f"{group}.{name}: {error}") from None
 
@@ -144,62 +150,8 @@ class Config(Settings):
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
         """A YAML file's settings, under `overrides` with dotted names such as `choice.budget`."""
-        return cls(**_overridden({} if path is None else _read_yaml(path), overrides or {}))
+        return cls(**load_tree(path, overrides or {}))
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
         """These settings under `overrides` with dotted names."""
-        return type(self)(**_overridden(self.model_dump(exclude_unset=True), overrides))
-
-
-def _dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A group of settings becomes its members, so that it adds to a config's own group and does not replace it."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        name = f"{prefix}{key}"
-        is_group = isinstance(value, dict) and value and name not in ("indicators", "variants", "tune.space")
-        flat |= _dotted(value, f"{name}.") if is_group else {name: value}
-    return flat
-
-
-def _overridden(tree: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """An override also wins over the catalogs' own entries, but for their tables and labels."""
-    for name, value in overrides.items():
-        # A key of tune.space is itself a dotted name.
-        *parents, leaf = name.split(".", 2 if name.startswith("tune.space.") else -1)
-        branch = tree
-        for parent in parents:
-            if not isinstance(branch.get(parent), dict):
-                branch[parent] = {}
-            branch = branch[parent]
-        branch[leaf] = copy.deepcopy(value)
-        if name not in (*TABLES, "label") and isinstance(tree.get("catalogs"), dict):
-            tree["catalogs"] = {key: _without(own, name) for key, own in tree["catalogs"].items()}
-    return tree
-
-
-def _without(own: Any, name: str) -> Any:
-    if not isinstance(own, dict):
-        return own
-    return {key: value for key, value in _dotted(own).items() if not f"{key}.".startswith(f"{name}.")}
-
-
-def parse_override(text: str) -> tuple[str, Any]:
-    """`choice.budget=0.02` as a name and a value. The value is read as it would be in the YAML file."""
-    name, equals, value = text.partition("=")
-    if not (equals and value):
-        raise InputError(f"The setting {text!r} has no value. Write it as choice.budget=0.02.")
-    try:
-        return name, value if name == "label" else yaml.safe_load(value)
-    except (yaml.YAMLError, ValueError):  # a bare comma, or an impossible date
-        return name, value
-
-
-def _read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    try:
-        with open(path, "rb") as file:
-            tree = yaml.safe_load(file) or {}
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise InputError(f"The config {os.fspath(path)} cannot be read: {error}") from error
-    if not isinstance(tree, dict):
-        raise InputError(f"The config {os.fspath(path)} must hold `name: value` lines.")
-    return {str(name): value for name, value in tree.items() if value is not None}
+        return type(self)(**overridden(self.model_dump(exclude_unset=True), overrides))

@@ -12,8 +12,8 @@ from jobs.store import RunStore, replace_outputs
 from jobs.summary import SUMMARY, Summary, read_summary
 
 FOOTPRINTS, POINTS, LISTS, REPORT = "footprints.parquet", "points.parquet", "lists.parquet", "report.html"
-TRIALS, WINNER, FAISS = "trials.parquet", "best.yaml", "faiss"
-TABLES = FOOTPRINTS, POINTS, LISTS, TRIALS
+TRIALS, WINNER, FAISS, PAPER_TABLES = "trials.parquet", "best.yaml", "faiss", "tables.md"
+TABLES = FOOTPRINTS, POINTS, LISTS, TRIALS, PAPER_TABLES
 
 
 def open_run_folder(out: Location, inputs: Sequence[str]) -> RunStore:

@@ -19,7 +19,8 @@ from jobs.footprints import catalog_footprints, footprints_stage
 from jobs.lists import lists_stage
 from jobs.logs import log_stage, read_item_ids
 from jobs.methods import Methods
-from jobs.results import OWN_SCORES, POPULAR, Curve, Evaluation, best_backbone, best_method
+from jobs.paper_figures import cutoff_rows, reduction_rows, refuse_missing
+from jobs.results import OWN_SCORES, POPULAR, Curve, Evaluation, Row, best_backbone, best_method
 from jobs.retrieval import retrieval_stage
 from jobs.savings import Savings
 from jobs.scorers import OwnScorer, backbone_scorer
@@ -45,6 +46,8 @@ class Pipeline:
     effects: Stage | None = None
     back_test: Stage | None = None
     indexes: dict[str, Stage] = field(default_factory=dict)  # of `folded`, by backbone
+    cutoffs: list[Row] = field(default_factory=list)
+    reductions: list[Row] = field(default_factory=list)
     data: Stage = field(init=False)  # the log, or the user's scores; it holds the id maps
     item_ids: np.ndarray = field(init=False)
     uncatalogued: int = field(init=False)
@@ -101,6 +104,7 @@ class Pipeline:
 
     def _begin(self, data: Stage, joined_table: str) -> None:
         config, items, footprints = self.config, self.tables["items"], None
+        refuse_missing(config)
         self.data, self.item_ids = data, read_item_ids(data.folder)
         self.uncatalogued = count_uncatalogued(self.item_ids, items.frame, items.source, self.tables[joined_table])
         reads_costs = any("indicator" in catalog_columns(name) for name in config.backbones)
@@ -131,7 +135,7 @@ class Pipeline:
         if self.in_context and (grace := next((curve for curve in asked if curve.method == "grace"), None)):
             beside.append(methods.control(grace))
             beside += [savings.weighed(methods.curve(each)) for each in DEFAULT_METHODS if len(asked) == 1]
-        for label, variant in config.variant_configs().items():
+        for label, variant in config.variants_of(name).items():
             if name != POPULAR and suits(variant.methods[0], name):
                 curve = replace(methods, config=variant, with_control=False).curve(variant.methods[0])
                 beside.append(replace(savings.weighed(curve), method=label))
@@ -155,6 +159,10 @@ class Pipeline:
             self.effects = savings.effects(curve, self.catalog, self.item_ids)
             self.back_test = self._back_test(savings, curve)
         self.lists = lists_stage(self.store, self.tasks, self.data, curve, self.impacts, self.config.rerank.k)
+        for each in evaluations:
+            self.cutoffs += cutoff_rows(each, self._savings(each.untouched, self.catalog), self.config)
+            if self.config.tables.reduction:
+                self.reductions += reduction_rows(each, self.config.choice)
 
     def _back_test(self, real: Savings, curve: Curve) -> Stage | None:
         """The decision's method once more, on a catalog whose measured footprints are hidden and estimated."""

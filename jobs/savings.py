@@ -20,7 +20,7 @@ from jobs.results import OWN_SCORES, Curve, figures
 from jobs.store import Facts, Input, RunStore, Stage
 from jobs.tasks import Tasks
 from pcf.catalog import OWN
-from rerank.effects import Paired, by_activity, side_effects
+from rerank.effects import Paired, at_cutoff, by_activity, side_effects
 from rerank.measuring import worth_measuring
 from rerank.split import split_saving
 from rerank.uncertainty import change_interval
@@ -87,10 +87,22 @@ class Savings:
         label, settings, inputs = self._recipe("back-test", curve)
         return self.store.stage(label, settings, inputs | {"truth": truth}, build)
 
-    def paired(self, curve: Curve, k: int | None = None) -> Paired:
+    def at_cutoffs(self, curve: Curve, cutoffs: list[int]) -> Stage:
+        def build(_: Location) -> Facts:
+            lists = self.paired(curve)
+            points = {k: at_cutoff(lists, self.impacts, k) for k in cutoffs}
+            return {
+                side: [{"k": k} | figures(each.iloc[row], self.impacts.measures) for k, each in points.items()]
+                for row, side in enumerate(("before", "after"))
+            }
+
+        label, settings, inputs = self._recipe("cutoffs", curve)
+        return self.store.stage(label, settings | {"cutoffs": cutoffs}, inputs, build)
+
+    def paired(self, curve: Curve) -> Paired:
         """The untouched and the chosen lists of every test query."""
         sources = self.base.candidates.folder, curve.ranked.candidates.folder
-        work = partial(_pair_shard, *sources, curve.policy, self.impacts, k or self.k)
+        work = partial(_pair_shard, *sources, curve.policy, self.impacts, self.k)
         shards = self.tasks.map(f"Weighing {curve.method} for {self.base.scorer.name}", work, self.base.shards)
         lists = (Ragged.join([getattr(shard, name) for shard in shards]) for name in ("targets", "before", "after"))
         return Paired(np.concatenate([shard.users for shard in shards]), *lists)

@@ -21,6 +21,8 @@ def suits(method: str, backbone: str) -> bool:
 
 def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
     """A method must suit some backbone. It is left out for the others."""
+    if config.choice.rule != "budget":
+        raise InputError("choice.rule: ndcg keeps no budget, so it cannot make the decision. Set it in a variant.")
     for method in dict.fromkeys([*config.methods, *(each.methods[0] for each in config.variant_configs().values())]):
         unsuited = [name for name in backbones if not suits(method, name)]
         if len(unsuited) == len(backbones):

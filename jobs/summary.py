@@ -56,6 +56,7 @@ def summarise(pipeline: "Pipeline") -> Summary:
             "worth_measuring": effects.get("worth_measuring", []),
         },
         "tuning": None,
+        "tables": _tables(pipeline),
         "example": effects.get("example"),
         "config": config.model_dump(mode="json"),
         "policies": {
@@ -73,6 +74,15 @@ def summarise(pipeline: "Pipeline") -> Summary:
             "all": list(dict.fromkeys(stage.folder.name for stage in pipeline.store.used)),
         },
     }
+
+
+def _tables(pipeline: "Pipeline") -> dict[str, Any] | None:
+    asked = pipeline.config.tables
+    if not (pipeline.cutoffs or pipeline.reductions):
+        return None
+    names = {"compare": list(asked.compare), "ablation": list(asked.ablation)}
+    lengths = list(asked.cutoffs or [pipeline.config.rerank.k])
+    return names | {"lengths": lengths, "cutoffs": pipeline.cutoffs, "reduction": pipeline.reductions}
 
 
 def read_summary(out: Location) -> Summary:

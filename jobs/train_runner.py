@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 PROGRESS = "progress.json"
 MOST_THREADS = 8  # these models gain nothing from more
 SECONDS_BETWEEN_CHECKPOINTS = 1  # a fast epoch takes less time than storing it
+WORK_PER_STORING = 50  # seconds for each: a large model is stored less often
 
 
 class Resumable(Protocol):
@@ -45,7 +46,7 @@ class Worker:
     device: str = "cpu"
     leads: bool = True  # only the leader writes
     barrier: Callable[[], None] = lambda: None
-    _stored_at: float = field(default_factory=time.monotonic)
+    _due_at: float = field(default_factory=lambda: time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS)
 
     def resume(self, name: str, loop: Resumable) -> None:
         if (self.work / name).is_file():
@@ -53,12 +54,14 @@ class Worker:
         self.barrier()  # nobody writes a checkpoint before all have read it
 
     def is_due(self, loop: Resumable) -> bool:
-        return self.leads and (loop.finished or time.monotonic() - self._stored_at >= SECONDS_BETWEEN_CHECKPOINTS)
+        return self.leads and (loop.finished or time.monotonic() >= self._due_at)
 
     def store(self, name: str, loop: Resumable, progress: str) -> None:
+        started = time.monotonic()
         models.write_tensors(self.work / name, loop.state())
         (self.work / PROGRESS).write_json(progress)
-        self._stored_at = time.monotonic()
+        now = time.monotonic()
+        self._due_at = now + max(SECONDS_BETWEEN_CHECKPOINTS, (now - started) * WORK_PER_STORING)
 
 
 Job = Callable[[Worker], None]

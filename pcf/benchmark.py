@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.stats import spearmanr
 
 from greentilt_core.errors import InputError
@@ -34,6 +33,14 @@ class BenchmarkResult:
     """Per estimator and scope: n, rmse, mae, median_ae, spearman, median_factor, coverage, all with
     predictions capped at the scope's limit; then rmse_uncapped and mae_uncapped. The estimator under test
     comes first."""
+    fallbacks: int = 0
+    """Products for which an LLM's reply could not be used."""
+
+    @property
+    def headline(self) -> dict[str, float | None]:
+        """The estimator's scores on the products of at most 10,000 kg. What is undefined is None."""
+        row = self.scores[self.scores["scope"] == SMALL].iloc[0].drop(["estimator", "scope"])
+        return {str(name): float(x) if np.isfinite(x) else None for name, x in row.items()} | {"n": int(row["n"])}
 
 
 def held_out_groups(reference: pd.DataFrame, protocol: Protocol) -> Codes:
@@ -48,12 +55,6 @@ def held_out_groups(reference: pd.DataFrame, protocol: Protocol) -> Codes:
         kind = "brands" if protocol == "company-out" else "titles"
         raise InputError(f"{protocol} needs a reference with at least two different {kind}. Add more products.")
     return groups
-
-
-def held_out_mask(reference: pd.DataFrame, protocol: Protocol) -> NDArray[np.bool_]:
-    """(n, n): True where row i may not see row j. For a large reference use `held_out_groups`."""
-    groups = held_out_groups(reference, protocol)
-    return groups[:, None] == groups
 
 
 def visible_fields(reference: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:

@@ -50,15 +50,16 @@ def side_effects(lists: Paired, prices: np.ndarray) -> dict[str, Any]:
     }
 
 
+def at_cutoff(lists: Paired, impacts: Impacts, k: int) -> pd.DataFrame:
+    """The points before and after, of the lists' first k items."""
+    moments = frontier.Moments.of_totals(_totals(lists, impacts, k), np.unique(lists.users, return_counts=True)[1])
+    return frontier.points(moments, [0, 1], list(impacts.measures))
+
+
 def by_activity(lists: Paired, events: np.ndarray, impacts: Impacts, k: int) -> pd.DataFrame:
     """The point of light users and that of heavy ones, parted at the median of their number of `events`."""
     users, queries = np.unique(lists.users, return_counts=True)
-    measures, events = impacts.measures, events[users]
-    totals = [
-        user_totals(_table(each), lists.targets, lists.users, measures.values(), k)
-        for each in (lists.before, lists.after)
-    ]
-    paired = np.stack(totals, axis=1)
+    measures, events, paired = impacts.measures, events[users], _totals(lists, impacts, k)
     median = np.median(events)
     heavy = events > median if (events > median).any() else events >= median
     rows = [
@@ -78,6 +79,12 @@ def typical_query(lists: Paired, cost: np.ndarray) -> int:
     if not len(saving):
         return int(lists.before.lengths.argmax())
     return int(saving[np.argsort(after[saving] / before[saving], kind="stable")[len(saving) // 2]])
+
+
+def _totals(lists: Paired, impacts: Impacts, k: int) -> np.ndarray:
+    """(metrics, before and after, users)"""
+    tables = (_table(each)[:, :k] for each in (lists.before, lists.after))
+    return np.stack([user_totals(each, lists.targets, lists.users, impacts.measures.values(), k) for each in tables], 1)
 
 
 def _table(lists: Ragged) -> np.ndarray:

@@ -103,6 +103,32 @@ def train(stock: Stock, request: dict) -> dict:
     return {"seconds": total, "test": test}
 
 
+def candidates(stock: Stock, request: dict) -> dict:
+    """Train with validation, and store pools for both splits. Then train on all events, and store pools to serve."""
+    stock.trainer.fit(stock.train, stock.validation, verbose=False, saved=False)
+    for name, loader in (("validation", stock.validation), ("test", stock.test)):
+        _store_pools(stock, name, loader)
+    stock.train = type(stock.train)(stock.config, stock.dataset, stock.test.sampler.set_phase("test"), shuffle=True)
+    model = get_model(request["model"])(stock.config, stock.dataset)
+    stock.trainer = type(stock.trainer)(stock.config, model)
+    stock.trainer.fit(stock.train, verbose=False, saved=False)
+    _store_pools(stock, "serving", stock.test)
+    return {}
+
+
+@torch.no_grad()
+def _store_pools(stock: Stock, name: str, loader: Any, pool: int = 100) -> None:
+    stock.trainer.model.eval()
+    stock.trainer.tot_item_num, parts = stock.dataset.item_num, []
+    for batch in loader:
+        events, scores, rows, targets = stock.trainer._full_sort_batch_eval(batch)
+        top, items = scores.topk(pool)
+        parts.append((events["user_id"].repeat_interleave(pool), items, top, items == targets[rows.argsort(), None]))
+    users, items, scores, hits = (torch.cat(column).flatten().numpy() for column in zip(*parts, strict=True))
+    tokens = np.array([-1, *map(int, stock.dataset.field2id_token["item_id"][1:])])
+    np.savez(name, user=users, item=tokens[items], score=scores, hit=hits)
+
+
 def reload(stock: Stock, request: dict) -> dict:
     """Each user's test scores from a whole checkpoint, loaded in RecBole's documented way."""
     _, stock.trainer.model, *_ = load_data_and_model(request["file"])
@@ -128,7 +154,7 @@ def _test_scores(stock: Stock, file: str | None) -> dict:
 def main() -> None:
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # RecBole pickles its Config
     request = json.load(sys.stdin)
-    task = {task.__name__: task for task in (speed, train, reload, load_weights)}[request["task"]]
+    task = {task.__name__: task for task in (speed, train, candidates, reload, load_weights)}[request["task"]]
     print(json.dumps(task(Stock(request["model"], request["config"]), request)))
 
 

@@ -7,32 +7,16 @@ import pandas as pd
 
 from greentilt.report.page import alone, fill
 from greentilt.report.plots import BLUE, GREEN, GREY, Figure, figure, numbers
-from pcf.benchmark import SMALL, BenchmarkResult
+from greentilt.report.terms import CAP_NOTE, ERRORS
+from pcf.benchmark import BenchmarkResult
 
-METRICS = {
-    "rmse": ("RMSE", "{:,.0f}"),
-    "mae": ("MAE", "{:,.0f}"),
-    "median_ae": ("Median AE", "{:,.1f}"),
-    "spearman": ("Spearman", "{:.3f}"),
-    "median_factor": ("Median factor", "{:.2f}"),
-    "coverage": ("In 80% interval", "{:.0%}"),
-    "rmse_uncapped": ("RMSE uncapped", "{:,.0f}"),
-    "mae_uncapped": ("MAE uncapped", "{:,.0f}"),
-}
-CAP_NOTE = "For the products of up to 10,000 kg, every estimator's answers are capped at 10,000 kg."
 MOST_CATEGORIES = 12
 MOST_DOTS = 5000
 
 
-def headline(result: BenchmarkResult) -> dict[str, Any]:
-    """The estimator's scores on the products of at most 10,000 kg. What is undefined is None."""
-    row = result.scores[result.scores["scope"] == SMALL].iloc[0]
-    return {"n": int(row["n"])} | dict(zip(METRICS, numbers(row[list(METRICS)]), strict=True))
-
-
 def scores_table(result: BenchmarkResult) -> pd.DataFrame:
     scores = result.scores.sort_values("scope", ascending=False, kind="stable")
-    shown = {name: scores[key].map(form.format, na_action="ignore") for key, (name, form) in METRICS.items()}
+    shown = {name: scores[key].map(form.format, na_action="ignore") for key, (name, form) in ERRORS.items()}
     table = pd.DataFrame({"Products": scores["scope"], "Estimator": scores["estimator"], "n": scores["n"], **shown})
     return table.astype(object).fillna("n/a")
 
@@ -57,7 +41,7 @@ def render(result: BenchmarkResult, protocol: str) -> str:
         protocol=protocol,
         cap_note=CAP_NOTE,
         table=scores_table(result),
-        **headline(result),
+        **result.headline,
     )
 
 
@@ -89,7 +73,7 @@ def _bars(scores: pd.DataFrame, metric: str) -> Figure:
         }
         for (name, rows), colour in zip(scores.groupby("estimator", sort=False), (GREEN, BLUE, GREY), strict=True)
     ]
-    axis = {"title": {"text": METRICS[metric][0]}} if metric == "spearman" else _kg_axis(f"{METRICS[metric][0]}, kg")
+    axis = {"title": {"text": ERRORS[metric][0]}} if metric == "spearman" else _kg_axis(f"{ERRORS[metric][0]}, kg")
     return figure(data, {}, axis, height=280, margin={"l": 60, "r": 20, "t": 60, "b": 30})
 
 

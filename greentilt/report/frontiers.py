@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from greentilt.report import terms
-from greentilt.report.curves import Curves, line_styles, mode
+from greentilt.report.curves import Curves, line_styles, mode, thinned
 from greentilt.report.plots import (
     INK,
+    PALETTE,
     STAR,
     Figure,
     Trace,
@@ -23,6 +24,7 @@ from greentilt.report.plots import (
 from greentilt_core.indicators import KG, change_column
 from jobs.summary import Summary
 
+POINTS_ACROSS = 60  # of each catalog's line
 NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG
 
 
@@ -40,12 +42,37 @@ def overview(run: Summary, curves: Curves) -> Figure:
         goal = budget_band(run["budget"], starts[leading]["ndcg"])
     else:
         goal = target_line(run["target"], "x", starts[leading][objective])
+    return figure(data, *_level_axes(objective, k), shapes=[goal])
+
+
+def across_catalogs(study: Summary, points: pd.DataFrame, names: list[str]) -> dict[str, Figure]:
+    """By backbone: its best method's Pareto points in each of these catalogs, where they share a unit."""
+    runs, points = study["catalogs"], points[points["split"] == "test"]
+    lines: dict[tuple[str, str, int], list[Trace]] = {}
+    for number, name in enumerate(names):
+        run, own, color = runs[name], points[points["catalog"] == name], PALETTE[number % len(PALETTE)]
+        for backbone, method in run["preferred"].items():
+            curve = own[(own["backbone"] == backbone) & (own["method"] == method)]
+            curve = thinned(curve[curve["pareto"]].sort_values("ndcg"), run["objective"], POINTS_ACROSS)
+            place = {"x": rounded(curve[run["objective"]]), "y": rounded(curve["ndcg"])}
+            style = {
+                "name": f"{label(name)}, {terms.method_name(method)}",
+                "mode": mode(curve),
+                "line": {"color": color},
+            }
+            lines.setdefault((backbone, run["objective"], run["k"]), []).append(place | style)
+    return {
+        terms.backbone_name(backbone): figure(data, *_level_axes(objective, k))
+        for (backbone, objective, k), data in lines.items()
+        if len(data) > 1
+    }
+
+
+def _level_axes(objective: str, k: int) -> tuple[dict[str, Any], dict[str, Any]]:
     unit = "kg CO2e" if objective == KG else label(objective)
-    return figure(
-        data,
+    return (
         titled(f"{unit} per item in the top {k} (lower is greener)", rangemode="tozero", hoverformat=".3g"),
         titled(f"Accuracy (NDCG@{k})", rangemode="tozero", hoverformat=".4f"),
-        shapes=[goal],
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 from plotly.offline import get_plotlyjs
 
-from greentilt.report import example, frontiers, heatmaps, opening, savings, sensitivity, tables, terms, wording
+from greentilt.report import example, frontiers, heatmaps, opening, papers, savings, sensitivity, tables, terms, wording
 from greentilt.report import trials as tuning
 from greentilt.report.curves import curves_of, methods_shown
 from greentilt.report.plots import Figure
@@ -63,6 +63,7 @@ def _run(run: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str
         {name: views for name, views in figures.items() if views},
         **run,
         run=run,
+        paper_tables=papers.tables(run),
         opening=opening,
         tables=tables,
         methods=methods_shown(row["method"] for row in run["results"]),
@@ -84,12 +85,13 @@ def _study(study: Summary, points: pd.DataFrame) -> str:
         validation = curves_of(run, own, "validation", POINTS_DRAWN["validation"] // len(drawn))
         figures[f"frontier-{number}"] = frontiers.overview(run, test)
         figures[f"sensitivity-{number}"] = sensitivity.sensitivity(run, validation, backbone, method)
-    heat_maps = heatmaps.by_catalog(study)
+    views = {"heat-map": heatmaps.by_catalog(study), "across": frontiers.across_catalogs(study, points, drawn)}
     return fill(
         "study.html",
-        alone(figures) | ({"heat-map": heat_maps} if heat_maps else {}),
+        alone(figures) | {name: each for name, each in views.items() if each},
         **study,
         drawn=drawn,
+        paper_tables=papers.tables(study),
         undrawn=len(changed) - len(drawn),
         most_in_heat_map=heatmaps.MOST_CATALOGS,
         decisions_table=tables.decisions(study),

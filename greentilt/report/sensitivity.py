@@ -25,6 +25,7 @@ from greentilt.report.plots import (
 )
 from greentilt_core.indicators import change_column
 from greentilt_core.intervals import Z_95
+from jobs.config_files import dotted
 from jobs.results import CONTROL, UNTOUCHED
 from jobs.summary import Summary
 
@@ -89,9 +90,6 @@ def _line(curve: pd.DataFrame, column: str, name: str, **line: str) -> Trace:
 
 
 def _goal(run: Summary, method: str) -> tuple[float, float | None]:
-    """The budget and the target. A variant may have its own, under dotted names or in a group."""
-    own = {} if method in terms.METHODS else run["config"]["variants"][method]
-    budget, target = (
-        own.get(f"choice.{key}", own.get("choice", {}).get(key, run[key])) for key in ("budget", "target")
-    )
-    return budget, target
+    """The budget and the target. A variant may have its own."""
+    own = {} if method in terms.METHODS else dotted(run["config"]["variants"][method])
+    return own.get("choice.budget", run["budget"]), own.get("choice.target", run["target"])

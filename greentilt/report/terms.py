@@ -17,6 +17,17 @@ BACKBONES = {
     POPULAR: "popularity",
     OWN_SCORES: "your scores",
 }
+ERRORS = {
+    "rmse": ("RMSE", "{:,.0f}"),
+    "mae": ("MAE", "{:,.0f}"),
+    "median_ae": ("Median AE", "{:,.1f}"),
+    "spearman": ("Spearman", "{:.3f}"),
+    "median_factor": ("Median factor", "{:.2f}"),
+    "coverage": ("In 80% interval", "{:.0%}"),
+    "rmse_uncapped": ("RMSE uncapped", "{:,.0f}"),
+    "mae_uncapped": ("MAE uncapped", "{:,.0f}"),
+}
+CAP_NOTE = "For the products of up to 10,000 kg, every estimator's answers are capped at 10,000 kg."
 
 
 class Method(NamedTuple):

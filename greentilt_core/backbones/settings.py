@@ -96,12 +96,16 @@ _DEFAULTS = {
     "fearec": _TRANSFORMER.model_copy(update={"window": 12}),
 }
 _FEWEST_STEPS = 16  # per epoch: a default batch shrinks on a small log, which would otherwise barely train
+# A step of these updates every user's vector. Past so many events their batch grows, or an epoch would be quadratic.
+_PER_USER_TABLES, _GROWING_FROM, _LARGEST_BATCH = ("bpr", "lightgcn", "neumf"), 200_000, 1 << 18
 
 
 def resolve(name: str, settings: TrainSettings, n_events: int) -> Schedule:
     """The settings of backbone `name` on a log with `n_events` training events."""
     defaults = _DEFAULTS.get(name, Schedule())
     batch_size = min(defaults.batch_size, max(n_events // _FEWEST_STEPS, 16))
+    if name in _PER_USER_TABLES and n_events > _GROWING_FROM:
+        batch_size = min(batch_size * n_events // _GROWING_FROM, _LARGEST_BATCH)
     given = {key: value for key, value in settings if value is not None}
     given["recbole"] = defaults.recbole | settings.recbole
     return defaults.model_copy(update={"batch_size": batch_size} | given)

@@ -65,6 +65,16 @@ def read_interactions(source: Source, settings: ReadSettings = DEFAULTS) -> Tabl
     return _table(cells, frame)
 
 
+def within_catalog(interactions: Table, items: Table) -> Table:
+    listed = interactions.frame["item_id"].isin(items.frame["item_id"])
+    if not listed.any():
+        raise InputError(f"{interactions.source} shares no item with {items.source}. Both must spell their ids alike.")
+    counts = {} if listed.all() else {"event of an item outside the catalog": int((~listed).sum())}
+    return replace(
+        interactions, frame=interactions.frame[listed].reset_index(drop=True), counts=interactions.counts | counts
+    )
+
+
 def _footprints(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
     kg = parse_numbers(cells, column, settings.decimal)
     if (impossible := (kg < 0) | np.isinf(kg)).any():

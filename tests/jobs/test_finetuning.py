@@ -109,6 +109,7 @@ def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(unbroken, tmp_path,
 
     monkeypatch.setattr(Finetuner, "advance", every_second_is_lost)
     monkeypatch.setattr(train_runner, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(train_runner, "WORK_PER_STORING", 0)
     for _ in range(3 * len(points(unbroken, "test")) - 3):  # enough only if nothing is done twice
         with contextlib.suppress(ConnectionError):
             folder = finetuned(tiny_run().job(), tmp_path, control=True)

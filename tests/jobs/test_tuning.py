@@ -20,7 +20,7 @@ from greentilt_core.choice import ChoiceSettings, choose
 from greentilt_core.errors import JobError
 from greentilt_core.storage import Location
 from jobs import tuning
-from jobs.config import parse_override
+from jobs.config_files import parse_override
 from jobs.finetuning import finetune_stage
 from jobs.tune_history import History, Outcome
 from jobs.tune_settings import Range

@@ -4,7 +4,7 @@ import pytest
 
 from greentilt_core.errors import InputError
 from greentilt_core.tables.read import read_items, read_reference
-from pcf.benchmark import ALL, SMALL, held_out_groups, held_out_mask, run_benchmark, score
+from pcf.benchmark import ALL, SMALL, held_out_groups, run_benchmark, score
 from pcf.calibrated import CalibratedEstimator
 from pcf.footprints import KG_COLUMNS
 from pcf.settings import EstimateSettings
@@ -32,7 +32,8 @@ def test_no_label_reaches_the_predictions_of_its_own_group(library_only, referen
 
 @pytest.mark.parametrize("protocol", [PAPERS, COMPANY])
 def test_baselines_and_hooks_see_only_permitted_rows(reference, protocol):
-    mask, true = held_out_mask(reference, protocol), reference["kg_co2e"].to_numpy()
+    groups = held_out_groups(reference, protocol)
+    mask, true = groups[:, None] == groups, reference["kg_co2e"].to_numpy()
 
     def predict(items, neighbours):
         assert "kg_co2e" not in items

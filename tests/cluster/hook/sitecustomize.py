@@ -43,7 +43,7 @@ def gate_storage(module):
 
 
 def store_every_epoch(module):
-    module.SECONDS_BETWEEN_CHECKPOINTS = 0
+    module.SECONDS_BETWEEN_CHECKPOINTS = module.WORK_PER_STORING = 0
 
 
 PATCHES = {"greentilt_core.storage": gate_storage, "jobs.train_runner": store_every_epoch}

@@ -1,0 +1,14 @@
+"""Which tables a run adds to its report, in the layouts of the two papers."""
+
+from pydantic import PositiveInt
+
+from greentilt_core.settings import Settings
+from pcf.settings import EstimatorName
+
+
+class TableSettings(Settings):
+    estimators: tuple[EstimatorName, ...] = ()  # scored on the reference, leave-one-out
+    reduction: bool = False  # each method's saving within the budget, by catalog and backbone
+    compare: tuple[str, ...] = ()  # methods and variants, set beside the untouched backbone and ranked
+    ablation: tuple[str, ...] = ()  # variants, a row each
+    cutoffs: tuple[PositiveInt, ...] = ()  # the list lengths of `compare`; none: rerank.k
