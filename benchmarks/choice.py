@@ -14,9 +14,9 @@ from greentilt_core import frontier
 from greentilt_core.choice import ChoiceSettings, choose, clearly_greener
 from greentilt_core.indicators import KG, Impacts
 from greentilt_core.storage import Location
-from jobs.candidates import PARTS, read_heldout
-from jobs.logs import read_item_ids
-from jobs.tasks import user_shards
+from jobs.placement.tasks import user_shards
+from jobs.stages.candidates import PARTS, read_heldout
+from jobs.stages.logs import read_item_ids
 from rerank.candidates import Heldout
 from rerank.lists import sweep
 from rerank.plan import plan

@@ -25,8 +25,8 @@ from benchmarks.peers.recbole_client import ask
 from greentilt_core.data_settings import DataSettings
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import read_interactions
-from jobs.logs import log_stage
-from jobs.store import RunStore
+from jobs.folder.store import RunStore
+from jobs.stages.logs import log_stage
 
 CORE = 5
 FILES = {

@@ -23,10 +23,10 @@ from greentilt_core.choice import ChoiceSettings, choose
 from greentilt_core.indicators import KG, Impacts
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import read_items
-from jobs.candidates import PARTS, read_heldout
-from jobs.logs import read_item_ids
-from jobs.store import RunStore
-from jobs.tasks import user_shards
+from jobs.folder.store import RunStore
+from jobs.placement.tasks import user_shards
+from jobs.stages.candidates import PARTS, read_heldout
+from jobs.stages.logs import read_item_ids
 from pcf import catalog
 from pcf.calibrated import CalibratedEstimator
 from pcf.encoder import Encoder, Vectors

@@ -345,6 +345,9 @@ def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         refuse_shadowing(sys.path[0])
+        from jobs.placement.threads import collect_garbage_rarely  # only now, since a user's jobs.py may shadow it
+
+        collect_garbage_rarely()
         app(_dotted_flags_as_set(sys.argv[1:] if arguments is None else arguments), exit_on_error=False)
     except CycloptsError:  # already printed
         sys.exit(2)

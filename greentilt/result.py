@@ -10,12 +10,12 @@ import yaml
 
 from greentilt_core.errors import InputError
 from greentilt_core.storage import Location, parquet_bytes
-from jobs import outputs
+from jobs.folder import outputs
+from jobs.folder.store import FORMAT, Stage
+from jobs.folder.stored import StoredRun
+from jobs.folder.summary import Summary, read_summary, summarise
 from jobs.pipeline import Pipeline
 from jobs.results import Row
-from jobs.store import FORMAT, Stage
-from jobs.stored import StoredRun
-from jobs.summary import Summary, read_summary, summarise
 
 
 @dataclass(frozen=True)

@@ -17,24 +17,24 @@ from greentilt_core.progress import say
 from greentilt_core.storage import Location
 from greentilt_core.tables import read, schemas
 from greentilt_core.tables.formats import Source
-from jobs import outputs
-from jobs.catalog import Catalog
-from jobs.checkpoints import exported
 from jobs.config import Config
 from jobs.config_files import TABLES
-from jobs.footprints import catalog_footprints
-from jobs.lists import rerank_table, serve_lists
-from jobs.paper_figures import estimator_rows
+from jobs.folder import outputs
+from jobs.folder.store import RunStore, replace_outputs
+from jobs.folder.stored import StoredRun
+from jobs.folder.summary import read_summary
 from jobs.pipeline import Pipeline
+from jobs.placement.tasks import Tasks
+from jobs.placement.threads import share_the_machine
 from jobs.results import Row
-from jobs.store import RunStore, replace_outputs
-from jobs.stored import StoredRun
+from jobs.stages.catalog import Catalog
+from jobs.stages.checkpoints import exported
+from jobs.stages.footprints import catalog_footprints
+from jobs.stages.lists import rerank_table, serve_lists
+from jobs.stages.paper_figures import estimator_rows
 from jobs.studies import fill_stores
-from jobs.summary import read_summary
-from jobs.tasks import Tasks
-from jobs.threads import share_the_machine
-from jobs.tune_space import checked_space
-from jobs.tuning import tune_stage
+from jobs.tune.space import checked_space
+from jobs.tune.stage import tune_stage
 from pcf.catalog import own_footprints, with_median
 from rerank.rule import Rule, check_setting
 
@@ -131,7 +131,7 @@ class Study:
         self, reference: Source | None = None, protocol: Literal["leave-one-out", "company-out"] = "leave-one-out"
     ) -> "BenchmarkResult":
         """Score the config's estimator on measured products, each hidden from it in turn."""
-        from jobs.benchmark import benchmark
+        from jobs.stages.benchmark import benchmark
 
         if protocol not in ("leave-one-out", "company-out"):
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")

@@ -15,10 +15,10 @@ from greentilt_core.data_settings import DataSettings, ReadSettings
 from greentilt_core.errors import InputError
 from greentilt_core.indicators import CARBON_ALONE, KG, Indicator, check_indicators
 from greentilt_core.settings import Settings
-from jobs.cluster_settings import ClusterSettings
 from jobs.config_files import dotted, load_tree, overridden
+from jobs.placement.settings import ClusterSettings
 from jobs.table_settings import TableSettings
-from jobs.tune_settings import TuneSettings
+from jobs.tune.settings import TuneSettings
 from pcf.settings import EstimateSettings
 from rerank.settings import Reranker, RerankSettings
 

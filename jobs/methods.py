@@ -6,14 +6,14 @@ import pandas as pd
 
 from greentilt_core.choice import choose
 from greentilt_core.indicators import Impacts
-from jobs.candidates import Ranked, backbone_candidates
 from jobs.config import Config, Method
-from jobs.finetuning import control_stage, finetune_stage
+from jobs.folder.store import RunStore, Stage
+from jobs.placement.tasks import Tasks
 from jobs.results import CONTROL, UNTOUCHED, Curve
-from jobs.scorers import BackboneScorer
-from jobs.store import RunStore, Stage
-from jobs.sweeps import points_stage
-from jobs.tasks import Tasks
+from jobs.serving.scorers import BackboneScorer
+from jobs.stages.candidates import Ranked, backbone_candidates
+from jobs.stages.finetuning import control_stage, finetune_stage
+from jobs.stages.sweeps import points_stage
 from rerank.rule import Rule
 from rerank.settings import RerankSettings
 

@@ -10,24 +10,24 @@ from greentilt_core.backbones.settings import catalog_columns, is_sequential
 from greentilt_core.indicators import KG, Impacts
 from greentilt_core.progress import say
 from greentilt_core.tables.read import Table
-from jobs.backtest import hidden_footprints, wants_back_test
-from jobs.candidates import Ranked, backbone_candidates, own_candidates
-from jobs.catalog import Catalog, catalog_stage, count_uncatalogued
-from jobs.checkpoints import imported_stage
 from jobs.config import DEFAULT_METHODS, Config, Method
-from jobs.footprints import catalog_footprints, footprints_stage
-from jobs.lists import lists_stage
-from jobs.logs import log_stage, read_item_ids
+from jobs.folder.store import RunStore, Stage
 from jobs.methods import Methods
-from jobs.paper_figures import cutoff_rows, reduction_rows, refuse_missing
+from jobs.placement.tasks import Tasks
 from jobs.results import OWN_SCORES, POPULAR, Curve, Evaluation, Row, best_backbone, best_method
-from jobs.retrieval import retrieval_stage
-from jobs.savings import Savings
-from jobs.scorers import OwnScorer, backbone_scorer
-from jobs.store import RunStore, Stage
+from jobs.serving.scorers import OwnScorer, backbone_scorer
+from jobs.stages.backtest import hidden_footprints, wants_back_test
+from jobs.stages.candidates import Ranked, backbone_candidates, own_candidates
+from jobs.stages.catalog import Catalog, catalog_stage, count_uncatalogued
+from jobs.stages.checkpoints import imported_stage
+from jobs.stages.footprints import catalog_footprints, footprints_stage
+from jobs.stages.lists import lists_stage
+from jobs.stages.logs import log_stage, read_item_ids
+from jobs.stages.paper_figures import cutoff_rows, reduction_rows, refuse_missing
+from jobs.stages.retrieval import retrieval_stage
+from jobs.stages.savings import Savings
+from jobs.stages.training import model_stage
 from jobs.suitability import DEFAULT_BACKBONE, refuse_unsuited, suits
-from jobs.tasks import Tasks
-from jobs.training import model_stage
 from pcf.catalog import own_footprints, with_median
 
 

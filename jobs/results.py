@@ -10,9 +10,9 @@ import pandas as pd
 from greentilt_core.choice import ChoiceSettings, clearly_greener, goal_met
 from greentilt_core.indicators import change_column
 from greentilt_core.intervals import Z_95
-from jobs.candidates import Ranked
-from jobs.policy import Policy
-from jobs.store import Stage
+from jobs.folder.store import Stage
+from jobs.serving.policy import Policy
+from jobs.stages.candidates import Ranked
 from rerank.rule import Rule
 
 POPULAR, OWN_SCORES = "popular", "own"  # as backbones

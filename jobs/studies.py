@@ -6,11 +6,11 @@ from typing import Any
 
 from greentilt_core.progress import say, tracking
 from greentilt_core.storage import Location
-from jobs.cluster import connect
-from jobs.cluster_settings import ClusterSettings
 from jobs.pipeline import Pipeline
-from jobs.tasks import failure
-from jobs.threads import share_the_machine
+from jobs.placement.cluster import connect
+from jobs.placement.settings import ClusterSettings
+from jobs.placement.tasks import failure
+from jobs.placement.threads import share_the_machine
 
 CPUS_PER_LANE = 8  # what one training can use
 

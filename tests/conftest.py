@@ -7,8 +7,8 @@ from hypothesis import settings
 
 from greentilt import Config, Study
 from greentilt.demo.shop import generate
-from jobs.cluster import private_environment
-from jobs.threads import share_the_machine
+from jobs.placement.cluster import private_environment
+from jobs.placement.threads import share_the_machine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

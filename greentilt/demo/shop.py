@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core.storage import Location
-from jobs.store import replace_outputs
+from jobs.folder.store import replace_outputs
 
 # Category: (light version, its kg CO2e, heavy version, its kg CO2e).
 SHELVES = {

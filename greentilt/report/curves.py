@@ -9,8 +9,8 @@ import pandas as pd
 from greentilt.report.plots import GREY, PALETTE
 from greentilt.report.terms import METHODS
 from greentilt_core.indicators import change_column
+from jobs.folder.summary import Summary
 from jobs.results import CONTROL, UNTOUCHED
-from jobs.summary import Summary
 
 MOST_METHODS = 20  # of a run; only variants make it more than seven
 MOST_POINTS = 300  # of a curve

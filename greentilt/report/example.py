@@ -5,7 +5,7 @@ from typing import Any
 
 from greentilt.report import terms
 from greentilt_core.indicators import BURDEN, KG
-from jobs.summary import Summary
+from jobs.folder.summary import Summary
 
 MOST_MEASURES = 3
 

@@ -22,7 +22,7 @@ from greentilt.report.plots import (
     titled,
 )
 from greentilt_core.indicators import KG, change_column
-from jobs.summary import Summary
+from jobs.folder.summary import Summary
 
 POINTS_ACROSS = 60  # of each catalog's line
 NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG

@@ -6,8 +6,8 @@ from greentilt.report import terms
 from greentilt.report.curves import methods_shown
 from greentilt.report.plots import INK, Figure, figure, label, named_axis, rounded, titled
 from greentilt_core.indicators import change_column
+from jobs.folder.summary import Summary
 from jobs.results import UNTOUCHED, Row
-from jobs.summary import Summary
 
 MOST_CATALOGS = 40
 LINE_HEIGHT = 16

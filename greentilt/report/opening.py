@@ -6,8 +6,8 @@ from greentilt.report import terms
 from greentilt.report.terms import counted, interval, percent, signed
 from greentilt.report.wording import estimated_sentence
 from greentilt_core.indicators import KG, change_column
+from jobs.folder.summary import Summary
 from jobs.results import UNTOUCHED
-from jobs.summary import Summary
 
 MOST_CARDS = 7
 MOSTLY_MEASURED = 0.05  # the estimated share up to which the headline does not call a saving estimated

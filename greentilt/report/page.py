@@ -11,8 +11,8 @@ from greentilt.report import example, frontiers, heatmaps, opening, papers, savi
 from greentilt.report import trials as tuning
 from greentilt.report.curves import curves_of, methods_shown
 from greentilt.report.plots import Figure
+from jobs.folder.summary import Summary
 from jobs.results import UNTOUCHED
-from jobs.summary import Summary
 from pcf.footprints import format_kg
 
 # With the bounds in the templates, these keep a page under 10 MB, of which plotly.js takes 4.8.

@@ -9,8 +9,8 @@ import pandas as pd
 
 from greentilt.report import terms
 from greentilt_core.indicators import BURDEN, GREEN_INDEX, KG, change_column
+from jobs.folder.summary import Summary
 from jobs.results import UNTOUCHED, Row
-from jobs.summary import Summary
 
 ACCURACY = {"hit": "higher", "ndcg": "higher"}
 NAMES = {"hit": "Hit", "ndcg": "NDCG", KG: "CO2e", GREEN_INDEX: "Green Index", UNTOUCHED: "Original"}

@@ -26,8 +26,8 @@ from greentilt.report.plots import (
 from greentilt_core.indicators import change_column
 from greentilt_core.intervals import Z_95
 from jobs.config_files import dotted
+from jobs.folder.summary import Summary
 from jobs.results import CONTROL, UNTOUCHED
-from jobs.summary import Summary
 
 MOST_MEASURES = 5
 MOST_VIEWS = 60

@@ -7,8 +7,8 @@ import pandas as pd
 from greentilt.report import terms
 from greentilt.report.terms import change, signed
 from greentilt_core.indicators import change_column
+from jobs.folder.summary import Summary
 from jobs.results import OWN_SCORES
-from jobs.summary import Summary
 from pcf.catalog import MEDIAN, OWN
 
 SOURCES = {OWN: "your own figure", MEDIAN: "unknown, so the catalog's median"}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from greentilt_core.indicators import BURDEN, GREEN_INDEX, KG, change_column
+from jobs.folder.summary import Summary
 from jobs.results import CONTROL, OWN_SCORES, POPULAR, UNTOUCHED, Row
-from jobs.summary import Summary
 from pcf.footprints import format_kg
 
 GRACE = "grace"

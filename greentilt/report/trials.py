@@ -22,7 +22,7 @@ from greentilt.report.plots import (
 )
 from greentilt_core.frontier import on_frontier
 from greentilt_core.indicators import change_column
-from jobs.summary import Summary
+from jobs.folder.summary import Summary
 
 MOST_DOTS = 500
 MOST_SETTINGS = 12

@@ -8,8 +8,8 @@ from greentilt.report import terms
 from greentilt.report.terms import GRACE, METHODS, accuracy, backbone_name, counted, percent, row_of, signed
 from greentilt_core.indicators import BURDEN, KG, change_column
 from greentilt_core.tables.read import IN_BOTH_SPLITS
+from jobs.folder.summary import Summary
 from jobs.results import CONTROL, POPULAR, UNTOUCHED, Row
-from jobs.summary import Summary
 from pcf.catalog import MEDIAN
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best

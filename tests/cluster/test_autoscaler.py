@@ -9,11 +9,11 @@ import pytest
 
 from greentilt import InputError, JobError
 from greentilt_core.storage import Location
-from jobs import resources
-from jobs.actors import map_table, read_shards
-from jobs.cluster_settings import ClusterSettings
-from jobs.resources import request
-from jobs.tasks import Tasks
+from jobs.placement import resources
+from jobs.placement.actors import map_table, read_shards
+from jobs.placement.resources import request
+from jobs.placement.settings import ClusterSettings
+from jobs.placement.tasks import Tasks
 from tests.cluster.nodes import new_cluster, with_token
 
 HEAD_ID = "f" * 51 + "00000"  # as Ray's provider for tests expects

@@ -13,8 +13,8 @@ import pytest
 
 from greentilt import InputError, JobError
 from greentilt_core.storage import Location
-from jobs import claims
-from jobs.store import RunStore, replace_outputs
+from jobs.folder import claims
+from jobs.folder.store import RunStore, replace_outputs
 from tests.cluster.folders import assert_sound, finished_stages
 
 

@@ -17,8 +17,8 @@ import pytest
 
 from greentilt.demo.shop import generate
 from greentilt_core.storage import Location
-from jobs.footprints import SHARD_ROWS
-from jobs.tasks import SHARD_USERS
+from jobs.placement.tasks import SHARD_USERS
+from jobs.stages.footprints import SHARD_ROWS
 from tests.cluster.folders import assert_sound, finished_stages, paths_under
 from tests.cluster.gate import Gate
 from tests.cluster.nodes import new_cluster, user_environment
@@ -241,8 +241,8 @@ def test_a_lost_node_that_nothing_replaces_and_a_folder_that_a_node_lacks_end_th
 import os, pytest, signal
 from greentilt import InputError, JobError
 from greentilt_core.storage import Location
-from jobs.cluster_settings import ClusterSettings
-from jobs.tasks import Tasks
+from jobs.placement.settings import ClusterSettings
+from jobs.placement.tasks import Tasks
 
 def take_the_node_down(shard):
     os.kill(os.getppid(), signal.SIGKILL)  # the raylet

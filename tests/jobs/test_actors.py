@@ -9,9 +9,9 @@ import pytest
 
 from greentilt import InputError, JobError
 from greentilt_core.storage import Location
-from jobs.actors import Placement, map_table, read_shards
-from jobs.cluster_settings import ClusterSettings
-from jobs.resources import Grant, request
+from jobs.placement.actors import Placement, map_table, read_shards
+from jobs.placement.resources import Grant, request
+from jobs.placement.settings import ClusterSettings
 
 TABLE = pd.DataFrame({"n": range(10)})
 

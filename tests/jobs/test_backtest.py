@@ -7,9 +7,9 @@ import pytest
 from greentilt import Config
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import read_items
-from jobs.backtest import back_test, hidden_footprints
-from jobs.footprints import catalog_footprints
-from jobs.store import RunStore
+from jobs.folder.store import RunStore
+from jobs.stages.backtest import back_test, hidden_footprints
+from jobs.stages.footprints import catalog_footprints
 from pcf import catalog
 from pcf.calibrated import CalibratedEstimator
 from pcf.encoder import Encoder

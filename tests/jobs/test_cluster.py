@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from greentilt.demo.shop import generate
-from jobs.cluster import PRIVATE
+from jobs.placement.cluster import PRIVATE
 from pcf.encoder import model_revision
 from pcf.settings import EstimateSettings
 from tests.cluster.servers import PATIENCE_SECONDS, family, free_ports, have_ended, running, wait_until
@@ -54,8 +54,8 @@ def test_the_private_cluster_has_its_settings_and_a_home_of_its_own():
     script = """
 import json, os, ray
 from greentilt_core.storage import Location
-from jobs.cluster import connect
-from jobs.cluster_settings import ClusterSettings
+from jobs.placement.cluster import connect
+from jobs.placement.settings import ClusterSettings
 connect(ClusterSettings(), Location.parse("."))
 seen = lambda: (dict(os.environ), os.path.exists(os.path.expanduser("~/ray_bootstrap_config.yaml")))
 print(json.dumps([*ray.get(ray.remote(seen).remote()), os.environ["HOME"]]))

@@ -19,14 +19,14 @@ from greentilt import Config, InputError
 from greentilt_core.choice import ChoiceSettings, choose
 from greentilt_core.errors import JobError
 from greentilt_core.storage import Location
-from jobs import tuning
 from jobs.config_files import parse_override
-from jobs.finetuning import finetune_stage
-from jobs.tune_history import History, Outcome
-from jobs.tune_settings import Range
-from jobs.tune_space import checked_space, suggest
-from jobs.tune_trial import TrialJob, remaining_budget
-from jobs.tuning import tune_stage
+from jobs.stages.finetuning import finetune_stage
+from jobs.tune import stage
+from jobs.tune.history import History, Outcome
+from jobs.tune.settings import Range
+from jobs.tune.space import checked_space, suggest
+from jobs.tune.stage import tune_stage
+from jobs.tune.trial import TrialJob, remaining_budget
 from tests.jobs.tiny_run import CONFIG, finetuned, tiny_run
 
 
@@ -172,7 +172,7 @@ def trials_run(monkeypatch):
             history.collect(number)
             on_end(number)
 
-    monkeypatch.setattr("jobs.tune_runner.run_trials", run_here)
+    monkeypatch.setattr("jobs.tune.runner.run_trials", run_here)
     return numbers
 
 
@@ -252,12 +252,12 @@ def test_ray_tune_outlives_ctrl_c_and_lost_workers_and_its_winner_repeats(tmp_pa
     import ray.cloudpickle
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    monkeypatch.setattr(tuning, "TrialJob", Doomed)
+    monkeypatch.setattr(stage, "TrialJob", Doomed)
     for death in range(2):
         (tmp_path / f"death-{death}").touch()
     alone = tiny_run().arguments(tmp_path, {"tune.trials": 6, "cluster.retries": 0, "cluster.workers": 1})
     with monkeypatch.context() as patch:
-        patch.setattr(tuning, "write_events", lambda *_: signal.raise_signal(signal.SIGINT))  # when trial 0 ends
+        patch.setattr(stage, "write_events", lambda *_: signal.raise_signal(signal.SIGINT))  # when trial 0 ends
         with pytest.raises(KeyboardInterrupt):
             tune_stage(*alone)
     with pytest.raises(JobError, match=r"Tuning failed\. \S.*\n.*repeat the command"):

@@ -10,12 +10,12 @@ from greentilt import Config
 from greentilt.demo.shop import generate
 from greentilt_core.indicators import Impacts
 from greentilt_core.storage import Location
-from jobs import models
-from jobs.finetune_job import FinetuneJob
-from jobs.logs import load_log, log_stage
-from jobs.store import RunStore, Stage
-from jobs.train_runner import Worker
-from jobs.training import fit
+from jobs.folder import models
+from jobs.folder.store import RunStore, Stage
+from jobs.placement.train_runner import Worker
+from jobs.stages.finetune_job import FinetuneJob
+from jobs.stages.logs import load_log, log_stage
+from jobs.stages.training import fit
 
 CONFIG = Config(
     train={"epochs": 10, "size": 16},

@@ -1,0 +1,1 @@
+"""The run folder: its stages, models, summary and outputs."""

@@ -1,0 +1,87 @@
+"""A model's folder: what it holds, and the backbone built from it."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from greentilt_core.backbones.settings import TrainSettings, resolve
+from greentilt_core.log import Log
+from greentilt_core.serving import Known
+from greentilt_core.storage import Location
+from jobs.stages.logs import load_log
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from greentilt_core.backbones.base import Backbone
+
+VALIDATED = "model.safetensors"  # trained on the training split; every figure is measured with it
+REFITTED = "refit.safetensors"  # trained on all events, for the lists
+KNOWN = "known.safetensors"  # of an imported model: the users and items that it was trained on
+
+
+def describe_model(
+    folder: Location, name: str, settings: TrainSettings, seed: int, log: Log, features: pd.DataFrame
+) -> None:
+    """Store all but the weights. Defaults are written out, so that a later release builds the same model."""
+    resolved = resolve(name, settings, len(log.train.items)).model_dump()
+    (folder / "model.json").write_json({"backbone": name, "seed": seed, "train": resolved})
+    (folder / "users.parquet").write_frame(pd.DataFrame({"user_id": log.user_ids}))
+    (folder / "items.parquet").write_frame(features.assign(item_id=log.item_ids))
+
+
+def copy_description(source: Location, folder: Location) -> None:
+    """All but the weights, for a model of the same shape."""
+    for name in ("model.json", "users.parquet", "items.parquet", KNOWN):
+        if (source / name).is_file():
+            (folder / name).write_bytes((source / name).read_bytes())
+
+
+def read_description(folder: Location) -> tuple[str, TrainSettings, int]:
+    description: dict[str, Any] = (folder / "model.json").read_json()
+    return description["backbone"], TrainSettings(**description["train"]), description["seed"]
+
+
+def untrained_model(folder: Location, log: Log) -> "Backbone":
+    from greentilt_core.backbones.registry import build_backbone
+
+    name, settings, seed = read_description(folder)
+    return build_backbone(name, settings, log, (folder / "items.parquet").read_frame(), seed)
+
+
+def read_known(folder: Location, trained_on: Log) -> Known:
+    known = Known.of(read_description(folder)[0], trained_on)
+    if not (folder / KNOWN).is_file():
+        return known
+    imported = (folder / KNOWN).read_arrays()
+    return Known(known.users & imported["users"], imported["items"])
+
+
+def read_tensors(file: Location) -> dict[str, "Tensor"]:
+    import safetensors.torch
+
+    return safetensors.torch.load(file.read_bytes())
+
+
+def write_tensors(file: Location, tensors: dict[str, "Tensor"]) -> None:
+    import safetensors.torch
+
+    file.write_bytes(safetensors.torch.save(tensors))
+
+
+def trained_model(weights: Location, trained_on: Log, device: str) -> "Backbone":
+    """A model of the caller's own, which it may change."""
+    model = untrained_model(weights.parent, trained_on)
+    model.load_weights(read_tensors(weights))
+    return model.to(device)
+
+
+@lru_cache(maxsize=1)  # a worker serves many shards of one model
+def load_model(weights: Location, log_folder: Location) -> tuple["Backbone", Log]:
+    """The model, and the log as it was trained on it."""
+    import torch
+
+    log = load_log(log_folder).log
+    log = log.unsplit() if weights.name == REFITTED else log
+    return trained_model(weights, log, "cuda" if torch.cuda.is_available() else "cpu"), log

@@ -1,0 +1,25 @@
+"""How many threads a process computes with, how they wait, and how often it collects garbage."""
+
+import gc
+import os
+
+
+def share_the_machine() -> None:
+    """Let OpenMP's idle threads sleep. By default they spin, and one other busy program slows training tenfold.
+
+    This is read when torch is first imported.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # just long enough to bridge two operations
+
+
+def collect_garbage_rarely() -> None:
+    """For our own processes only. At Python's default, collections take an eighth of the time to import torch."""
+    gc.set_threshold(50_000)
+
+
+def use_threads(count: int) -> None:
+    """For a fresh Ray worker, before it imports torch."""
+    share_the_machine()
+    collect_garbage_rarely()
+    os.environ["OMP_NUM_THREADS"] = str(count)

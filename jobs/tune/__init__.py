@@ -1,0 +1,1 @@
+"""The search for GRACE's settings on Ray Tune."""
