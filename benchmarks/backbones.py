@@ -21,9 +21,10 @@ import torch
 from benchmarks.measure import state_ratio
 from benchmarks.peers.recbole_client import ask, ask_recbole, write_atomic_files
 from greentilt_core.backbones.base import Backbone
+from greentilt_core.backbones.names import is_sequential
 from greentilt_core.backbones.recbole_checkpoint import import_checkpoint, read_ids
 from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import TrainSettings, is_sequential
+from greentilt_core.backbones.settings import TrainSettings
 from greentilt_core.data_settings import DataSettings
 from greentilt_core.log import Log, Part
 from greentilt_core.metrics import ndcg_and_hit

@@ -5,18 +5,14 @@ catalog together, and each table ends with their means.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.runs import impacts_of, open_run
 from greentilt_core import frontier
 from greentilt_core.choice import ChoiceSettings, choose, clearly_greener
-from greentilt_core.indicators import KG, Impacts
 from greentilt_core.storage import Location
-from jobs.placement.tasks import user_shards
-from jobs.stages.candidates import PARTS, read_heldout
-from jobs.stages.logs import read_item_ids
 from rerank.candidates import Heldout
 from rerank.lists import sweep
 from rerank.plan import plan
@@ -27,21 +23,10 @@ METHODS = "linear", "utility"
 SAVINGS = np.arange(1, 8) / 10  # where the frontiers are compared
 
 
-def stage(run, name):
-    found = list(Path(run).glob(f"stages/{name}-*/manifest.json"))
-    if len(found) != 1:
-        raise SystemExit(f"{run} has {len(found)} finished stages named {name}. Give a folder that holds one run.")
-    return Location.parse(found[0].parent)
-
-
-def load(run, backbone):
+def load(folder, backbone):
     """The validation queries, the test queries and the items' footprints."""
-    log, candidates = stage(run, "log"), stage(run, f"candidates-{backbone}")
-    shards = user_shards((log / "manifest.json").read_json()["facts"]["users"])
-    validation, test = (Heldout.join([read_heldout(candidates, part, users) for users in shards]) for part in PARTS)
-    footprints = (stage(run, "footprints") / "footprints.parquet").read_frame()
-    rows = pd.Index(footprints["item_id"]).get_indexer(read_item_ids(log))
-    return validation, test, Impacts.of(pd.DataFrame({KG: footprints["kg_expected"]}), rows=rows)
+    run = open_run(Location.parse(folder), backbone)
+    return run.validation, run.test, impacts_of(run, run.footprints)
 
 
 def points(rule, grid, heldout, impacts):

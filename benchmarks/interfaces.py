@@ -39,9 +39,12 @@ STEPS = {
         f"Study(Config(train=dict(epochs=10)), '{{out}}/train').train({FRAMES})",
     ),
     "run": Step(f"{LOG} --out {{out}}/run", f"Study(None, '{{out}}/run').run({FRAMES})"),
-    "recommend": Step("{out}/run --out {out}/lists.parquet", "Study(None, '{out}/run').recommend()"),
+    "recommend": Step(
+        "{out}/run --out {out}/lists.parquet", "Study(None, '{out}/run').recommend().to_parquet('{out}/lists.parquet')"
+    ),
     "export": Step(
-        "{out}/run --ids {shop}/ids.json --out {out}/bpr.pth", "Study(None, '{out}/run').export('{shop}/ids.json')"
+        "{out}/run --ids {shop}/ids.json --out {out}/bpr.pth",
+        "open('{out}/bpr.pth', 'wb').write(Study(None, '{out}/run').export('{shop}/ids.json'))",
     ),
     "report": Step("{out}/run", "Study(None, '{out}/run').report()"),
     "finetune": Step(
@@ -58,7 +61,7 @@ STEPS = {
     ),
     "rerank": Step(
         "{shop}/scores.csv --items {out}/kg.parquet --lambda 0.5 --out {out}/reranked.parquet",
-        "Study().rerank(read('scores'), '{out}/kg.parquet', lam=0.5)",
+        "Study().rerank(read('scores'), '{out}/kg.parquet', lam=0.5).to_parquet('{out}/reranked.parquet')",
     ),
 }
 PRELUDE = (

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import spearmanr
 
 from benchmarks.measure import state_ratio
+from benchmarks.shops import CATALOGUE
 from greentilt_core.tables.read import read_reference
+from pcf.benchmark import MAX_KG, score
 from pcf.encoder import Encoder
 from pcf.llm.answers import llm_footprints
 from pcf.llm.chat import ChatTokens
@@ -27,8 +28,6 @@ from pcf.llm.settings import LlmSettings
 from pcf.llm.transformers_engine import load_model
 from pcf.neighbours import ReferenceIndex, neighbour_footprints
 from pcf.settings import EstimateSettings
-
-CONSUMER_SCALE_KG = 10_000
 
 
 class Sample(NamedTuple):
@@ -42,7 +41,7 @@ def leave_one_out_sample(catalogue: Path, size: int) -> Sample:
     """Products with distinct titles, and their nearest neighbours under another title."""
     defaults = EstimateSettings()
     reference = read_reference(catalogue).frame
-    items = reference[reference["kg_co2e"] <= CONSUMER_SCALE_KG].drop_duplicates("title")
+    items = reference[reference["kg_co2e"] <= MAX_KG].drop_duplicates("title")
     items = items.sample(size, random_state=0).reset_index(drop=True)
     similarity, rows = ReferenceIndex(reference, Encoder(defaults.encoder)).search(items, len(reference))
     same_title = reference["title"].to_numpy()[rows] == items["title"].to_numpy()[:, None]
@@ -74,14 +73,8 @@ def one_prompt_per_call(settings: LlmSettings, prompts: list[str], replies: list
 
 
 def report_accuracy(name: str, footprints: pd.DataFrame, truth: np.ndarray) -> None:
-    kg_co2e = footprints["kg_co2e"].to_numpy()
-    inside = (footprints["kg_low"] <= truth) & (truth <= footprints["kg_high"])
-    print(
-        f"  {name:<22}Spearman {spearmanr(kg_co2e, truth).statistic:.2f}, "
-        f"median AE {np.median(np.abs(kg_co2e - truth)):.1f} kg, "
-        f"median factor {np.exp(np.median(np.abs(np.log(kg_co2e / truth)))):.2f}, "
-        f"{inside.mean():.0%} inside the interval"
-    )
+    line = "Spearman {spearman:.2f}, median AE {median_ae:.1f} kg, factor {median_factor:.2f}, {coverage:.0%} inside"
+    print(f"  {name:<22}{line.format(**score(truth, footprints))}")
 
 
 def measure(settings: LlmSettings, sample: Sample, peer_items: int) -> None:
@@ -113,7 +106,7 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=48)
     parser.add_argument("--peer-items", type=int, default=4)
     arguments = parser.parse_args()
-    sample = leave_one_out_sample(arguments.data / "carbon_catalogue" / "catalogue.xlsx", arguments.items)
+    sample = leave_one_out_sample(arguments.data / CATALOGUE, arguments.items)
     print(f"{arguments.model}, {torch.get_num_threads()} threads")
     for answer in ("reasoning", "short"):
         settings = LlmSettings(generator="transformers", model=arguments.model, answer=answer)

@@ -12,26 +12,21 @@ in the candidate lists shows how the interval fares on other catalogs of this ki
 
 import argparse
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.runs import Run, impacts_of, open_run
 from greentilt_core import frontier
 from greentilt_core.choice import ChoiceSettings, choose
-from greentilt_core.indicators import KG, Impacts
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import read_items
-from jobs.folder.store import RunStore
-from jobs.placement.tasks import user_shards
-from jobs.stages.candidates import PARTS, read_heldout
-from jobs.stages.logs import read_item_ids
 from pcf import catalog
 from pcf.calibrated import CalibratedEstimator
 from pcf.encoder import Encoder, Vectors
 from pcf.settings import EstimateSettings
-from rerank.candidates import Heldout
 from rerank.lists import rerank, sweep
 from rerank.measuring import worth_measuring
 from rerank.plan import plan
@@ -61,32 +56,10 @@ class RememberingEncoder(Encoder):
         return np.array([self._vectors[text] for text in texts]) if texts else super().encode(texts)
 
 
-@dataclass(frozen=True)
-class Run:
-    item_ids: np.ndarray
-    footprints: pd.DataFrame
-    validation: Heldout
-    test: Heldout
-
-
-def open_run(folder: Location, backbone: str | None) -> Run:
-    store, summary = RunStore(folder), (folder / "summary.json").read_json()
-    stages, prefix = summary["stages"], f"candidates-{backbone or summary['decision']['backbone']}-"
-    candidates = store.open(next((name for name in stages["all"] if name.startswith(prefix)), stages["data"]))
-    shards = user_shards(candidates.facts["users"])
-    parts = (Heldout.join([read_heldout(candidates.folder, part, users) for users in shards]) for part in PARTS)
-    return Run(read_item_ids(store.open(stages["data"]).folder), (folder / "footprints.parquet").read_frame(), *parts)
-
-
 def estimate(items: pd.DataFrame, encoder: Encoder) -> pd.DataFrame:
     missing = catalog.needs_estimate(items).to_numpy()
     estimates = CalibratedEstimator(encoder, catalog.measured_products(items, None)).estimate(items[missing])
     return catalog.with_median(catalog.with_estimates(catalog.own_footprints(items), missing, estimates))
-
-
-def impacts_of(run: Run, footprints: pd.DataFrame) -> Impacts:
-    rows = pd.Index(footprints["item_id"]).get_indexer(pd.Index(run.item_ids))
-    return Impacts.of(pd.DataFrame({KG: footprints["kg_expected"]}), rows=rows)
 
 
 def decide(run: Run, method: Reranker, footprints: pd.DataFrame) -> Choice:

@@ -14,8 +14,8 @@ from grace.shortlist import gumbel_noise, shortlists
 from grace.softrank import soft_signals
 from greentilt_core.backbones.base import Backbone
 from greentilt_core.backbones.batches import Batch
+from greentilt_core.backbones.names import is_sequential
 from greentilt_core.backbones.neumf import NeuMF
-from greentilt_core.backbones.settings import is_sequential
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Ragged
 from greentilt_core.metrics import discounts
@@ -96,11 +96,9 @@ class Losses:
 
     def _seen_spans(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Per target, the span of the log that the model has read, and so may not show."""
-        counts = batch.end - batch.first
-        users = np.repeat(batch.users, counts)
-        places = np.repeat(batch.end - np.cumsum(counts), counts) + np.arange(len(users))
+        users = np.repeat(batch.users, batch.end - batch.first)
         starts = self._log.offsets[users]
-        ends = places if self._is_sequential else self._log.train_end[users]
+        ends = batch.places if self._is_sequential else self._log.train_end[users]
         return starts, ends if batch.mask_seen else starts
 
     def _hidden(self, seen: Ragged, targets: np.ndarray) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""Follows a fine-tune on validation, and keeps its greenest point within the budget."""
+"""Follows a fine-tune on validation, and keeps the point that the choice picks."""
 
 import json
 

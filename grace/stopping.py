@@ -1,6 +1,6 @@
 """When a trial of a search is not worth finishing.
 
-Trials are compared at equal cost, never at equal steps: a gentle one is slow to get green, but may end best.
+Accuracy is compared at equal cost, not at equal steps: a gentle one is slow to get green, but may end best.
 """
 
 import numpy as np

@@ -10,7 +10,7 @@ from greentilt.checked import Checked, Column, Join, Split, TableFacts
 from greentilt_core.errors import InputError
 from greentilt_core.splits import prepare_log, split_sizes
 from greentilt_core.tables.formats import Source
-from greentilt_core.tables.read import Table, read_table
+from greentilt_core.tables.read import Table, read_table, within_catalog
 from greentilt_core.tables.roles import roles_of
 from jobs.config import Config
 
@@ -31,9 +31,16 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
         raise InputError("No table was given. Name the files to check.")
     checked = Checked()
     ids: list[tuple[TableFacts, dict[str, pd.Index]]] = []
-    for role, source in [*named.items(), *_with_roles(sources, set(named), config, checked)]:
+    roles, catalog = [*named.items(), *_with_roles(sources, set(named), config, checked)], None
+    if config.read.catalog_only:
+        roles.sort(key=lambda each: each[0] != "items")
+    for role, source in roles:
         with _noting(checked):
             table = read_table(role, source, config.read, config.indicator_headers)
+            if role == "items" and config.read.catalog_only:
+                catalog = table
+            if role == "interactions" and catalog:
+                table = within_catalog(table, catalog)
             facts = _facts(role, table)
             if role == "interactions":
                 with _noting(checked, f"{table.source}: "):

@@ -63,6 +63,9 @@ class Checked:
     joins: list[Join] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
+    def __add__(self, other: "Checked") -> "Checked":
+        return Checked(self.tables + other.tables, self.joins + other.joins, self.problems + other.problems)
+
     @property
     def text(self) -> str:
         blocks = [list(_table_lines(table)) for table in self.tables]

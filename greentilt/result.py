@@ -104,7 +104,7 @@ def combine(runs: Mapping[str, Result], label: str) -> tuple[Summary, pd.DataFra
 def _in_brief(summary: Summary) -> Summary:
     kept = "sentence cautions k budget target objective indicators decision preferred data back_test"
     estimated_share = summary["footprints"] and summary["footprints"]["estimated_share"]
-    more = {"estimated_share": estimated_share, "tables": summary.get("tables")}
+    more = {"estimated_share": estimated_share, "paper_figures": summary.get("paper_figures")}
     return {key: summary[key] for key in kept.split()} | more
 
 

@@ -4,10 +4,10 @@ import os
 import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
 import pandas as pd
 
 from greentilt.result import Result, combine, publish_run, publish_study
@@ -33,6 +33,7 @@ from jobs.stages.footprints import catalog_footprints
 from jobs.stages.lists import rerank_table, serve_lists
 from jobs.stages.paper_figures import estimator_rows
 from jobs.studies import fill_stores
+from jobs.suitability import refuse_unmeasured
 from jobs.tune.space import checked_space
 from jobs.tune.stage import tune_stage
 from pcf.catalog import own_footprints, with_median
@@ -77,7 +78,7 @@ class Study:
     def finetune(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
-        """`run` with GRACE alone, at the config's settings."""
+        """`run` with GRACE as the one method, at the config's settings. Variants still run."""
         config = self.config.with_overrides({"methods": ["grace"], "tables": {}})
         return self._run(config, False, interactions=interactions, items=items, reference=reference)
 
@@ -87,7 +88,7 @@ class Study:
         """Search `tune.space` on validation, then `finetune` with the winner, which is written as `best.yaml`."""
         config = self.config.with_overrides({"methods": ["grace"], "tables": {}})
         if len(config.backbones) > 1 - bool(config.checkpoint):
-            raise InputError("tune searches for one backbone at a time. Name only one.")
+            raise InputError("tune searches for one backbone at a time. Name only one, or none beside a checkpoint.")
         checked_space(config)
         pipeline = self._pipeline(config, self.folder, interactions=interactions, items=items, reference=reference)
         pipeline.prepare()
@@ -115,8 +116,12 @@ class Study:
         """How each table is understood. Name a table's role, as `items=...`, or let its columns tell."""
         from greentilt.check import check
 
-        configured = {name: path for name in TABLES if (path := getattr(self.config, name))}
-        return check(tables, configured | named, self.config)
+        def checked(config: Config) -> "Checked":
+            configured = {name: path for name in TABLES if (path := getattr(config, name))}
+            return check(tables, configured | named, config)
+
+        catalogs = [] if tables or named else list(self.config.catalog_configs().values())
+        return reduce(add, map(checked, catalogs or [self.config]))
 
     def estimate(self, items: Source | None = None, reference: Source | None = None) -> pd.DataFrame:
         """A footprint for every item, in the table's order."""
@@ -140,7 +145,7 @@ class Study:
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
         """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
         settings = self.config.rerank
-        rule = Rule(method="linear", scaling=settings.scaling, like_for_like=settings.like_for_like)
+        rule = Rule.of("linear", settings)
         check_setting(rule, lam)
         tables = _read(self.config, candidates=candidates, items=items)
         listed = tables["items"]
@@ -182,9 +187,12 @@ class Study:
         if interactions is not None and candidates is not None:
             raise InputError("Give today's interactions or today's candidates, not both.")
         policy = run.policy(backbone, method, setting, k)
-        user_ids, allowed_ids = self._ids(users, schemas.USERS), self._ids(allowed, schemas.ALLOWED)
         if "read" not in config.model_fields_set:  # today's files are laid out as the run's were
             config = config.with_overrides({"read": run.summary["config"]["read"]})
+        user_ids, allowed_ids = (
+            None if source is None else read.read_ids(source, schema, config.read)
+            for source, schema in ((users, schemas.USERS), (allowed, schemas.ALLOWED))
+        )
         if candidates is not None:
             return run.rerank(_read(config, candidates=candidates)["candidates"], policy, k, user_ids, allowed_ids)
         if interactions is not None:
@@ -218,9 +226,6 @@ class Study:
         runs = {place.name if distinct else str(place): Result(place, read_summary(place)) for place in places}
         return render(*combine(runs, self.config.label), None).encode()
 
-    def _ids(self, source: Ids | None, schema: schemas.Schema) -> np.ndarray | None:
-        return None if source is None else read.read_ids(source, schema, self.config.read)
-
     def _run(self, config: Config, in_context: bool, **given: Source | None) -> Result:
         if not config.catalogs:
             pipeline = replace(self._pipeline(config, self.folder, **given), in_context=in_context)
@@ -248,6 +253,7 @@ class Study:
     def _pipeline(self, config: Config, out: Location, **given: Source | None) -> Pipeline:
         if config.catalogs:
             raise InputError("Only run, train and finetune take several catalogs. Remove `catalogs` from the config.")
+        refuse_unmeasured(config)
         return Pipeline(config, outputs.open_run_folder(out, _paths(config, given)), _read(config, **given))
 
 

@@ -1,10 +1,10 @@
 """The choice among a method's points, made on validation."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from greentilt_core.indicators import KG, change_column
 from greentilt_core.settings import Settings
@@ -17,6 +17,12 @@ class ChoiceSettings(Settings):
     margin: float = Field(1.6, ge=0)
     target: float | None = Field(None, gt=0, le=1)  # the share of the objective to cut, in place of the budget
     rule: Literal["budget", "ndcg"] = "budget"  # ndcg is the GRACE paper's, and only for variants
+
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        if self.rule == "ndcg" and self.target is not None:
+            raise ValueError("the rule ndcg reads no target. Set this variant's choice.target to null")
+        return self
 
 
 def within_budget(validation: pd.DataFrame, settings: ChoiceSettings) -> np.ndarray:

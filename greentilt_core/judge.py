@@ -6,7 +6,7 @@ import torch
 
 from greentilt_core import frontier
 from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.backbones.names import is_sequential
 from greentilt_core.backbones.workers import rank_and_count, sum_over_workers
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Log, Part

@@ -59,6 +59,16 @@ class Ragged:
     def take(self, rows: np.ndarray) -> "Ragged":
         return Ragged.from_spans(self.items, self.offsets[rows], self.offsets[rows + 1])
 
+    def where(self, keep: np.ndarray) -> "Ragged":
+        """Only the entries that `keep` marks."""
+        return Ragged(np.concatenate([[0], np.cumsum(keep)])[self.offsets], self.items[keep])
+
+    def padded(self, width: int, fill: int = 0) -> np.ndarray:
+        """(rows, width), filled on the right. No row may be longer."""
+        table = np.full((len(self), width), fill, np.int64)
+        table[np.arange(width) < self.lengths[:, None]] = self.items
+        return table
+
 
 @dataclass(frozen=True)
 class Queries:

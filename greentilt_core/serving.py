@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from greentilt_core.backbones.settings import BACKBONES, is_sequential
+from greentilt_core.backbones.names import BACKBONES, is_sequential
 from greentilt_core.log import Log, Queries
 from greentilt_core.pools import Pools
 

@@ -8,7 +8,7 @@ from greentilt_core.errors import did_you_mean
 
 
 class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys. Modules that define them import nothing heavy."""
+    """Immutable settings that refuse unknown keys. Modules that define them import neither torch nor Ray."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

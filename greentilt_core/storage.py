@@ -188,3 +188,8 @@ def parquet_bytes(frame: pd.DataFrame) -> bytes:
 
 def parquet_frame(data: bytes) -> pd.DataFrame:
     return pq.ParquetFile(pa.BufferReader(data)).read().to_pandas()
+
+
+def finite_or_none(figures: dict[str, float]) -> dict[str, float | None]:
+    """JSON has no NaN."""
+    return {name: float(value) if np.isfinite(value) else None for name, value in figures.items()}

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from greentilt_core.backbones.base import Backbone, Weights, copy_to_cpu, under_prefix
 from greentilt_core.backbones.batches import Batch
+from greentilt_core.backbones.names import is_sequential
 from greentilt_core.backbones.optimizer import AveragedAdam
 from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.settings import TrainSettings, is_sequential, resolve
+from greentilt_core.backbones.settings import TrainSettings, resolve
 from greentilt_core.backbones.workers import own_share, rank_and_count, sum_over_workers
 from greentilt_core.errors import JobError
 from greentilt_core.log import Log, Queries

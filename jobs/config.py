@@ -9,7 +9,8 @@ import pydantic
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from grace.settings import GraceSettings
-from greentilt_core.backbones.settings import TrainSettings, check_backbone
+from greentilt_core.backbones.names import check_backbone
+from greentilt_core.backbones.settings import TrainSettings
 from greentilt_core.choice import ChoiceSettings
 from greentilt_core.data_settings import DataSettings, ReadSettings
 from greentilt_core.errors import InputError
@@ -110,7 +111,9 @@ class Config(Settings):
 
     def catalog_configs(self) -> dict[str, Self]:
         for name, own in self.catalogs.items():
-            if not re.fullmatch(r"\w[\w &-]*", name) or name in ("stages", "faiss") or "catalogs" in own:
+            if name in ("stages", "faiss") or "catalogs" in own:
+                raise InputError(f"catalogs.{name}: a catalog holds no catalogs, and is not named stages or faiss.")
+            if not re.fullmatch(r"\w[\w &-]*", name):
                 raise InputError(f"catalogs: {name!r} names a folder. Use letters, digits, spaces and hyphens.")
         label = {name: {"label": f"{self.label}: {name}" if self.label else name} for name in self.catalogs}
         return {name: self._part("catalogs", name, label[name] | own) for name, own in self.catalogs.items()}
@@ -120,7 +123,12 @@ class Config(Settings):
         for name, own in self.variants.items():
             flat = dotted(own)
             fixed = [key for key in flat if key.split(".")[0] not in VARYING or key in ("rerank.k", "rerank.pool")]
-            if fixed or "method" not in flat or name.lower() in ("none", "control") or name in get_args(Method):
+            if (
+                fixed
+                or "method" not in flat
+                or name.lower() in ("none", "control", "original")
+                or name in get_args(Method)
+            ):
                 raise InputError(
                     f"variants.{name}: a variant has a name of its own and a `method`, and may set backbones, "
                     f"grace.*, choice.* and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."

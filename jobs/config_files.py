@@ -19,13 +19,22 @@ DATA_DIR, EXTENDS = "data_dir", "extends"  # these say how to read a file, and a
 
 def load_tree(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Tree:
     tree, overrides = {} if path is None else _extended(Path(path), ()), dict(overrides)
+    tree = {name: value for name, value in tree.items() if value is not None}
     if folder := overrides.pop(DATA_DIR, tree.pop(DATA_DIR, None)):
+        if path is None:
+            raise InputError("data_dir is where the paths in a config file start. Add --config, or give whole paths.")
         catalogs = tree.get("catalogs")
         for part in (tree, *(catalogs.values() if isinstance(catalogs, dict) else ())):
-            for name in TABLES:
-                if isinstance(part, dict) and isinstance(part.get(name), str) and "://" not in part[name]:
-                    part[name] = os.path.join(str(folder), part[name])
+            _start_paths_at(str(folder), part, TABLES)
     return overridden(tree, overrides)
+
+
+def _start_paths_at(folder: str, part: Any, names: tuple[str, ...]) -> None:
+    if isinstance(part, dict):
+        _start_paths_at(folder, part.get("checkpoint"), ("file", "ids"))
+        for name in names:
+            if isinstance(part.get(name), str) and "://" not in part[name]:
+                part[name] = os.path.join(os.path.expanduser(folder), os.path.expanduser(part[name]))
 
 
 def dotted(tree: Mapping[str, Any], prefix: str = "") -> Tree:
@@ -90,4 +99,4 @@ def _read_yaml(path: Path) -> Tree:
         raise InputError(f"The config {path} cannot be read: {error}") from error
     if not isinstance(tree, dict):
         raise InputError(f"The config {path} must hold `name: value` lines.")
-    return {str(name): value for name, value in tree.items() if value is not None}
+    return {str(name): value for name, value in tree.items()}

@@ -6,11 +6,12 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from greentilt_core.backbones.settings import catalog_columns, is_sequential
+from greentilt_core.backbones.names import catalog_columns, is_sequential
 from greentilt_core.indicators import KG, Impacts
 from greentilt_core.progress import say
 from greentilt_core.tables.read import Table
 from jobs.config import DEFAULT_METHODS, Config, Method
+from jobs.folder.log import read_item_ids
 from jobs.folder.store import RunStore, Stage
 from jobs.methods import Methods
 from jobs.placement.tasks import Tasks
@@ -22,8 +23,8 @@ from jobs.stages.catalog import Catalog, catalog_stage, count_uncatalogued
 from jobs.stages.checkpoints import imported_stage
 from jobs.stages.footprints import catalog_footprints, footprints_stage
 from jobs.stages.lists import lists_stage
-from jobs.stages.logs import log_stage, read_item_ids
-from jobs.stages.paper_figures import cutoff_rows, reduction_rows, refuse_missing
+from jobs.stages.logs import log_stage
+from jobs.stages.paper_figures import cutoff_rows, reduction_rows
 from jobs.stages.retrieval import retrieval_stage
 from jobs.stages.savings import Savings
 from jobs.stages.training import model_stage
@@ -104,7 +105,6 @@ class Pipeline:
 
     def _begin(self, data: Stage, joined_table: str) -> None:
         config, items, footprints = self.config, self.tables["items"], None
-        refuse_missing(config)
         self.data, self.item_ids = data, read_item_ids(data.folder)
         self.uncatalogued = count_uncatalogued(self.item_ids, items.frame, items.source, self.tables[joined_table])
         reads_costs = any("indicator" in catalog_columns(name) for name in config.backbones)
@@ -162,7 +162,7 @@ class Pipeline:
         for each in evaluations:
             self.cutoffs += cutoff_rows(each, self._savings(each.untouched, self.catalog), self.config)
             if self.config.tables.reduction:
-                self.reductions += reduction_rows(each, self.config.choice)
+                self.reductions += reduction_rows(each)
 
     def _back_test(self, real: Savings, curve: Curve) -> Stage | None:
         """The decision's method once more, on a catalog whose measured footprints are hidden and estimated."""

@@ -1,6 +1,5 @@
 """Each method's points and choice on one backbone, as rows of `points.parquet` and of the summary."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from greentilt_core.choice import ChoiceSettings, clearly_greener, goal_met
 from greentilt_core.indicators import change_column
 from greentilt_core.intervals import Z_95
+from greentilt_core.storage import finite_or_none
 from jobs.folder.store import Stage
 from jobs.serving.policy import Policy
 from jobs.stages.candidates import Ranked
@@ -92,7 +92,7 @@ def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> Ro
     for name in (*levels, *map(change_column, levels)):
         value, error = float(point[name]), float(point[f"{name}_se"])
         numbers = {"": value, "_se": error, "_low": value - Z_95 * error, "_high": value + Z_95 * error}
-        row |= {name + suffix: x if math.isfinite(x) else None for suffix, x in numbers.items()}
+        row |= finite_or_none({name + suffix: x for suffix, x in numbers.items()})
     return row | {"users": int(point["users"]), "hits": int(point["hits"])}
 
 

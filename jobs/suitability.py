@@ -1,11 +1,11 @@
-"""Which methods work on which backbones."""
+"""What a run cannot do: a method on the wrong backbone, or a table of what it does not measure."""
 
 from collections.abc import Sequence
 
-from greentilt_core.backbones.settings import BACKBONES
+from greentilt_core.backbones.names import BACKBONES
 from greentilt_core.errors import InputError
 from greentilt_core.progress import say
-from jobs.config import Config
+from jobs.config import DEFAULT_METHODS, Config
 from jobs.results import OWN_SCORES, POPULAR
 
 DEFAULT_BACKBONE = "bpr"
@@ -19,10 +19,20 @@ def suits(method: str, backbone: str) -> bool:
     return method != "grace" or backbone not in (POPULAR, OWN_SCORES)
 
 
-def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
-    """A method must suit some backbone. It is left out for the others."""
+def refuse_unmeasured(config: Config) -> None:
+    """Not a check of `Config` itself, since a variant's config has the run's tables and a rule of its own."""
     if config.choice.rule != "budget":
         raise InputError("choice.rule: ndcg keeps no budget, so it cannot make the decision. Set it in a variant.")
+    tables = config.tables
+    measured = [*config.methods, *config.variants, *(DEFAULT_METHODS if config.methods == ("grace",) else ())]
+    if unknown := [name for name in (*tables.compare, *tables.ablation) if name not in measured]:
+        raise InputError(f"tables: {unknown[0]!r} is not among the methods and variants: {', '.join(measured)}.")
+    if (longest := max(tables.cutoffs, default=0)) > config.rerank.k:
+        raise InputError(f"tables.cutoffs goes past rerank.k, {config.rerank.k}. Set rerank.k to {longest}.")
+
+
+def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
+    """A method must suit some backbone. It is left out for the others."""
     for method in dict.fromkeys([*config.methods, *(each.methods[0] for each in config.variant_configs().values())]):
         unsuited = [name for name in backbones if not suits(method, name)]
         if len(unsuited) == len(backbones):
@@ -30,3 +40,5 @@ def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
             raise InputError(f"The method {method} needs {NEEDS[method]}, not {given}. Try --method utility.")
         if unsuited:
             say(f"The method {method} needs {NEEDS[method]}, so it is left out for {' and '.join(unsuited)}")
+    if idle := [label for label in config.variants if not any(label in config.variants_of(name) for name in backbones)]:
+        say(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")

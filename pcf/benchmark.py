@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from greentilt_core.errors import InputError
+from greentilt_core.storage import finite_or_none
 from pcf.calibrated import CalibratedEstimator
 from pcf.encoder import Encoder
 from pcf.footprints import KG_COLUMNS, Floats
@@ -40,7 +41,7 @@ class BenchmarkResult:
     def headline(self) -> dict[str, float | None]:
         """The estimator's scores on the products of at most 10,000 kg. What is undefined is None."""
         row = self.scores[self.scores["scope"] == SMALL].iloc[0].drop(["estimator", "scope"])
-        return {str(name): float(x) if np.isfinite(x) else None for name, x in row.items()} | {"n": int(row["n"])}
+        return finite_or_none(row.to_dict()) | {"n": int(row["n"])}
 
 
 def held_out_groups(reference: pd.DataFrame, protocol: Protocol) -> Codes:
@@ -94,20 +95,19 @@ def run_benchmark(
         estimates = neighbour_footprints(reference, *neighbours)
     else:
         raise ValueError(f"{settings.estimator!r} needs `predict`")
-    return score_predictions(reference, estimates, settings, protocol, neighbours)
+    return _scored(reference, estimates, settings, protocol, neighbours)
 
 
-def score_predictions(
+def _scored(
     reference: pd.DataFrame,
     estimates: pd.DataFrame,
     settings: EstimateSettings,
     protocol: Protocol,
-    neighbours: Neighbours | None = None,
+    neighbours: Neighbours,
 ) -> BenchmarkResult:
-    """Scores held-out `estimates`, one per reference row. Passing `neighbours` saves embedding again."""
+    """Scores held-out `estimates`, one per reference row."""
     if len(estimates) != len(reference):
         raise ValueError(f"{len(estimates)} estimates for {len(reference)} products")
-    neighbours = neighbours or held_out_neighbours(reference, Encoder(settings.encoder), protocol, settings.neighbours)
     true = reference["kg_co2e"].to_numpy(dtype=float)
     contenders = {
         settings.estimator: estimates.reset_index(drop=True),

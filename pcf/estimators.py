@@ -2,14 +2,11 @@
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
 from pcf.calibrated import CalibratedEstimator
 from pcf.encoder import Encoder
 from pcf.footprints import Estimator
 from pcf.neighbours import NeighbourEstimator
 from pcf.settings import EstimateSettings
-
-__all__ = ["Estimator", "build_estimator"]
 
 
 def build_estimator(settings: EstimateSettings, reference: pd.DataFrame | None) -> Estimator:
@@ -19,11 +16,6 @@ def build_estimator(settings: EstimateSettings, reference: pd.DataFrame | None) 
         reference = None
     if settings.estimator == "calibrated":
         return CalibratedEstimator(encoder, reference)
-    if settings.estimator != "neighbours":
-        raise ValueError(f"{settings.estimator!r} needs a generator: see pcf.llm")
-    if reference is None:
-        raise InputError(
-            "The `neighbours` estimator needs measured products. Pass --reference with a table of "
-            "title and kg_co2e, or use --estimator calibrated, which needs none."
-        )
+    if settings.estimator != "neighbours" or reference is None:
+        raise ValueError("Only calibrated, and neighbours with a reference, need no generator: see pcf.llm")
     return NeighbourEstimator(reference, encoder, settings.neighbours)

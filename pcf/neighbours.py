@@ -34,9 +34,7 @@ class ReferenceIndex:
 
     def search(self, items: pd.DataFrame, k: int) -> Neighbours:
         """Similarities and row positions, (len(items), k), best first. k is cut to the reference's size."""
-        return self.search_vectors(self.encoder.encode(product_texts(items)), k)
-
-    def search_vectors(self, vectors: Vectors, k: int) -> Neighbours:
+        vectors = self.encoder.encode(product_texts(items))
         similarity, row = self._index.search(vectors, min(k, len(self.vectors)))
         return similarity, row
 

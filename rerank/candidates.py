@@ -31,9 +31,7 @@ class Candidates:
     @staticmethod
     def join(parts: Sequence["Candidates"]) -> "Candidates":
         """The queries of all parts, one after another."""
-        offsets = np.cumsum(np.concatenate([[0], *(part.ranked.lengths for part in parts)]))
-        items = np.concatenate([part.ranked.items for part in parts])
-        return Candidates(Ragged(offsets, items), np.concatenate([part.scores for part in parts]))
+        return Candidates(Ragged.join([part.ranked for part in parts]), np.concatenate([part.scores for part in parts]))
 
     def take(self, rows: np.ndarray) -> "Candidates":
         return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
@@ -48,8 +46,7 @@ class Candidates:
 
     def where(self, keep: np.ndarray) -> "Candidates":
         """Only the entries that `keep` marks."""
-        offsets = np.concatenate([[0], np.cumsum(keep)])[self.ranked.offsets]
-        return Candidates(Ragged(offsets, self.ranked.items[keep]), self.scores[keep])
+        return Candidates(self.ranked.where(keep), self.scores[keep])
 
     def without(self, barred: Ragged) -> "Candidates":
         """Each query's candidates but for the items in its row of `barred`."""
@@ -93,7 +90,6 @@ class Heldout:
     @staticmethod
     def join(parts: Sequence["Heldout"]) -> "Heldout":
         """The queries of consecutive shards of users, as one."""
-        offsets = np.cumsum(np.concatenate([[0], *(part.targets.lengths for part in parts)]))
-        targets = Ragged(offsets, np.concatenate([part.targets.items for part in parts]))
+        targets = Ragged.join([part.targets for part in parts])
         users = np.concatenate([part.users for part in parts])
         return Heldout(users, Candidates.join([part.candidates for part in parts]), targets)

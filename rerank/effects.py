@@ -1,4 +1,4 @@
-"""What else changes when lists get greener: the spread over the catalog, prices, and who bears the cost."""
+"""Lists before and after, compared: their spread over the catalog, prices, shorter cut-offs, and who bears the cost."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -83,11 +83,5 @@ def typical_query(lists: Paired, cost: np.ndarray) -> int:
 
 def _totals(lists: Paired, impacts: Impacts, k: int) -> np.ndarray:
     """(metrics, before and after, users)"""
-    tables = (_table(each)[:, :k] for each in (lists.before, lists.after))
+    tables = (each.where(each.positions < k).padded(k, NO_ITEM) for each in (lists.before, lists.after))
     return np.stack([user_totals(each, lists.targets, lists.users, impacts.measures.values(), k) for each in tables], 1)
-
-
-def _table(lists: Ragged) -> np.ndarray:
-    table = np.full((len(lists), max(lists.lengths.max(), 1)), NO_ITEM, np.int32)
-    table[lists.rows, lists.positions] = lists.items
-    return table

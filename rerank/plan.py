@@ -20,17 +20,13 @@ EVEN = 0.15  # the share of the settings that is spread evenly over the decades
 
 def plan(method: Reranker, sample: Heldout, impacts: Impacts, settings: RerankSettings) -> tuple[Rule, list[float]]:
     """The grid ascends from 0."""
-    own = {"gamma": settings.gamma, "threshold": settings.threshold} if method == "fhfrs" else {}
-    fitted = fit(sample) if method == "utility" else None
-    rule = Rule(
-        method=method, scaling=settings.scaling, like_for_like=settings.like_for_like, calibration=fitted, **own
-    )
+    rule = Rule.of(method, settings, fit(sample) if method == "utility" else None)
     if np.isnan(impacts.catalog_costs).all():
         return rule, [0.0]
     grid = settings.grid(method)
-    return rule, _place(rule, sample.thinned(PILOT_QUERIES), impacts, settings.k, grid) if isinstance(
-        grid, int
-    ) else grid
+    if isinstance(grid, int):
+        grid = _place(rule, sample.thinned(PILOT_QUERIES), impacts, settings.k, grid)
+    return rule, grid
 
 
 def _place(rule: Rule, pilot: Heldout, impacts: Impacts, k: int, count: int) -> list[float]:

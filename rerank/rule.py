@@ -9,12 +9,13 @@ folded    1             score                     in its own unit
 """
 
 import math
+from typing import Self
 
 from pydantic import NonNegativeFloat
 
 from greentilt_core.errors import InputError
 from greentilt_core.settings import Settings
-from rerank.settings import BLENDS, Gamma, Reranker, Scaling, Threshold
+from rerank.settings import BLENDS, Gamma, Reranker, RerankSettings, Scaling, Threshold
 
 
 class Calibration(Settings):
@@ -39,6 +40,12 @@ class Rule(Settings):
     gamma: Gamma = 1.0
     threshold: Threshold = 0.5
     calibration: Calibration | None = None  # of `utility`
+
+    @classmethod
+    def of(cls, method: Reranker, settings: RerankSettings, calibration: Calibration | None = None) -> Self:
+        own = {"gamma": settings.gamma, "threshold": settings.threshold} if method == "fhfrs" else {}
+        shared = {"scaling": settings.scaling, "like_for_like": settings.like_for_like}
+        return cls.model_validate({"method": method, "calibration": calibration} | shared | own)
 
 
 def check_setting(rule: Rule, setting: float) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt_core.backbones.features import path_levels
-from greentilt_core.backbones.settings import is_sequential, recbole_names
+from greentilt_core.backbones.names import is_sequential, recbole_names
 from greentilt_core.log import Log
 
 

@@ -25,12 +25,14 @@ class Titled(NamedTuple):
 
 def tables(summary: Summary) -> list[Titled]:
     """Of a run or of a study."""
-    runs = {name: run for name, run in summary.get("catalogs", {"": summary}).items() if run.get("tables")}
+    runs = {name: run for name, run in summary.get("catalogs", {"": summary}).items() if run.get("paper_figures")}
     found = [_estimators(summary.get("estimators") or []), _reduction(runs)]
     for name, run in runs.items():
         place = f": {name}" if name else ""
         found += [_comparison(run, place), _ablation(run, place)]
-    return [each for each in (*found, _ranks(list(runs.values()))) if len(each.table)]
+    if compared := [run for run in runs.values() if run["paper_figures"]["compare"]]:
+        found.append(_ranks(compared))
+    return [each for each in found if len(each.table)]
 
 
 def markdown(found: Sequence[Titled]) -> str:
@@ -68,7 +70,7 @@ def _reduction(runs: dict[str, Summary]) -> Titled:
             "In hindsight": terms.signed(row["hindsight_change"]),
         }
         for name, run in runs.items()
-        for row in run["tables"]["reduction"]
+        for row in run["paper_figures"]["reduction"]
     )
     note = (
         "On test, at the setting that validation chose. In hindsight is the best change that keeps the budget on test "
@@ -89,7 +91,7 @@ def _shown_metrics(run: Summary) -> dict[str, str]:
 
 def _lineups(run: Summary, methods: Sequence[str], lengths: Sequence[int]) -> dict[tuple[str, int], dict[str, Row]]:
     """By backbone and list length, where any of `methods` ran: the rows of those that did, after the original."""
-    rows = {(row["backbone"], row["k"], row["method"]): row for row in run["tables"]["cutoffs"]}
+    rows = {(row["backbone"], row["k"], row["method"]): row for row in run["paper_figures"]["cutoffs"]}
     places = dict.fromkeys((backbone, k) for backbone, k, method in rows if method in methods and k in lengths)
     return {
         place: {method: rows[*place, method] for method in (UNTOUCHED, *methods) if (*place, method) in rows}
@@ -98,7 +100,7 @@ def _lineups(run: Summary, methods: Sequence[str], lengths: Sequence[int]) -> di
 
 
 def _compared(run: Summary) -> dict[tuple[str, int], dict[str, Row]]:
-    return _lineups(run, run["tables"]["compare"], run["tables"]["lengths"])
+    return _lineups(run, run["paper_figures"]["compare"], run["paper_figures"]["lengths"])
 
 
 def _comparison(run: Summary, place: str) -> Titled:
@@ -115,7 +117,7 @@ def _ablation(run: Summary, place: str) -> Titled:
     table = pd.DataFrame(
         {"Backbone": terms.backbone_name(backbone), "Loss": _column(method)}
         | {heading: _cell(row, metric) for metric, heading in _shown_metrics(run).items()}
-        for (backbone, _), lineup in _lineups(run, run["tables"]["ablation"], [run["k"]]).items()
+        for (backbone, _), lineup in _lineups(run, run["paper_figures"]["ablation"], [run["k"]]).items()
         for method, row in lineup.items()
     )
     return Titled(f"Ablation{place}", f"On test, at K = {run['k']}.", table, 2)
@@ -124,7 +126,7 @@ def _ablation(run: Summary, place: str) -> Titled:
 def _ranks(runs: list[Summary]) -> Titled:
     from greentilt_core.ranks import LEVEL, mean_ranks
 
-    methods = list(dict.fromkeys([UNTOUCHED, *(method for run in runs for method in run["tables"]["compare"])]))
+    methods = list(dict.fromkeys([UNTOUCHED, *(method for run in runs for method in run["paper_figures"]["compare"])]))
     scores: dict[str, list[list[float]]] = {"All": [], "Accuracy": [], "Indicators": []}
     for run in runs:
         for lineup in (each for each in _compared(run).values() if len(each) == len(methods)):
@@ -142,7 +144,8 @@ def _ranks(runs: list[Summary]) -> Titled:
     )
     note = (
         f"1 is best. Two methods differ at p < {LEVEL} if they are more than the critical difference apart (Nemenyi). "
-        "Each backbone, K and metric is one comparison. They are not independent, so both tests are too generous."
+        "Each backbone, K and metric on which every method ran is one comparison. They are not independent, so both "
+        "tests are too generous."
     )
     return Titled("Mean ranks", note, table, 1)
 

@@ -62,12 +62,11 @@ def sensitivity(run: Summary, curves: Curves, backbone: str, method: str) -> Fig
     place = {"x": [chosen["setting"]] * 2, "y": rounded(chosen[["ndcg_change", objective]])}
     name = f"chosen: {terms.exact(chosen['setting'])}"
     data.append(place | {"name": name, "mode": "markers", "marker": STAR | {"color": INK}, "hoverinfo": "skip"})
-    budget, target = _goal(run, method)
     return figure(
         data,
         setting_axis(terms.kind_of(run, method).setting, curve["setting"]),
         change_axis("Change from the untouched lists"),
-        shapes=[budget_band(budget) if target is None else target_line(target, "y")],
+        shapes=_goal(run, method),
         hovermode="x unified",
     )
 
@@ -89,7 +88,10 @@ def _line(curve: pd.DataFrame, column: str, name: str, **line: str) -> Trace:
     }
 
 
-def _goal(run: Summary, method: str) -> tuple[float, float | None]:
-    """The budget and the target. A variant may have its own."""
+def _goal(run: Summary, method: str) -> list[dict[str, Any]]:
+    """The budget or the target. A variant may have its own, or neither."""
     own = {} if method in terms.METHODS else dotted(run["config"]["variants"][method])
-    return own.get("choice.budget", run["budget"]), own.get("choice.target", run["target"])
+    if own.get("choice.rule") == "ndcg":
+        return []
+    budget, target = (own.get(f"choice.{key}", run[key]) for key in ("budget", "target"))
+    return [budget_band(budget) if target is None else target_line(target, "y")]

@@ -119,7 +119,7 @@ def _of_backbones(summary: Summary) -> Iterator[str]:
         yield (
             f"{backbone_name(imported['backbone'])} was imported: if its training saw the events held out here, its "
             "accuracy is overstated. It has never met {users:,} users, who get popular items, and {items:,} items, "
-            "which it never recommends.".format(**imported["unknown"])
+            "which its own lists never hold.".format(**imported["unknown"])
         )
 
 

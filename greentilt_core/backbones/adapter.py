@@ -10,8 +10,9 @@ from torch import Tensor
 from greentilt_core.backbones import recbole_models as recbole
 from greentilt_core.backbones.base import Backbone, Weights
 from greentilt_core.backbones.batches import Batch, UnseenItems, event_examples, shuffled
-from greentilt_core.backbones.sequential import padded, recent_tokens, token_spans
-from greentilt_core.backbones.settings import Schedule, is_sequential
+from greentilt_core.backbones.names import is_sequential
+from greentilt_core.backbones.sequential import recent_tokens, token_spans
+from greentilt_core.backbones.settings import Schedule
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Queries, Ragged
 
@@ -92,7 +93,7 @@ class Adapter(Backbone):
                 setattr(self.net, name, None)
 
     def _query_rows(self, users: np.ndarray, histories: Ragged) -> Tensor:
-        return self.indices(np.c_[users + 1, histories.lengths, padded(histories, max(self._window, 1))])
+        return self.indices(np.c_[users + 1, histories.lengths, histories.padded(max(self._window, 1))])
 
     def _columns(self, rows: Tensor) -> dict[str, Tensor]:
         history = {recbole.LENGTH: rows[:, 1], recbole.HISTORY: rows[:, 2:].contiguous()}

@@ -28,9 +28,15 @@ class Batch:
     def n_targets(self) -> int:
         return int((self.end - self.first).sum())
 
+    @property
+    def places(self) -> np.ndarray:
+        """(n_targets,) where in `log.items` each target is."""
+        counts = self.end - self.first
+        return np.repeat(self.end - np.cumsum(counts), counts) + np.arange(self.n_targets)
+
     def targets(self, log: Log) -> np.ndarray:
         """(n_targets,) the items to predict, example by example."""
-        return Ragged.from_spans(log.items, self.first, self.end).items
+        return log.items[self.places]
 
     def take(self, rows: np.ndarray | slice) -> Self:
         spans = {name: getattr(self, name)[rows] for name in ("users", "start", "first", "end")}

@@ -15,7 +15,7 @@ from torch import Tensor
 from greentilt_core.backbones.batches import Batch, event_examples
 from greentilt_core.backbones.dropout import drop
 from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt_core.backbones.sequential import Sequential, padded, token_spans
+from greentilt_core.backbones.sequential import Sequential, token_spans
 from greentilt_core.backbones.settings import Schedule
 from greentilt_core.backbones.transformer import feed_forward
 from greentilt_core.errors import InputError
@@ -62,7 +62,7 @@ class FEARec(Sequential):
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
         """`wanted` is the last position of each history."""
         tokens, last = (
-            self.indices(padded(histories, self.schedule.window)),
+            self.indices(histories.padded(self.schedule.window)),
             self.indices(histories.lengths - 1),
         )
         height = max(_TOKENS_AT_ONCE.get(self.device.type, _TOKENS_AT_ONCE["cpu"]) // tokens.shape[1], 1)

@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 
 from greentilt_core.backbones.recbole_models import Feature
-from greentilt_core.backbones.sequential import padded
 from greentilt_core.log import Ragged
 
 _MOST_LEVELS = 8
@@ -33,7 +32,7 @@ def levels(paths: pd.Series) -> Feature:
     for path in whole.texts:
         rows.append([vocabulary.setdefault(part, len(vocabulary) + 1) for part in path_levels(path)])
     tokens = Ragged(np.cumsum([0, *map(len, rows)]), np.array([token for row in rows for token in row]))
-    table = torch.from_numpy(padded(tokens, max(1, *map(len, rows))))
+    table = torch.from_numpy(tokens.padded(max(1, *map(len, rows))))
     return Feature(table[whole.tokens], len(vocabulary) + 1, tuple(vocabulary))
 
 

@@ -17,9 +17,10 @@ from greentilt_core.backbones.adapter import Adapter
 from greentilt_core.backbones.base import Backbone, Weights
 from greentilt_core.backbones.fdsa import FDSA, FEATURES, feature_weights
 from greentilt_core.backbones.lightgcn import LightGCN
-from greentilt_core.backbones.recbole_models import ITEM, USER, Feature, hyperparameter_names
+from greentilt_core.backbones.names import BACKBONES, check_backbone, recbole_names
+from greentilt_core.backbones.recbole_models import ITEM, USER, Feature, hyperparameter_names, hyperparameters
 from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import BACKBONES, TrainSettings, check_backbone, recbole_names
+from greentilt_core.backbones.settings import TrainSettings
 from greentilt_core.backbones.torch_archive import TorchArchive
 from greentilt_core.errors import InputError, did_you_mean
 from greentilt_core.log import Log
@@ -100,6 +101,10 @@ def export_checkpoint(model: Backbone, log: Log, ids: Ids, original: bytes | Non
         stored[name].shape[name in tables :] != value.shape[name in tables :] for name, value in weights.items()
     ):
         raise InputError(f"The original is another model than this {model.name}. Give the file that was imported.")
+    ours = hyperparameters(model.name, model.schedule) | {"model": model.name}
+    for key in ("model", "n_layers", "n_heads"):  # these change the scores, but need not change a shape
+        if key in ours and key in config and str(ours[key]).lower() != str(config[key]).lower():
+            raise InputError(f"The original's {key} is {config[key]}, not {ours[key]}. Give the imported file.")
     for name, (field, values) in _caches(model, log).items():
         if (record := _other_parameters(archive).get(name)) is not None:
             stored[name], weights[name], tables[name] = archive.tensor(record), values, field

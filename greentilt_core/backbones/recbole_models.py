@@ -15,7 +15,8 @@ import scipy.sparse
 import torch
 import yaml
 
-from greentilt_core.backbones.settings import Schedule, recbole_folder, recbole_names, recbole_source
+from greentilt_core.backbones.names import recbole_folder, recbole_names, recbole_source
+from greentilt_core.backbones.settings import Schedule
 from greentilt_core.errors import InputError, did_you_mean
 from greentilt_core.log import Log
 

@@ -10,10 +10,11 @@ from greentilt_core.backbones.fdsa import FDSA
 from greentilt_core.backbones.fearec import FEARec
 from greentilt_core.backbones.grape import GRAPE
 from greentilt_core.backbones.lightgcn import LightGCN
+from greentilt_core.backbones.names import check_backbone, is_sequential
 from greentilt_core.backbones.neumf import NeuMF
 from greentilt_core.backbones.sasrec import SASRec
 from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.settings import Schedule, TrainSettings, check_backbone, is_sequential, resolve
+from greentilt_core.backbones.settings import Schedule, TrainSettings, resolve
 from greentilt_core.errors import InputError
 from greentilt_core.log import Log
 

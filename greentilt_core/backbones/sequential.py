@@ -27,13 +27,6 @@ def recent_tokens(log: Log, queries: Queries, window: int) -> Ragged:
     return token_spans(log, np.maximum(log.offsets[queries.users], ends - window), ends)
 
 
-def padded(tokens: Ragged, width: int) -> np.ndarray:
-    """(rows, width) with zeros on the right, as RecBole lays out a history."""
-    table = np.zeros((len(tokens), width), np.int64)
-    table[np.arange(width) < tokens.lengths[:, None]] = tokens.items
-    return table
-
-
 class Sequential(Backbone):
     """Scores an item by the product of its vector and the state of the history."""
 
@@ -89,7 +82,7 @@ class Sequential(Backbone):
             targets = np.searchsorted(items, targets)
             if excluded is not None:
                 columns = np.searchsorted(items, excluded.items).clip(max=len(items) - 1)
-                excluded = _keep(Ragged(excluded.offsets, columns), items[columns] == excluded.items)
+                excluded = Ragged(excluded.offsets, columns).where(items[columns] == excluded.items)
             bfloat16 = precision == "bfloat16"
         return cross_entropy(states, vectors, self.indices(targets), offsets, excluded, bfloat16)
 
@@ -127,11 +120,6 @@ def _take(table: Tensor, rows: Tensor | slice) -> Tensor:
 
 def _earlier_items(log: Log, batch: Batch) -> Ragged:
     """Per target, the items of its history but itself."""
-    counts = batch.end - batch.first
-    places = np.repeat(batch.end - np.cumsum(counts), counts) + np.arange(batch.n_targets)
+    counts, places = batch.end - batch.first, batch.places
     earlier = Ragged.from_spans(log.items, np.repeat(batch.start, counts), places)
-    return _keep(earlier, earlier.items != log.items[places][earlier.rows])
-
-
-def _keep(lists: Ragged, kept: np.ndarray) -> Ragged:
-    return Ragged(np.r_[0, np.cumsum(kept)][lists.offsets], lists.items[kept])
+    return earlier.where(earlier.items != log.items[places][earlier.rows])

@@ -9,7 +9,7 @@ from greentilt_core.backbones.settings import TrainSettings, resolve
 from greentilt_core.log import Log
 from greentilt_core.serving import Known
 from greentilt_core.storage import Location
-from jobs.stages.logs import load_log
+from jobs.folder.log import load_log
 
 if TYPE_CHECKING:
     from torch import Tensor

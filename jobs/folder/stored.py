@@ -12,6 +12,7 @@ from greentilt_core.progress import say
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import Table
 from jobs.config import Config
+from jobs.folder.log import load_log, read_item_ids
 from jobs.folder.outputs import FOOTPRINTS, read_output
 from jobs.folder.store import RunStore, Stage
 from jobs.folder.summary import Summary
@@ -21,7 +22,6 @@ from jobs.serving.scorers import BackboneScorer, OwnScorer, Scorer, backbone_sco
 from jobs.serving.today import grown_log
 from jobs.stages.catalog import CATALOG, Catalog
 from jobs.stages.lists import rerank_table
-from jobs.stages.logs import load_log, read_item_ids
 from rerank.rule import Rule, check_setting
 
 
@@ -65,8 +65,7 @@ class StoredRun:
         backbone = self._named("backbone", backbone or self.summary["decision"]["backbone"], self.summary["policies"])
         policies = self.summary["policies"][backbone]
         if method == "linear" and setting is not None:  # needs no study, so any run can do it
-            settings = self.config.rerank
-            rule = Rule(method="linear", scaling=settings.scaling, like_for_like=settings.like_for_like)
+            rule = Rule.of("linear", self.config.rerank)
             policies = {"linear": policies[UNTOUCHED] | {"rule": rule.model_dump()}} | policies
         stored = policies[self._named("method", method or self.summary["preferred"][backbone], policies)]
         policy = Policy(self._scorer(backbone, stored["model"], k), stored["rule"] and Rule(**stored["rule"]))

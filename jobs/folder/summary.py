@@ -56,7 +56,7 @@ def summarise(pipeline: "Pipeline") -> Summary:
             "worth_measuring": effects.get("worth_measuring", []),
         },
         "tuning": None,
-        "tables": _tables(pipeline),
+        "paper_figures": _paper_figures(pipeline),
         "example": effects.get("example"),
         "config": config.model_dump(mode="json"),
         "policies": {
@@ -76,7 +76,7 @@ def summarise(pipeline: "Pipeline") -> Summary:
     }
 
 
-def _tables(pipeline: "Pipeline") -> dict[str, Any] | None:
+def _paper_figures(pipeline: "Pipeline") -> dict[str, Any] | None:
     asked = pipeline.config.tables
     if not (pipeline.cutoffs or pipeline.reductions):
         return None

@@ -6,7 +6,7 @@ from greentilt_core.settings import Settings
 
 
 class ClusterSettings(Settings):
-    workers: PositiveInt | None = None  # estimation actors; None fills the cluster
+    workers: PositiveInt | None = None  # estimation actors, and trials at a time; None fills the cluster
     lanes: PositiveInt | None = None  # backbones of a study that run at once; None: one per node, GPU or 8 CPUs
     train_workers: PositiveInt = 1
     gpu: bool | None = None  # None uses GPUs where the cluster has or can add any

@@ -11,8 +11,8 @@ from greentilt_core.serving import best_items, without_history
 from greentilt_core.storage import Location
 from jobs.config import Config
 from jobs.folder import models
+from jobs.folder.log import StoredLog, load_log, read_user_ids
 from jobs.folder.store import Stage
-from jobs.stages.logs import StoredLog, load_log, read_user_ids
 from rerank.candidates import Candidates, Heldout
 from rerank.settings import BACKBONE_POOL
 

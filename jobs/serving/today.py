@@ -8,7 +8,7 @@ from greentilt_core.errors import InputError
 from greentilt_core.log import Log, Ragged
 from greentilt_core.progress import say
 from greentilt_core.tables.read import Table
-from jobs.stages.logs import StoredLog
+from jobs.folder.log import StoredLog
 
 
 def grown_log(stored: StoredLog, interactions: Table, settings: DataSettings) -> StoredLog:

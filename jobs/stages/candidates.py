@@ -11,10 +11,10 @@ from greentilt_core.log import Part, Ragged
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import Table
 from jobs.config import Config
+from jobs.folder.log import write_ids
 from jobs.folder.store import Facts, RunStore, Stage
 from jobs.placement.tasks import Tasks, user_shards
 from jobs.serving.scorers import BackboneScorer, Scorer, candidate_arrays, candidates_from
-from jobs.stages.logs import write_ids
 from rerank.candidates import Candidates, Heldout, index_candidates
 from rerank.settings import BACKBONE_POOL
 

@@ -8,9 +8,9 @@ from greentilt_core.errors import InputError
 from greentilt_core.storage import Location
 from jobs.config import CheckpointSettings
 from jobs.folder import models
+from jobs.folder.log import load_log
 from jobs.folder.store import Facts, RunStore, Stage
 from jobs.serving.scorers import Scorer
-from jobs.stages.logs import load_log
 
 
 def _read(path: str) -> bytes:

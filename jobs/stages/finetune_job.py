@@ -13,8 +13,8 @@ from greentilt_core.log import Log, Part
 from greentilt_core.storage import Location
 from jobs.config import Config
 from jobs.folder import models
+from jobs.folder.log import load_log
 from jobs.placement.train_runner import Worker
-from jobs.stages.logs import load_log
 
 if TYPE_CHECKING:
     from grace.finetuner import Finetuner

@@ -20,7 +20,7 @@ CONTROL_POINTS = f"control/{POINTS}"  # in a folder, so that it is no part of th
 def finetune_stage(
     store: RunStore, name: str, log: Stage, model: Stage, impacts: Impacts, config: Config, with_control: bool = False
 ) -> Stage:
-    """A model folder with the greenest checkpoint within the budget on validation, and the points of all.
+    """A model folder with the checkpoint that `config.choice` picks on validation, and the points of all.
 
     `with_control` does the work of `control_stage` as well, which saves starting the workers again.
     """

@@ -10,12 +10,12 @@ from greentilt_core.indicators import BURDEN, Impacts
 from greentilt_core.progress import say
 from greentilt_core.storage import Location
 from greentilt_core.tables.read import Table
+from jobs.folder.log import read_item_ids
 from jobs.folder.store import Facts, RunStore, Stage
 from jobs.placement.tasks import Tasks, user_shards
 from jobs.results import Curve
 from jobs.serving.policy import Policy
 from jobs.stages.catalog import Catalog, count_uncatalogued, impacts_recipe
-from jobs.stages.logs import read_item_ids
 from pcf.catalog import MEDIAN, with_median
 from rerank.candidates import Candidates, index_candidates
 from rerank.lists import rerank

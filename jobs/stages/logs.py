@@ -1,25 +1,12 @@
-"""The stage that turns interactions into a split log, and its stored form."""
+"""The stage that turns interactions into a split log."""
 
-from dataclasses import dataclass
-from functools import lru_cache
-
-import numpy as np
 import pandas as pd
 
 from greentilt_core.data_settings import DataSettings
-from greentilt_core.log import Log, Ragged
 from greentilt_core.splits import id_codes, prepare, split_sizes
 from greentilt_core.storage import Location
+from jobs.folder.log import ARRAYS, write_ids
 from jobs.folder.store import Facts, RunStore, Stage
-
-ARRAYS = "offsets", "items", "train_end", "validation_end"
-
-
-@dataclass(frozen=True)
-class StoredLog:
-    log: Log
-    user_ids: pd.Index  # the log's users, then those whom the filters removed
-    filtered: Ragged  # per user, and a last row for strangers: items met only in events that were filtered out
 
 
 def log_stage(store: RunStore, interactions: pd.DataFrame, settings: DataSettings) -> Stage:
@@ -39,25 +26,3 @@ def log_stage(store: RunStore, interactions: pd.DataFrame, settings: DataSetting
         return {"users": log.n_users, "items": log.n_items, "events": split_sizes(log), "dropped": dropped}
 
     return store.stage("log", {"data": settings}, {"interactions": interactions}, build)
-
-
-def write_ids(folder: Location, user_ids: pd.Index | np.ndarray, item_ids: pd.Index | np.ndarray) -> None:
-    """The id maps: the id in row n is that of index n."""
-    (folder / "users.parquet").write_frame(pd.DataFrame({"user_id": pd.array(user_ids, dtype="str")}))
-    (folder / "items.parquet").write_frame(pd.DataFrame({"item_id": pd.array(item_ids, dtype="str")}))
-
-
-def read_user_ids(folder: Location) -> pd.Index:
-    return pd.Index((folder / "users.parquet").read_frame()["user_id"])
-
-
-def read_item_ids(folder: Location) -> np.ndarray:
-    return (folder / "items.parquet").read_frame()["item_id"].to_numpy(object)
-
-
-@lru_cache(maxsize=1)  # a worker serves many shards of one log
-def load_log(folder: Location) -> StoredLog:
-    arrays, user_ids = (folder / "log.safetensors").read_arrays(), read_user_ids(folder)
-    kept = user_ids[: len(arrays["train_end"])].to_numpy(object)
-    log = Log(kept, read_item_ids(folder), *(arrays[name] for name in ARRAYS))
-    return StoredLog(log, user_ids, Ragged(arrays["filtered_offsets"], arrays["filtered_items"]))

@@ -11,11 +11,11 @@ from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
 from greentilt_core.storage import Location
 from jobs.folder import models
+from jobs.folder.log import load_log
 from jobs.folder.store import Facts, RunStore, Stage
 from jobs.placement.tasks import Tasks
 from jobs.results import Curve
 from jobs.serving.scorers import BackboneScorer
-from jobs.stages.logs import load_log
 from rerank.costs import item_costs
 
 INDEX, ITEMS, USERS = "items.faiss", "items.parquet", "users.parquet"

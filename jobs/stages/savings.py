@@ -10,6 +10,7 @@ import pandas as pd
 from greentilt_core.indicators import Impacts
 from greentilt_core.log import Ragged
 from greentilt_core.storage import Location
+from jobs.folder.log import load_log
 from jobs.folder.store import Facts, Input, RunStore, Stage
 from jobs.placement.tasks import Tasks
 from jobs.results import OWN_SCORES, Curve, figures
@@ -18,7 +19,6 @@ from jobs.stages.backtest import back_test
 from jobs.stages.candidates import Ranked, read_heldout
 from jobs.stages.catalog import Catalog, impacts_recipe
 from jobs.stages.example import example
-from jobs.stages.logs import load_log
 from pcf.catalog import OWN
 from rerank.effects import Paired, at_cutoff, by_activity, side_effects
 from rerank.measuring import worth_measuring

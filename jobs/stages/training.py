@@ -6,14 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.backbones.settings import TrainSettings, is_sequential, resolve
+from greentilt_core.backbones.names import is_sequential
+from greentilt_core.backbones.settings import TrainSettings, resolve
 from greentilt_core.log import Log
 from greentilt_core.storage import Location
 from jobs.config import Config
 from jobs.folder import models
+from jobs.folder.log import load_log
 from jobs.folder.store import WORK, Facts, RunStore, Stage
 from jobs.placement.train_runner import Worker, run_on_workers
-from jobs.stages.logs import load_log
 
 
 def model_stage(store: RunStore, name: str, log: Stage, features: pd.DataFrame, config: Config) -> Stage:

@@ -1,4 +1,4 @@
-"""Runs a search's trials on Ray Tune. What to try, and what has been tried, is kept by `Trials`."""
+"""Runs a search's trials on Ray Tune. What to try, and what has been tried, is kept by `History`."""
 
 import logging
 import os

@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from greentilt_core.errors import InputError, did_you_mean
 from jobs.config import Config
+from jobs.config_files import TABLES
 from jobs.tune.settings import Range, parse_range
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _SEARCHABLE = "grace", "train"
 _YARDSTICK = "it changes what trials are measured by, so they would not compare"
 _REFUSALS = {
     **dict.fromkeys(("data", "read", "choice", "indicators", "estimate", "rerank.k"), _YARDSTICK),
-    **dict.fromkeys(("interactions", "items", "reference", "candidates", "heldout", "checkpoint"), _YARDSTICK),
+    **dict.fromkeys((*TABLES, "checkpoint"), _YARDSTICK),
     "seed": "the best seed is luck, which does not carry over to test",
     "backbones": "each backbone has a search of its own",
 }

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greentilt_core.backbones.batches import UnseenItems, causal_examples, event_examples, shuffled
+from greentilt_core.backbones.settings import TrainSettings, resolve
 from tests.backbones.planted import make_log, make_trainer
 
 
@@ -37,3 +38,9 @@ def test_negatives_are_uniform_over_the_unseen(histories):
         unseen = sorted(set(range(6)) - set(history)) or list(range(6))
         assert np.unique(items).tolist() == unseen
         np.testing.assert_allclose(np.bincount(items)[unseen] / 6000, 1 / len(unseen), atol=0.03)
+
+
+def test_an_epoch_of_a_per_user_model_keeps_its_number_of_steps_on_a_large_log():
+    steps = [events // resolve("bpr", TrainSettings(), events).batch_size for events in (200_000, 1_000_000, 5_000_000)]
+    assert steps == [24, 24, 24]
+    assert resolve("bpr", TrainSettings(batch_size=100), 5_000_000).batch_size == 100

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from benchmarks.peers.recbole_client import ask_recbole, write_atomic_files
+from greentilt_core.backbones.names import recbole_names
 from greentilt_core.backbones.recbole_checkpoint import export_checkpoint, import_checkpoint, read_ids
 from greentilt_core.backbones.recbole_models import hyperparameters
 from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import recbole_names
 from greentilt_core.errors import InputError
 from tests.backbones.planted import make_catalog, make_model, random_log, scramble
 
@@ -117,6 +117,8 @@ def test_bad_input_names_the_remedy():
         read_ids(b"[1, 2]")
     with pytest.raises(InputError, match="another model"):
         export_checkpoint(make_model("bpr", log, size=4), log, ids, data)
+    with pytest.raises(InputError, match="model is BPR, not lightgcn"):
+        export_checkpoint(make_model("lightgcn", log), log, ids, data)
     with pytest.raises(InputError, match="no GRAPE"):
         export_checkpoint(make_model("grape", log), log, ids)
 

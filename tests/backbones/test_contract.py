@@ -5,7 +5,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.backbones.names import is_sequential
 from greentilt_core.log import Queries, Ragged
 from greentilt_core.metrics import ndcg_and_hit
 from greentilt_core.ranking import top_k

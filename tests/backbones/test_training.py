@@ -8,9 +8,10 @@ import pytest
 import safetensors.torch
 import torch
 
+from greentilt_core.backbones.names import catalog_columns, check_backbone, is_sequential
 from greentilt_core.backbones.optimizer import AveragedAdam
 from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import TrainSettings, catalog_columns, check_backbone, is_sequential
+from greentilt_core.backbones.settings import TrainSettings
 from greentilt_core.errors import InputError, JobError
 from tests.backbones import two_workers
 from tests.backbones.planted import (

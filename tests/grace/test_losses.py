@@ -9,7 +9,7 @@ from grace.gradients import tuned_parameters
 from grace.losses import GREEN, REC, Losses
 from grace.settings import GraceSettings
 from grace.shortlist import gumbel_noise
-from greentilt_core.backbones.settings import is_sequential
+from greentilt_core.backbones.names import is_sequential
 from greentilt_core.log import Queries, Ragged
 from tests.backbones.planted import OWN, make_log, make_model, random_log, scramble
 from tests.grace.small import greenness_of

@@ -75,3 +75,9 @@ def test_a_search_that_is_resumed_at_every_point_ends_the_same(trained):
         search.restore(safetensors.torch.load(stored))
     pd.testing.assert_frame_equal(search.points, unbroken.points, check_exact=True)
     torch.testing.assert_close(search.best_weights(), unbroken.best_weights(), atol=0, rtol=0)
+
+
+def test_the_papers_rule_keeps_the_most_accurate_checkpoint_and_ignores_the_budget(trained):
+    search = finish(make_search(trained, ChoiceSettings(rule="ndcg", budget=0), checkpoints=4))
+    assert search.points["setting"].tolist() == [0, 4, 8, 12, 16]
+    assert search.best == search.points["ndcg"][1:].idxmax()

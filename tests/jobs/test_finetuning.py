@@ -11,11 +11,11 @@ from grace.finetuner import Finetuner
 from greentilt_core.choice import choose
 from greentilt_core.storage import Location
 from jobs.folder import models
+from jobs.folder.log import load_log
 from jobs.placement import train_runner
 from jobs.serving.scorers import BackboneScorer
 from jobs.stages import finetuning
 from jobs.stages.finetuning import control_stage, finetune_stage
-from jobs.stages.logs import load_log
 from tests.jobs.tiny_run import CONFIG, finetuned, tiny_run
 
 WEIGHTS = models.VALIDATED, models.REFITTED

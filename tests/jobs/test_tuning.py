@@ -21,7 +21,6 @@ from greentilt_core.errors import JobError
 from greentilt_core.storage import Location
 from jobs.config_files import parse_override
 from jobs.stages.finetuning import finetune_stage
-from jobs.tune import stage
 from jobs.tune.history import History, Outcome
 from jobs.tune.settings import Range
 from jobs.tune.space import checked_space, suggest
@@ -252,12 +251,14 @@ def test_ray_tune_outlives_ctrl_c_and_lost_workers_and_its_winner_repeats(tmp_pa
     import ray.cloudpickle
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    monkeypatch.setattr(stage, "TrialJob", Doomed)
+    monkeypatch.setattr("jobs.tune.stage.TrialJob", Doomed)
     for death in range(2):
         (tmp_path / f"death-{death}").touch()
     alone = tiny_run().arguments(tmp_path, {"tune.trials": 6, "cluster.retries": 0, "cluster.workers": 1})
     with monkeypatch.context() as patch:
-        patch.setattr(stage, "write_events", lambda *_: signal.raise_signal(signal.SIGINT))  # when trial 0 ends
+        patch.setattr(
+            "jobs.tune.stage.write_events", lambda *_: signal.raise_signal(signal.SIGINT)
+        )  # when trial 0 ends
         with pytest.raises(KeyboardInterrupt):
             tune_stage(*alone)
     with pytest.raises(JobError, match=r"Tuning failed\. \S.*\n.*repeat the command"):

@@ -11,10 +11,11 @@ from greentilt.demo.shop import generate
 from greentilt_core.indicators import Impacts
 from greentilt_core.storage import Location
 from jobs.folder import models
+from jobs.folder.log import load_log
 from jobs.folder.store import RunStore, Stage
 from jobs.placement.train_runner import Worker
 from jobs.stages.finetune_job import FinetuneJob
-from jobs.stages.logs import load_log, log_stage
+from jobs.stages.logs import log_stage
 from jobs.stages.training import fit
 
 CONFIG = Config(

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 
+from greentilt import Config, Study
 from greentilt_core.errors import InputError
 from pcf.encoder import model_revision
-from pcf.estimators import build_estimator
 from pcf.library.load import read_types
 from pcf.matching.meaning import TypeMeanings
 from pcf.neighbours import NeighbourEstimator, nearest_outside_group
-from pcf.settings import EstimateSettings
 from pcf.token_vectors import TokenEncoder
 
 TITLES = ["Coffee mug", "Tea cup", "Espresso cup", "Laptop", "Desktop computer", "Cement", "Steel beam"]
@@ -26,7 +25,7 @@ def test_the_estimate_is_the_plain_mean_of_the_nearest(sentence_encoder, product
 
 def test_neighbours_without_a_reference_names_the_remedy():
     with pytest.raises(InputError, match="--reference"):
-        build_estimator(EstimateSettings(estimator="neighbours"), None)
+        Study(Config(estimate={"estimator": "neighbours"})).estimate(pd.DataFrame({"item_id": ["a"], "title": "Mug"}))
 
 
 def test_a_query_never_finds_its_own_group():
