@@ -41,7 +41,7 @@ variants:
   G: {<<: *ablation, grace.anchor: none}
   R + G': {<<: *ablation, grace.combine: sum}
   R + G'': {<<: *ablation, grace.green: hard}
-  R' + G: {<<: *ablation, grace.anchor: backbone}
+  R' + G: {<<: *ablation, grace.anchor: backbone, grace.learning_rate: 0.3}   # this loss's gradient is far longer
 
 tables:
   cutoffs: [10, 15, 20]

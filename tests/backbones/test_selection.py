@@ -59,7 +59,7 @@ def test_popularity_counts_training_events(mask_seen):
 
 def test_settings_and_popularity_import_no_torch():
     code = (
-        "import sys, greentilt_core.backbones.settings as s; s.check_backbone('gru4rec'); "
+        "import sys, greentilt_core.backbones.names as s; s.check_backbone('gru4rec'); "
         "assert 'numpy' not in sys.modules; "
         "import greentilt_core.popularity; assert 'torch' not in sys.modules"
     )
