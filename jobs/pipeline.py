@@ -124,7 +124,10 @@ class Pipeline:
         """Only what this backbone reads, so that it is not trained again when the rest changes."""
         listed = self.tables["items"].frame.set_index("item_id").reindex(self.item_ids).reset_index(drop=True)
         features = listed.fillna({"category": "", "brand": ""}).assign(indicator=self.impacts.cost)
-        return features[list(catalog_columns(backbone))]
+        read = features[list(catalog_columns(backbone))]
+        if backbone == "fdsa" and not (read.notna() & (read != "")).any(axis=None):
+            return read.assign(indicator=features["indicator"])  # all that the GRACE paper's data sets say of an item
+        return read
 
     def _evaluate(self, base: Ranked) -> Evaluation:
         config, name, impacts = self.config, base.scorer.name, self.impacts
@@ -169,7 +172,7 @@ class Pipeline:
         config = self.config
         if real.footprints is None or not wants_back_test(self.tables["items"], config):
             return None
-        if "indicator" in catalog_columns(real.base.scorer.name):
+        if "indicator" in self._features(real.base.scorer.name):
             say(f"No back-test: {real.base.scorer.name} was trained on the footprints that it would hide")
             return None
         hidden = hidden_footprints(self.store, self.tables["items"], self.tables.get("reference"), config)

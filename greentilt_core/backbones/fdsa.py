@@ -114,6 +114,12 @@ def _catalog_features(catalog: pd.DataFrame, schedule: Schedule) -> dict[str, Fe
             raise InputError(f"fdsa cannot read the feature {column!r}. {did_you_mean(column, _TOKENISERS)}")
     described = {column: _TOKENISERS[column](catalog[column]) for column in columns if column in catalog}
     known = {column: feature for column, feature in described.items() if feature.tokens.any()}
+    if (
+        not known
+        and "selected_features" not in schedule.recbole
+        and catalog.get("indicator", pd.Series()).nunique() > 1
+    ):
+        known = {"indicator": features.bins(catalog["indicator"])}
     if not known:
         raise InputError(
             f"fdsa needs an item feature, and no item has a {' or '.join(columns)}. "

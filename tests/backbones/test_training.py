@@ -21,6 +21,7 @@ from tests.backbones.planted import (
     make_model,
     make_trainer,
     random_log,
+    ring_log,
     scramble,
 )
 
@@ -168,3 +169,17 @@ def test_later_events_weigh_more():
     (batch,) = plain.batches(log, 3, np.random.default_rng(0))
     losses = [plain.loss(log, batch.take(batch.first == place)).item() for place in range(3)]
     assert weighted.loss(log, batch).item() == pytest.approx(np.average(losses, weights=[1 / 3, 1 / 2, 1]))
+
+
+def test_fdsa_reads_the_indicator_only_where_the_catalog_has_nothing_else():
+    log = ring_log(n_users=20)
+    bare = pd.DataFrame({"category": "", "brand": "", "price": np.nan, "indicator": np.arange(log.n_items) % 2})
+
+    def tokens(catalog):
+        weights = build_backbone("fdsa", TrainSettings(size=4), log, catalog, 0).weights()
+        return [len(value[1:].unique()) for name, value in weights.items() if name.endswith(".tokens")]
+
+    assert tokens(bare) == [2]
+    assert tokens(bare.assign(brand="one")) == [1]
+    with pytest.raises(InputError, match="needs an item feature"):
+        tokens(bare.assign(indicator=np.nan))
