@@ -18,6 +18,7 @@ import torch
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.quick_start import load_data_and_model
+from recbole.sampler import Sampler
 from recbole.utils import get_model, get_trainer, init_seed
 
 
@@ -108,7 +109,8 @@ def candidates(stock: Stock, request: dict) -> dict:
     stock.trainer.fit(stock.train, stock.validation, verbose=False, saved=False)
     for name, loader in (("validation", stock.validation), ("test", stock.test)):
         _store_pools(stock, name, loader)
-    stock.train = type(stock.train)(stock.config, stock.dataset, stock.test.sampler.set_phase("test"), shuffle=True)
+    sampler = Sampler("train", stock.dataset, "uniform").set_phase("train")
+    stock.train = type(stock.train)(stock.config, stock.dataset, sampler, shuffle=True)
     model = get_model(request["model"])(stock.config, stock.dataset)
     stock.trainer = type(stock.trainer)(stock.config, model)
     stock.trainer.fit(stock.train, verbose=False, saved=False)
