@@ -93,5 +93,6 @@ def _goal(run: Summary, method: str) -> list[dict[str, Any]]:
     own = {} if method in terms.METHODS else dotted(run["config"]["variants"][method])
     if own.get("choice.rule") == "ndcg":
         return []
-    budget, target = (own.get(f"choice.{key}", run[key]) for key in ("budget", "target"))
+    goal = {"choice.budget": run["budget"], "choice.target": run["target"]} | own
+    budget, target = goal["choice.budget"], goal["choice.target"]
     return [budget_band(budget) if target is None else target_line(target, "y")]
