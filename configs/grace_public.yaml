@@ -15,3 +15,12 @@ catalogs:
     indicators: {fsa: lower, who: higher}
     backbones: [bpr, lightgcn]
     rerank: {gamma: 0.7, grids: {fhfrs: [0.1], cfars: [0.2]}}
+    tables: {ablation: []}
+    variants:   # the preset's learning rate does not move these backbones
+      FHFRS: {method: fhfrs, choice.rule: ndcg}
+      CFARS: {method: cfars, choice.rule: ndcg}
+      As written: &paper
+        {method: grace, grace.preset: paper, grace.checkpoints: 4, grace.learning_rate: 10000, choice.rule: ndcg}
+      GradNorm: {<<: *paper, grace.combine: gradnorm}
+      MGDA: {<<: *paper, grace.combine: mgda}
+      Default: {method: grace}
