@@ -144,6 +144,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "AWS_SHARED_CREDENTIALS_FILE": str(Path.home() / ".aws" / "credentials"),
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # the loopback interface
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process to start, for what only a cloud does
         # Or glibc returns a training step's memory to the system, and faults it in again at the next.
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
         "MALLOC_TRIM_THRESHOLD_": str(128 << 20),

@@ -265,7 +265,8 @@ def enlarged(run, settings, variants):
             "steps": [{"setting": float(at), "list": list(range(30 * at, 30 * at + 30))} for at in range(61)],
         },
     }
-    return summary, points.assign(setting=steps / 7, chosen=steps == 5), pd.concat([trials] * 500, ignore_index=True)
+    points = points.assign(setting=steps / 7, chosen=steps == 5, pareto=True)
+    return summary, points, pd.concat([trials] * 500, ignore_index=True)
 
 
 @pytest.mark.slow
