@@ -162,9 +162,11 @@ class Pipeline:
             self.effects = savings.effects(curve, self.catalog, self.item_ids)
             self.back_test = self._back_test(savings, curve)
         self.lists = lists_stage(self.store, self.tasks, self.data, curve, self.impacts, self.config.rerank.k)
+        tables = self.config.tables
         for each in evaluations:
-            self.cutoffs += cutoff_rows(each, self._savings(each.untouched, self.catalog), self.config)
-            if self.config.tables.reduction:
+            if tables.compare or tables.ablation:
+                self.cutoffs += cutoff_rows(each, self._savings(each.untouched, self.catalog), self.config)
+            if tables.reduction:
                 self.reductions += reduction_rows(each)
 
     def _back_test(self, real: Savings, curve: Curve) -> Stage | None:

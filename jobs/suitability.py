@@ -40,5 +40,6 @@ def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
             raise InputError(f"The method {method} needs {NEEDS[method]}, not {given}. Try --method utility.")
         if unsuited:
             say(f"The method {method} needs {NEEDS[method]}, so it is left out for {' and '.join(unsuited)}")
-    if idle := [label for label in config.variants if not any(label in config.variants_of(name) for name in backbones)]:
+    running = {label for name in backbones for label in config.variants_of(name)}
+    if idle := [label for label in config.variants if label not in running]:
         say(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")
