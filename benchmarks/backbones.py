@@ -20,18 +20,18 @@ import torch
 
 from benchmarks.measure import state_ratio
 from benchmarks.peers.recbole_client import ask, ask_recbole, write_atomic_files
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.backbones.recbole_checkpoint import import_checkpoint, read_ids
-from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import TrainSettings
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.log import Log, Part
-from greentilt_core.metrics import ndcg_and_hit
-from greentilt_core.ranking import top_k
-from greentilt_core.splits import prepare_log
-from greentilt_core.tables.read import read_interactions, read_items
-from greentilt_core.training import Trainer
+from greentilt.data.log import Log, Part
+from greentilt.data.settings import DataSettings
+from greentilt.data.splits import prepare_log
+from greentilt.data.tables.read import read_interactions, read_items
+from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.models.base import Recommender
+from greentilt.models.build import build_backbone
+from greentilt.models.names import is_sequential
+from greentilt.models.ranking import top_k
+from greentilt.models.recbole_checkpoint import import_checkpoint, read_ids
+from greentilt.models.settings import TrainSettings
+from greentilt.models.training import Trainer
 
 TIMED = ("bpr", "lightgcn", "neumf", "sasrec", "fdsa", "fearec")
 GENERAL_BATCH, SEQUENTIAL_BATCH = 8192, 2048
@@ -61,7 +61,7 @@ class Bench:
     def trainer(self, name: str, settings: TrainSettings, log: Log | None = None) -> Trainer:
         return Trainer(build_backbone(name, settings, self.log, self.catalog, 0), log or self.log, settings, 0)
 
-    def ndcg(self, model: Backbone, part: Part) -> float:
+    def ndcg(self, model: Recommender, part: Part) -> float:
         queries = self.log.heldout(part, is_sequential(model.name))
         return ndcg_and_hit(top_k(model, self.log, queries, 10).items, queries.targets, 10)[0].mean()
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.runs import impacts_of, open_run
-from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose, clearly_greener
-from greentilt_core.storage import Location
-from rerank.candidates import Heldout
-from rerank.lists import sweep
-from rerank.plan import plan
-from rerank.settings import RerankSettings
+from greentilt.data.candidates import Heldout
+from greentilt.evaluation import frontier
+from greentilt.evaluation.choice import ChoiceSettings, choose, clearly_greener
+from greentilt.rerank.lists import sweep
+from greentilt.rerank.plan import plan
+from greentilt.rerank.settings import RerankSettings
+from greentilt.store.locations import Location
 
 SETTINGS, CHOICE = RerankSettings(), ChoiceSettings()
 METHODS = "linear", "utility"

@@ -17,14 +17,14 @@ import pandas as pd
 
 from benchmarks.measure import GREENTILT, state_ratio, timed
 from benchmarks.shops import CATALOGUE, shop_titles
-from greentilt_core.tables.read import read_reference
-from pcf.benchmark import score
-from pcf.encoder import model_folder
-from pcf.estimators import build_estimator
-from pcf.learning.products import codes_of
-from pcf.learning.residuals import share_within_types
-from pcf.library.load import read_materials, read_types
-from pcf.settings import EstimateSettings
+from greentilt.data.tables.read import read_reference
+from greentilt.pcf.benchmark import score
+from greentilt.pcf.encoder import model_folder
+from greentilt.pcf.estimators import build_estimator
+from greentilt.pcf.learning.products import codes_of
+from greentilt.pcf.learning.residuals import share_within_types
+from greentilt.pcf.library.load import read_materials, read_types
+from greentilt.pcf.settings import EstimateSettings
 
 
 def time_command(items: pd.DataFrame, options: list[str]) -> float:

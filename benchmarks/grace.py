@@ -9,14 +9,14 @@ import pandas as pd
 import torch
 
 from benchmarks.measure import state_ratio
-from grace.gradients import flatten, tuned_parameters
-from grace.losses import Losses
-from grace.settings import GraceSettings
-from grace.shortlist import gumbel_noise
-from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import TrainSettings
-from greentilt_core.log import Log
-from greentilt_core.metrics import discounts
+from greentilt.data.log import Log
+from greentilt.evaluation.metrics import discounts
+from greentilt.grace.gradients import flatten, tuned_parameters
+from greentilt.grace.losses import Losses
+from greentilt.grace.settings import GraceSettings
+from greentilt.grace.shortlist import gumbel_noise
+from greentilt.models.build import build_backbone
+from greentilt.models.settings import TrainSettings
 
 ITEMS, USERS, EVENTS, BATCH = 24_000, 2048, 4, 2048
 DENSE_ROWS = 32  # at once: the whole batch would take tens of GB, and be slower

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from jobs.placement.cluster import private_environment
+from greentilt.jobs.placement.cluster import private_environment
 
 RAY = str(Path(sys.executable).with_name("ray"))
 

@@ -17,17 +17,17 @@ import torch
 
 from benchmarks.measure import state_ratio
 from benchmarks.shops import CATALOGUE
-from greentilt_core.tables.read import read_reference
-from pcf.benchmark import MAX_KG, score
-from pcf.encoder import Encoder
-from pcf.llm.answers import llm_footprints
-from pcf.llm.chat import ChatTokens
-from pcf.llm.generators import Reply, build_generator
-from pcf.llm.prompts import build_prompts
-from pcf.llm.settings import LlmSettings
-from pcf.llm.transformers_engine import load_model
-from pcf.neighbours import ReferenceIndex, neighbour_footprints
-from pcf.settings import EstimateSettings
+from greentilt.data.tables.read import read_reference
+from greentilt.pcf.benchmark import MAX_KG, score
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.llm.answers import llm_footprints
+from greentilt.pcf.llm.chat import ChatTokens
+from greentilt.pcf.llm.generators import Reply, build_generator
+from greentilt.pcf.llm.prompts import build_prompts
+from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm.transformers_engine import load_model
+from greentilt.pcf.neighbours import ReferenceIndex, neighbour_footprints
+from greentilt.pcf.settings import EstimateSettings
 
 
 class Sample(NamedTuple):

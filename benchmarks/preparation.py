@@ -22,11 +22,11 @@ import pyarrow.csv
 
 from benchmarks.measure import state_ratio
 from benchmarks.peers.recbole_client import ask
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import read_interactions
-from jobs.folder.store import RunStore
-from jobs.stages.logs import log_stage
+from greentilt.data.settings import DataSettings
+from greentilt.data.stored_log import PrepareLog
+from greentilt.data.tables.read import read_interactions
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
 
 CORE = 5
 FILES = {
@@ -65,7 +65,7 @@ def prepare(file: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as out:
         wall, cpu = time.perf_counter(), time.process_time()
         table = read_interactions(file)  # a run keeps it in memory
-        facts = log_stage(RunStore(Location.parse(out)), table.frame, settings).facts
+        facts = StageCache(Location.parse(out)).get(PrepareLog(table.frame, settings)).facts
         return {
             "wall": time.perf_counter() - wall,
             "cpu": time.process_time() - cpu,

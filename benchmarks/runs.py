@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from greentilt_core.indicators import KG, Impacts
-from greentilt_core.storage import Location
-from jobs.folder.log import read_item_ids
-from jobs.folder.store import RunStore
-from jobs.placement.tasks import user_shards
-from jobs.stages.candidates import PARTS, read_heldout
-from rerank.candidates import Heldout
+from greentilt.data.candidates import Heldout
+from greentilt.data.indicators import KG, Impacts
+from greentilt.data.stored_log import read_item_ids
+from greentilt.jobs.placement.tasks import user_shards
+from greentilt.jobs.stages.candidates import PARTS, read_heldout
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Run:
 
 
 def open_run(folder: Location, backbone: str | None) -> Run:
-    store, summary = RunStore(folder), (folder / "summary.json").read_json()
+    store, summary = StageCache(folder), (folder / "summary.json").read_json()
     stages, prefix = summary["stages"], f"candidates-{backbone or summary['decision']['backbone']}-"
     candidates = store.open(next((name for name in stages["all"] if name.startswith(prefix)), stages["data"]))
     shards = user_shards(candidates.facts["users"])

@@ -19,20 +19,21 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.runs import Run, impacts_of, open_run
-from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import read_items
-from pcf import catalog
-from pcf.calibrated import CalibratedEstimator
-from pcf.encoder import Encoder, Vectors
-from pcf.settings import EstimateSettings
-from rerank.lists import rerank, sweep
-from rerank.measuring import worth_measuring
-from rerank.plan import plan
-from rerank.rule import Rule
-from rerank.settings import Reranker, RerankSettings
-from rerank.uncertainty import change_interval, exposure
+from greentilt.data.footprints import own_footprints, with_median
+from greentilt.data.tables.read import read_items
+from greentilt.evaluation import frontier
+from greentilt.evaluation.choice import ChoiceSettings, choose
+from greentilt.evaluation.measuring import worth_measuring
+from greentilt.evaluation.uncertainty import change_interval, exposure
+from greentilt.pcf import catalog
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.encoder import Encoder, Vectors
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.rerank.lists import rerank, sweep
+from greentilt.rerank.plan import plan
+from greentilt.rerank.rule import Rule
+from greentilt.rerank.settings import Reranker, RerankSettings
+from greentilt.store.locations import Location
 
 HIDDEN_SHARE = 0.8
 FOLLOWED = 20  # of the items worth measuring
@@ -59,7 +60,7 @@ class RememberingEncoder(Encoder):
 def estimate(items: pd.DataFrame, encoder: Encoder) -> pd.DataFrame:
     missing = catalog.needs_estimate(items).to_numpy()
     estimates = CalibratedEstimator(encoder, catalog.measured_products(items, None)).estimate(items[missing])
-    return catalog.with_median(catalog.with_estimates(catalog.own_footprints(items), missing, estimates))
+    return with_median(catalog.with_estimates(own_footprints(items), missing, estimates))
 
 
 def decide(run: Run, method: Reranker, footprints: pd.DataFrame) -> Choice:
@@ -72,7 +73,7 @@ def decide(run: Run, method: Reranker, footprints: pd.DataFrame) -> Choice:
 def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str, Any], pd.Series]:
     """The saving of re-ranking on `footprints`, and the ids of the items that are then worth measuring."""
     rule, pair = choice[0], [0.0, choice[1]]
-    shown, impacts = catalog.with_median(footprints, run.item_ids), impacts_of(run, footprints)
+    shown, impacts = with_median(footprints, run.item_ids), impacts_of(run, footprints)
     point = frontier.points(sweep(rule, pair, run.test, impacts, SETTINGS.k), pair).iloc[1]
     lists = (rerank(rule, setting, run.test.candidates, impacts, SETTINGS.k).ranked for setting in pair)
     before, after = (exposure(ranked, len(shown)) for ranked in lists)

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.head import ray_head
 from benchmarks.measure import GREENTILT, state_ratio, timed
 from benchmarks.shops import SIZES, Size, write_shop
-from greentilt_core.backbones.settings import TrainSettings, resolve
+from greentilt.models.settings import TrainSettings, resolve
 
 EPOCHS = 10
 STAGES = {"estimates": "Estimating", "model-bpr": "Training", "candidates-bpr": "Ranking", "points-bpr": "Sweeping"}

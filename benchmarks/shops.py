@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from greentilt_core.tables.read import read_items
+from greentilt.data.tables.read import read_items
 
 SHOPS = ("amazon_home", "amazon_beauty", "amazon_office")
 CATALOGUE = "carbon_catalogue/catalogue.xlsx"

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import state_ratio
-from greentilt_core import frontier
-from greentilt_core.indicators import Impacts, min_max
-from greentilt_core.log import Ragged
-from greentilt_core.metrics import discounts
-from rerank.candidates import Candidates, Heldout
-from rerank.lists import BLOCK_USERS, sweep
-from rerank.plan import plan
-from rerank.rule import Rule
-from rerank.settings import PAPER_LAMBDAS, RerankSettings
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.indicators import Impacts, min_max
+from greentilt.data.log import Ragged
+from greentilt.evaluation import frontier
+from greentilt.evaluation.metrics import discounts
+from greentilt.rerank.lists import BLOCK_USERS, sweep
+from greentilt.rerank.plan import plan
+from greentilt.rerank.rule import Rule
+from greentilt.rerank.settings import PAPER_LAMBDAS, RerankSettings
 
 ITEMS, POOL, K, CATEGORIES = 24_000, 100, 10, 20
 SHARD = 8 * BLOCK_USERS

@@ -17,10 +17,10 @@ from benchmarks.backbones import load
 from benchmarks.measure import GREENTILT, state_ratio, timed
 from benchmarks.peers.recbole_client import ask_recbole, write_atomic_files
 from benchmarks.shops import CATALOGUE
-from greentilt_core.tables.read import read_items, read_reference
-from pcf.encoder import model_folder
-from pcf.settings import EstimateSettings
-from rerank.settings import PAPER_LAMBDAS
+from greentilt.data.tables.read import read_items, read_reference
+from greentilt.pcf.encoder import model_folder
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.rerank.settings import PAPER_LAMBDAS
 
 STOCK = sys.executable, "-P", Path(__file__).absolute().parent / "peers" / "stock_parts.py"
 TRAINING = {"epochs": 50, "eval_step": 10, "train_batch_size": 8192}  # the paper's

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from grace.settings import GraceSettings
+from greentilt.grace.settings import GraceSettings
 
 _BETAS = 0.9, 0.999
 

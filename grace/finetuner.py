@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grace.combine import gradnorm, mgda, project
-from grace.descent import Descent
-from grace.gradients import flatten, tuned_parameters
-from grace.losses import Losses
-from grace.settings import GraceSettings
-from greentilt_core.backbones.base import Backbone, copy_to_cpu, under_prefix
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.workers import own_share, rank_and_count, sum_over_workers
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.log import Log
-from greentilt_core.serving import Known
+from greentilt.data.log import Log
+from greentilt.errors import InputError, JobError
+from greentilt.grace.combine import gradnorm, mgda, project
+from greentilt.grace.descent import Descent
+from greentilt.grace.gradients import flatten, tuned_parameters
+from greentilt.grace.losses import Losses
+from greentilt.grace.settings import GraceSettings
+from greentilt.models.base import Recommender, copy_to_cpu, under_prefix
+from greentilt.models.batches import Batch
+from greentilt.models.seeding import seeded
+from greentilt.models.trained_ids import TrainedIds
+from greentilt.models.workers import own_share, rank_and_count, sum_over_workers
 
 
 class Diverged(JobError):
@@ -35,13 +35,13 @@ class Finetuner:
 
     def __init__(
         self,
-        model: Backbone,
+        model: Recommender,
         log: Log,
         greenness: np.ndarray,
         settings: GraceSettings,
         seed: int,
         mask_seen: bool,
-        known: Known,
+        known: TrainedIds,
         device: str | torch.device = "cpu",
     ) -> None:
         self.model = model.to(device).eval()

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.log import Log
+from greentilt.data.log import Log
+from greentilt.models.base import Recommender
+from greentilt.models.batches import Batch
 
 
 def flatten(tensors: Sequence[Tensor]) -> Tensor:
     return torch.cat([tensor.detach().flatten() for tensor in tensors])
 
 
-def tuned_parameters(model: Backbone, log: Log, batch: Batch, items_only: bool) -> list[Tensor]:
+def tuned_parameters(model: Recommender, log: Log, batch: Batch, items_only: bool) -> list[Tensor]:
     """Those behind the items' factors, or all. A model whose factors are mere indices has no side to tell apart."""
     parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
     items = model.target_factors(log, batch)[1]

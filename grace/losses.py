@@ -7,19 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grace.anchor import distilled_loss
-from grace.gradients import Gradients, flatten
-from grace.settings import GraceSettings
-from grace.shortlist import gumbel_noise, shortlists
-from grace.softrank import soft_signals
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.backbones.neumf import NeuMF
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Ragged
-from greentilt_core.metrics import discounts
-from greentilt_core.pools import NO_ITEM
+from greentilt.data.log import Log, Ragged
+from greentilt.data.pools import NO_ITEM
+from greentilt.errors import InputError
+from greentilt.evaluation.metrics import discounts
+from greentilt.grace.anchor import distilled_loss
+from greentilt.grace.gradients import Gradients, flatten
+from greentilt.grace.settings import GraceSettings
+from greentilt.grace.shortlist import gumbel_noise, shortlists
+from greentilt.grace.softrank import soft_signals
+from greentilt.models.backbones.neumf import NeuMF
+from greentilt.models.base import Recommender
+from greentilt.models.batches import Batch
+from greentilt.models.names import is_sequential
 
 REC, GREEN = range(2)
 _SCORES_AT_ONCE, _MOST_ROWS = 1 << 22, 256
@@ -45,7 +45,7 @@ class Losses:
 
     def __init__(
         self,
-        model: Backbone,
+        model: Recommender,
         parameters: list[Tensor],
         log: Log,
         greenness: np.ndarray,

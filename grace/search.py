@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from grace.finetuner import Finetuner
-from greentilt_core.backbones.base import Weights, under_prefix
-from greentilt_core.choice import ChoiceSettings, choose, goal_met, within_budget
-from greentilt_core.judge import Judge
+from greentilt.evaluation.choice import ChoiceSettings, choose, goal_met, within_budget
+from greentilt.grace.finetuner import Finetuner
+from greentilt.models.base import Weights, under_prefix
+from greentilt.models.evaluator import ModelEvaluator
 
 _POINTS_PAST_THE_CHOICE = 2  # for the frontier's plot
 _HALVINGS = 3
@@ -22,7 +22,7 @@ class Search:
     That one lies at the edge of the budget, or of the target. In a process group, all workers make the same calls.
     """
 
-    def __init__(self, finetuner: Finetuner, judge: Judge, choice: ChoiceSettings, objective: str) -> None:
+    def __init__(self, finetuner: Finetuner, judge: ModelEvaluator, choice: ChoiceSettings, objective: str) -> None:
         self.finetuner = finetuner
         self.points = judge.untouched()
         self.best = 0

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 _PAPER = {
     "tau": 0.9,

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grace.settings import GraceSettings
-from grace.softrank import log_error_bound
-from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_from_keys
-from greentilt_core.pools import NO_ITEM
+from greentilt.data.pools import NO_ITEM
+from greentilt.grace.settings import GraceSettings
+from greentilt.grace.softrank import log_error_bound
+from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys
 
 _QUERIES_PER_DRAW = 16
 

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.shadowing import refuse_shadowing
+from greentilt.errors import InputError, JobError
+from greentilt.jobs.placement.threads import collect_garbage_rarely
+from greentilt.progress import show_progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from greentilt.result import Result
-    from greentilt.study import Study
+    from greentilt.api.result import Result
+    from greentilt.api.study import Study
 
 app = App(
     name="greentilt",
@@ -115,7 +116,7 @@ def estimate(
     settings: Overrides = None,
 ) -> None:
     """Give every item a footprint. Finished shards are kept in .greentilt beside the output."""
-    from greentilt_core.tables.write import output_location
+    from greentilt.data.tables.write import output_location
 
     store = str(output_location(out).parent / ".greentilt")
     study = _study(config, settings, store, estimator=estimator, items=items, reference=reference)
@@ -136,18 +137,20 @@ def benchmark(
     settings: Overrides = None,
 ) -> None:
     """Score an estimator on measured products that are hidden from it."""
+    from greentilt.progress import logger
     from greentilt.report import benchmark as page
     from greentilt.report.terms import CAP_NOTE
-    from greentilt_core.progress import say
 
     study = _study(config, settings, out, estimator=estimator, reference=reference)
     result = study.benchmark(protocol=protocol)
     print(json.dumps(result.headline) if as_json else page.scores_table(result).to_string(index=False))
-    say(CAP_NOTE)
+    logger.info(CAP_NOTE)
     if out:
         (study.folder / "predictions.parquet").write_frame(result.predictions)
         (study.folder / "benchmark.html").write_bytes(page.render(result, protocol).encode())
-    say(f"Plots: {study.folder / 'benchmark.html'}" if out else "For plots and each prediction, add --out FOLDER.")
+    logger.info(
+        f"Plots: {study.folder / 'benchmark.html'}" if out else "For plots and each prediction, add --out FOLDER."
+    )
 
 
 @app.command(sort_key=5)
@@ -271,7 +274,7 @@ def export(
     method: OtherMethod = None,
 ) -> None:
     """Write a run's model as weights that stock RecBole loads."""
-    from greentilt_core.tables.write import output_location
+    from greentilt.data.tables.write import output_location
 
     location = output_location(out, [original], endings=(".pth",))
     location.write_bytes(_study(None, None, folder).export(ids, original, backbone=backbone, method=method))
@@ -286,7 +289,7 @@ def report(
     out: Annotated[str | None, Parameter(help="An .html file: one report of all the runs, side by side.")] = None,
 ) -> None:
     """Write each run folder's report.html again."""
-    from greentilt_core.tables.write import output_location
+    from greentilt.data.tables.write import output_location
 
     if out:
         output_location(out, endings=(".html",)).write_bytes(_study(None, None).joint_report([folder, *more]))
@@ -295,16 +298,16 @@ def report(
 
 
 def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> "Study":
-    from greentilt.study import Study
-    from jobs.config import Config
-    from jobs.config_files import parse_override
+    from greentilt.api.study import Study
+    from greentilt.config.files import parse_override
+    from greentilt.config.tree import Config
 
     given = {SETTING_OF_FLAG.get(name, name): value for name, value in flags.items() if value is not None}
     return Study(Config.load(config, given | dict(map(parse_override, settings or []))), out)
 
 
 def _write(out: str, study: "Study", make: "Callable[[], pd.DataFrame]", unit: str, *inputs: str | None) -> None:
-    from greentilt_core.tables.write import output_location, write_table
+    from greentilt.data.tables.write import output_location, write_table
 
     config = study.config
     location = output_location(out, [config.items, config.reference, config.candidates, *inputs])
@@ -344,8 +347,7 @@ def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        refuse_shadowing(sys.path[0])
-        from jobs.placement.threads import collect_garbage_rarely  # only now, since a user's jobs.py may shadow it
+        show_progress(always=True)
 
         collect_garbage_rarely()
         app(_dotted_flags_as_set(sys.argv[1:] if arguments is None else arguments), exit_on_error=False)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from greentilt_core.errors import did_you_mean
+from greentilt.errors import did_you_mean
 
 
 class Settings(BaseModel):

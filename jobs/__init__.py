@@ -1,1 +1,1 @@
-"""Config, the run store and one Ray driver per stage."""
+"""Where work runs on Ray, and the stages that need it. No other package imports Ray."""

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import finite_or_none
-from pcf.calibrated import CalibratedEstimator
-from pcf.encoder import Encoder
-from pcf.footprints import KG_COLUMNS, Floats
-from pcf.learning.products import UNKNOWN, Codes, codes_of, groups_of
-from pcf.neighbours import Neighbours, nearest_outside_group, neighbour_footprints, product_texts
-from pcf.settings import EstimateSettings
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.errors import InputError
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.footprints import Floats
+from greentilt.pcf.learning.products import UNKNOWN, Codes, codes_of, groups_of
+from greentilt.pcf.neighbours import Neighbours, nearest_outside_group, neighbour_footprints, product_texts
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.store.locations import finite_or_none
 
 Protocol = Literal["leave-one-out", "company-out"]
 Predict = Callable[[pd.DataFrame, Neighbours], pd.DataFrame]

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pcf.catalog import NO_FOLD
-from pcf.encoder import Encoder
-from pcf.footprints import footprint_table, format_kg
-from pcf.learning.learner import Learner, Measured, fit
-from pcf.learning.own import OwnLearner
-from pcf.learning.products import Codes, LeftOut, Products
-from pcf.prior import Belief, LibraryPrior
-from pcf.token_vectors import TokenEncoder
+from greentilt.data.footprints import format_kg
+from greentilt.pcf.catalog import NO_FOLD
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.footprints import footprint_table
+from greentilt.pcf.learning.learner import Learner, Measured, fit
+from greentilt.pcf.learning.own import OwnLearner
+from greentilt.pcf.learning.products import Codes, LeftOut, Products
+from greentilt.pcf.prior import Belief, LibraryPrior
+from greentilt.pcf.token_vectors import TokenEncoder
 
 CHUNK_ROWS = 512  # bounds the (items, types) and (items, measured) arrays
 FOLDS = 10

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from greentilt_core.errors import InputError
+from greentilt.errors import InputError
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from pcf.calibrated import CalibratedEstimator
-from pcf.encoder import Encoder
-from pcf.footprints import Estimator
-from pcf.neighbours import NeighbourEstimator
-from pcf.settings import EstimateSettings
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.footprints import Estimator
+from greentilt.pcf.neighbours import NeighbourEstimator
+from greentilt.pcf.settings import EstimateSettings
 
 
 def build_estimator(settings: EstimateSettings, reference: pd.DataFrame | None) -> Estimator:

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from greentilt_core.intervals import ASSUMED_SHARING
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.intervals import ASSUMED_SHARING
 
 Floats = NDArray[np.float64]
-
-KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
 
 
 class Estimator(Protocol):
@@ -34,11 +33,6 @@ def footprint_table(
     words = {"source": source, "evidence": evidence, "product_type": product_type}
     texts = {name: pd.array(list(text), dtype="str") for name, text in words.items()}
     return pd.DataFrame(numbers | texts).assign(**ASSUMED_SHARING)
-
-
-def format_kg(kg: float) -> str:
-    """Three significant digits, without an exponent."""
-    return np.format_float_positional(kg, precision=3, fractional=False, trim="-") + " kg"
 
 
 def quote(title: str, width: int = 50) -> str:

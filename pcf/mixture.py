@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from greentilt_core.intervals import Z_80
-from pcf.footprints import Floats
+from greentilt.data.intervals import Z_80
+from greentilt.pcf.footprints import Floats
 
 BISECTIONS = 30
 MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from greentilt_core.intervals import Z_80
-from pcf.encoder import Encoder, Vectors
-from pcf.footprints import footprint_table, format_kg, quote
+from greentilt.data.footprints import format_kg
+from greentilt.data.intervals import Z_80
+from greentilt.pcf.encoder import Encoder, Vectors
+from greentilt.pcf.footprints import footprint_table, quote
 
 Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]
 

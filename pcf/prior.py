@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from greentilt_core.intervals import Z_80
-from pcf.encoder import Encoder
-from pcf.footprints import format_kg
-from pcf.library.load import read_types
-from pcf.matching.posterior import TypeMatcher, TypePosterior
-from pcf.mixture import LogMixture
-from pcf.quantities import Quantities, parse_quantities
-from pcf.scaling import Rows, Scaled, Scaler
-from pcf.token_vectors import TokenEncoder
-from pcf.words import fold
+from greentilt.data.footprints import format_kg
+from greentilt.data.intervals import Z_80
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.library.load import read_types
+from greentilt.pcf.matching.posterior import TypeMatcher, TypePosterior
+from greentilt.pcf.mixture import LogMixture
+from greentilt.pcf.quantities import Quantities, parse_quantities
+from greentilt.pcf.scaling import Rows, Scaled, Scaler
+from greentilt.pcf.token_vectors import TokenEncoder
+from greentilt.pcf.words import fold
 
 CANDIDATES = 8  # types kept apart and scaled; the rest are pooled into one component
 RESEMBLANCE_SD = 0.7  # a product that only resembles a type strays further from it

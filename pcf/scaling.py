@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pcf.footprints import Floats
-from pcf.library.load import read_shelf_rules
-from pcf.matching.heads import TypeScore
-from pcf.quantities import Quantities
-from pcf.words import stems_of
+from greentilt.pcf.footprints import Floats
+from greentilt.pcf.library.load import read_shelf_rules
+from greentilt.pcf.matching.heads import TypeScore
+from greentilt.pcf.quantities import Quantities
+from greentilt.pcf.words import stems_of
 
 Rows = NDArray[np.int64]
 

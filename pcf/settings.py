@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from greentilt_core.settings import Settings
-from pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.settings import Settings
 
 EstimatorName = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
 

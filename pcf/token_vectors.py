@@ -8,9 +8,9 @@ import scipy.sparse
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from greentilt_core.errors import InputError
-from pcf.encoder import Vectors, model_folder, unit_rows
-from pcf.words import fold, words_of
+from greentilt.errors import InputError
+from greentilt.pcf.encoder import Vectors, model_folder, unit_rows
+from greentilt.pcf.words import fold, words_of
 
 TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "tok_embeddings.weight")
 SPELLING_SIZE = 384

@@ -6,9 +6,9 @@ negative, so the order of the scores is kept.
 
 import numpy as np
 
-from greentilt_core.metrics import discounts
-from rerank.candidates import Candidates
-from rerank.rule import Calibration
+from greentilt.data.candidates import Candidates
+from greentilt.evaluation.metrics import discounts
+from greentilt.rerank.rule import Calibration
 
 FEATURES = (
     "intercept",

@@ -8,7 +8,7 @@ from typing import Any
 from numba import njit
 from numba.extending import register_jitable
 
-from rerank import crossings, kernel
+from greentilt.rerank import crossings, kernel
 
 # Nothing is allocated, so no references need counting.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from greentilt_core.indicators import Impacts, min_max
-from rerank.rule import Rule
-from rerank.settings import BLENDS, Scaling
+from greentilt.data.indicators import Impacts, min_max
+from greentilt.rerank.rule import Rule
+from greentilt.rerank.settings import BLENDS, Scaling
 
 
 def item_costs(rule: Rule, impacts: Impacts) -> np.ndarray:

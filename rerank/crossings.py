@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greentilt_core.frontier import FIRST_MEASURE, HIT, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
-from rerank.kernel import (
+from greentilt.evaluation.frontier import FIRST_MEASURE, HIT, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
+from greentilt.rerank.kernel import (
     COST,
     GAIN,
     PLACE,

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from rerank.calibration import FEATURES, features, standardise
-from rerank.candidates import Candidates, Heldout
-from rerank.rule import Calibration
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.rerank.calibration import FEATURES, features, standardise
+from greentilt.rerank.rule import Calibration
 
 MOST_CANDIDATES = 4_000_000  # far more than five weights need
 MOST_MISSES = 20_000  # the hits carry the information, so a weighted draw stands for the misses

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numba import njit
 
-from greentilt_core.backbones.selection import seen_spans
-from greentilt_core.log import Log, Queries, Ragged
-from rerank.candidates import Candidates
+from greentilt.data.candidates import Candidates
+from greentilt.data.log import Log, Queries, Ragged
+from greentilt.models.selection import seen_spans
 
 if TYPE_CHECKING:
-    from greentilt_core.backbones.base import Backbone
+    from greentilt.models.base import Recommender
 
 
 def fold_users(states: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ def fold_items(vectors: np.ndarray, cost: np.ndarray, price: float) -> np.ndarra
 
 
 def contenders(
-    model: "Backbone",
+    model: "Recommender",
     log: Log,
     queries: Queries,
     cost: np.ndarray,

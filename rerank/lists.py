@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from greentilt_core.frontier import FIRST_MEASURE, HIT, NDCG, SUM, Moments
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from greentilt_core.metrics import discounts, ideal_dcg
-from rerank import calibration, kernel
-from rerank.candidates import Candidates, Heldout
-from rerank.costs import item_costs
-from rerank.crossings import Grid, Tally, Truth
-from rerank.rule import Calibration, Rule
-from rerank.settings import BLENDS
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.evaluation.frontier import FIRST_MEASURE, HIT, NDCG, SUM, Moments
+from greentilt.evaluation.metrics import discounts, ideal_dcg
+from greentilt.rerank import calibration, kernel
+from greentilt.rerank.costs import item_costs
+from greentilt.rerank.crossings import Grid, Tally, Truth
+from greentilt.rerank.rule import Calibration, Rule
+from greentilt.rerank.settings import BLENDS
 
 # Sums are kept per block of user indices, so that shards cut between blocks add up to the same bits.
 BLOCK_USERS = 512
@@ -27,7 +27,7 @@ def rerank(rule: Rule, setting: float, candidates: Candidates, impacts: Impacts,
     items, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
     run = kernel.rerank
     if len(problem.items) * problem.k > INTERPRETED:
-        from rerank.compiled import rerank as run
+        from greentilt.rerank.compiled import rerank as run
     with np.errstate(over="ignore"):
         run(problem, grid.keeps[0], grid.prices[0], offsets, items, values)
     return Candidates(Ragged(offsets, items), values)
@@ -35,7 +35,7 @@ def rerank(rule: Rule, setting: float, candidates: Candidates, impacts: Impacts,
 
 def sweep(rule: Rule, settings: Sequence[float], heldout: Heldout, impacts: Impacts, k: int) -> Moments:
     """The sums behind NDCG@k, hit@k and the mean of each measure, at ascending settings."""
-    from rerank import compiled
+    from greentilt.rerank import compiled
 
     if (np.diff(settings) < 0).any():
         raise ValueError("The settings of a sweep must ascend.")

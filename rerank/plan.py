@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from greentilt_core import frontier
-from greentilt_core.indicators import Impacts
-from rerank.candidates import Heldout
-from rerank.fitting import fit
-from rerank.lists import sweep
-from rerank.rule import Rule
-from rerank.settings import BLENDS, Reranker, RerankSettings
+from greentilt.data.candidates import Heldout
+from greentilt.data.indicators import Impacts
+from greentilt.evaluation import frontier
+from greentilt.rerank.fitting import fit
+from greentilt.rerank.lists import sweep
+from greentilt.rerank.rule import Rule
+from greentilt.rerank.settings import BLENDS, Reranker, RerankSettings
 
 PILOT_QUERIES, PILOT_SETTINGS = 4096, 400
 # Strengths are searched as decades: of a price, or of a blend's odds setting / (1 - setting).

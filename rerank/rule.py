@@ -13,9 +13,9 @@ from typing import Self
 
 from pydantic import NonNegativeFloat
 
-from greentilt_core.errors import InputError
-from greentilt_core.settings import Settings
-from rerank.settings import BLENDS, Gamma, Reranker, RerankSettings, Scaling, Threshold
+from greentilt.errors import InputError
+from greentilt.rerank.settings import BLENDS, Gamma, Reranker, RerankSettings, Scaling, Threshold
+from greentilt.settings import Settings
 
 
 class Calibration(Settings):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 Reranker = Literal["linear", "utility", "folded", "cfars", "fhfrs"]
 Scaling = Literal["min-max", "log", "rank", "z-score"]

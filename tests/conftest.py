@@ -7,12 +7,16 @@ from hypothesis import settings
 
 from greentilt import Config, Study
 from greentilt.demo.shop import generate
-from jobs.placement.cluster import private_environment
-from jobs.placement.threads import share_the_machine
+from greentilt.jobs.placement.cluster import private_environment
+from greentilt.jobs.placement.threads import share_the_machine
+from greentilt.progress import show_progress
+
+pytest_plugins = [f"tests.fixtures.{file.stem}" for file in sorted((Path(__file__).parent / "fixtures").glob("*.py"))]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 share_the_machine()
+show_progress(always=True)  # pytest's own log handlers would otherwise take it off stderr
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, and so would its children
 
 

@@ -10,13 +10,12 @@ import pytest
 
 from greentilt import Config
 from greentilt.cli import main
+from greentilt.data.settings import DataSettings
+from greentilt.data.splits import prepare_log
 from greentilt.demo.shop import generate
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.splits import prepare_log
-from tests.backbones.planted import make_model
-from tests.backbones.test_checkpoint import checkpoint_of, ids_of
+from tests.fixtures.planted import checkpoint_of, ids_of, make_model
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BRIEFLY = "--train.epochs 2 --grace.checkpoints 1 --grace.steps 2 --tune.trials 2"
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt_core.backbones.features import path_levels
-from greentilt_core.backbones.names import is_sequential, recbole_names
-from greentilt_core.log import Log
+from greentilt.data.log import Log
+from greentilt.models.features import path_levels
+from greentilt.models.names import is_sequential, recbole_names
 
 
 def write_atomic_files(folder: Path, log: Log, catalog: pd.DataFrame) -> None:

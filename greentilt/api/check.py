@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from greentilt.checked import Checked, Column, Join, Split, TableFacts
-from greentilt_core.errors import InputError
-from greentilt_core.splits import prepare_log, split_sizes
-from greentilt_core.tables.formats import Source
-from greentilt_core.tables.read import Table, read_table, within_catalog
-from greentilt_core.tables.roles import roles_of
-from jobs.config import Config
+from greentilt.api.checked import Checked, Column, Join, Split, TableFacts
+from greentilt.config.tree import Config
+from greentilt.data.splits import prepare_log, split_sizes
+from greentilt.data.tables.formats import Source
+from greentilt.data.tables.read import Table, read_table, within_catalog
+from greentilt.data.tables.roles import roles_of
+from greentilt.errors import InputError
 
 # A table, its column, and the tables in which its ids are looked up.
 JOINS = (

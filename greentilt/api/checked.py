@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.tables.cells import Layout
+from greentilt.data.tables.cells import Layout
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 MOST_IGNORED = 20  # headers shown

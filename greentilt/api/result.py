@@ -8,14 +8,15 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location, parquet_bytes
-from jobs.folder import outputs
-from jobs.folder.store import FORMAT, Stage
-from jobs.folder.stored import StoredRun
-from jobs.folder.summary import Summary, read_summary, summarise
-from jobs.pipeline import Pipeline
-from jobs.results import Row
+from greentilt.errors import InputError
+from greentilt.evaluation.decision import Row
+from greentilt.pipeline.evaluate import Pipeline
+from greentilt.serving.finished_run import FinishedRun
+from greentilt.store import outputs
+from greentilt.store.cache import FORMAT
+from greentilt.store.locations import Location, parquet_bytes
+from greentilt.store.stage import Artifact
+from greentilt.store.summary import Summary, read_summary, summarise
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ class Result:
 
     @property
     def lists(self) -> pd.DataFrame:
-        return outputs.read_output(StoredRun(self.folder, self.summary).folder, outputs.LISTS)
+        return outputs.read_output(FinishedRun(self.folder, self.summary).folder, outputs.LISTS)
 
     @property
     def footprints(self) -> pd.DataFrame | None:
-        return StoredRun(self.folder, self.summary).footprints
+        return FinishedRun(self.folder, self.summary).footprints
 
     @property
     def trials(self) -> pd.DataFrame | None:
@@ -60,7 +61,7 @@ class Result:
         return render(self.summary, self.points, self.trials).encode()
 
 
-def publish_run(pipeline: Pipeline, tuning: Stage | None = None, estimators: Sequence[Row] = ()) -> Result:
+def publish_run(pipeline: Pipeline, tuning: Artifact | None = None, estimators: Sequence[Row] = ()) -> Result:
     from greentilt.report.page import render
     from greentilt.report.wording import cautions, decision_sentence
 
@@ -70,7 +71,10 @@ def publish_run(pipeline: Pipeline, tuning: Stage | None = None, estimators: Seq
     if pipeline.stored_footprints:
         copied[outputs.FOOTPRINTS] = pipeline.stored_footprints.folder / outputs.FOOTPRINTS
     for backbone, index in pipeline.indexes.items():
-        copied |= {f"{outputs.FAISS}/{backbone}/{name}": index.folder / name for name in index.manifest["files"]}
+        copied |= {
+            f"{outputs.FAISS}/{backbone}/{name}": index.folder / name
+            for name in ("items.faiss", "items.parquet", "users.parquet")
+        }
     files = {outputs.POINTS: parquet_bytes(points)} | _paper_tables(summary)
     if tuning:
         summary["tuning"] = tuning.facts | {"tensorboard": f"stages/{tuning.folder.name}/{tuning.facts['tensorboard']}"}

@@ -10,38 +10,38 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from greentilt.result import Result, combine, publish_run, publish_study
-from greentilt_core.errors import InputError
-from greentilt_core.indicators import KG
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from greentilt_core.tables import read, schemas
-from greentilt_core.tables.formats import Source
-from jobs.config import Config
-from jobs.config_files import TABLES
-from jobs.folder import outputs
-from jobs.folder.store import RunStore, replace_outputs
-from jobs.folder.stored import StoredRun
-from jobs.folder.summary import read_summary
-from jobs.pipeline import Pipeline
-from jobs.placement.tasks import Tasks
-from jobs.placement.threads import share_the_machine
-from jobs.results import Row
-from jobs.stages.catalog import Catalog
-from jobs.stages.checkpoints import exported
-from jobs.stages.footprints import catalog_footprints
-from jobs.stages.lists import rerank_table, serve_lists
-from jobs.stages.paper_figures import estimator_rows
-from jobs.studies import fill_stores
-from jobs.suitability import refuse_unmeasured
-from jobs.tune.space import checked_space
-from jobs.tune.stage import tune_stage
-from pcf.catalog import own_footprints, with_median
-from rerank.rule import Rule, check_setting
+from greentilt.api.result import Result, combine, publish_run, publish_study
+from greentilt.config.files import TABLES
+from greentilt.config.tree import Config
+from greentilt.data.catalog import Catalog
+from greentilt.data.footprints import own_footprints, with_median
+from greentilt.data.indicators import KG
+from greentilt.data.tables import read, schemas
+from greentilt.data.tables.formats import Source
+from greentilt.errors import InputError
+from greentilt.evaluation.decision import Row
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.jobs.placement.threads import share_the_machine
+from greentilt.jobs.stages.footprints import catalog_footprints
+from greentilt.jobs.stages.lists import rerank_table, serve_lists
+from greentilt.jobs.tune.space import checked_space
+from greentilt.jobs.tune.stage import tune_stage
+from greentilt.models.imported import exported
+from greentilt.pipeline.catalogs import fill_stores
+from greentilt.pipeline.evaluate import Pipeline
+from greentilt.pipeline.paper_figures import estimator_rows
+from greentilt.pipeline.suitability import refuse_unmeasured
+from greentilt.progress import logger, show_progress
+from greentilt.rerank.rule import Rule, check_setting
+from greentilt.serving.finished_run import FinishedRun
+from greentilt.store import outputs
+from greentilt.store.cache import StageCache, replace_outputs
+from greentilt.store.locations import Location
+from greentilt.store.summary import read_summary
 
 if TYPE_CHECKING:
-    from greentilt.check import Checked
-    from pcf.benchmark import BenchmarkResult
+    from greentilt.api.check import Checked
+    from greentilt.pcf.benchmark import BenchmarkResult
 
 Ids = Source | Collection[str]
 
@@ -56,6 +56,7 @@ class Study:
         self.config = config or Config()
         self._out = out
         share_the_machine()
+        show_progress()
 
     @cached_property
     def folder(self) -> Location:
@@ -114,7 +115,7 @@ class Study:
 
     def check(self, *tables: Source, **named: Source) -> "Checked":
         """How each table is understood. Name a table's role, as `items=...`, or let its columns tell."""
-        from greentilt.check import check
+        from greentilt.api.check import check
 
         def checked(config: Config) -> "Checked":
             configured = {name: path for name in TABLES if (path := getattr(config, name))}
@@ -126,21 +127,21 @@ class Study:
     def estimate(self, items: Source | None = None, reference: Source | None = None) -> pd.DataFrame:
         """A footprint for every item, in the table's order."""
         tables = _read(self.config, items=items, reference=reference)
-        store = RunStore(self.folder)
+        store = StageCache(self.folder)
         footprints, fallbacks = catalog_footprints(store, tables["items"], tables.get("reference"), self.config)
         for cause, count in fallbacks.items():
-            say(f"LLM replies not used ({cause}): {count:,}")
+            logger.info(f"LLM replies not used ({cause}): {count:,}")
         return footprints
 
     def benchmark(
         self, reference: Source | None = None, protocol: Literal["leave-one-out", "company-out"] = "leave-one-out"
     ) -> "BenchmarkResult":
         """Score the config's estimator on measured products, each hidden from it in turn."""
-        from jobs.stages.benchmark import benchmark
+        from greentilt.jobs.stages.benchmark import benchmark
 
         if protocol not in ("leave-one-out", "company-out"):
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
-        return benchmark(RunStore(self.folder), _reference(self.config, reference), protocol, self.config)
+        return benchmark(StageCache(self.folder), _reference(self.config, reference), protocol, self.config)
 
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
         """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
@@ -175,7 +176,7 @@ class Study:
 
         `interactions` are today's events, and `candidates` today's scores. Every scale stays that of the run.
         """
-        run, config = StoredRun(self.folder, read_summary(self.folder)), self.config
+        run, config = FinishedRun(self.folder, read_summary(self.folder)), self.config
         if k is None:
             k = config.rerank.k if "k" in config.rerank.model_fields_set else run.summary["k"]
         if k < 1:
@@ -205,7 +206,7 @@ class Study:
         self, ids: str, original: str | None = None, *, backbone: str | None = None, method: str | None = None
     ) -> bytes:
         """A model of the run in this study's folder as a RecBole checkpoint, numbered by the JSON file `ids`."""
-        policy = StoredRun(self.folder, read_summary(self.folder)).policy(backbone, method)
+        policy = FinishedRun(self.folder, read_summary(self.folder)).policy(backbone, method)
         return exported(policy.scorer, ids, original)
 
     def result(self) -> Result:
@@ -240,7 +241,7 @@ class Study:
         estimators = self._score_estimators(config, given["reference"])
         fill_stores(pipelines, config.cluster, self.folder)
         for name, pipeline in pipelines.items():
-            say(f"Catalog {name}")
+            logger.info(f"Catalog {name}")
             pipeline.run()
             runs[name] = publish_run(pipeline)
         return replace(publish_study(self.folder, runs, config.label, estimators), owner=self)
@@ -248,7 +249,7 @@ class Study:
     def _score_estimators(self, config: Config, reference: Source | None) -> list[Row]:
         if not config.tables.estimators:
             return []
-        return list(estimator_rows(RunStore(self.folder), _reference(config, reference), config))
+        return list(estimator_rows(StageCache(self.folder), _reference(config, reference), config))
 
     def _pipeline(self, config: Config, out: Location, **given: Source | None) -> Pipeline:
         if config.catalogs:
@@ -285,5 +286,5 @@ def _read(config: Config, **given: Source | None) -> dict[str, read.Table]:
         tables["interactions"] = read.within_catalog(tables["interactions"], tables["items"])
     for table in tables.values():
         for cause, count in table.counts.items():
-            say(f"{table.source}: {cause}: {count:,}")
+            logger.info(f"{table.source}: {cause}: {count:,}")
     return tables

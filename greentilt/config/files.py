@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from greentilt_core.errors import InputError
+from greentilt.errors import InputError
 
 Tree = dict[str, Any]
 

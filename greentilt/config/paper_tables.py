@@ -2,8 +2,8 @@
 
 from pydantic import PositiveInt
 
-from greentilt_core.settings import Settings
-from pcf.settings import EstimatorName
+from greentilt.pcf.settings import EstimatorName
+from greentilt.settings import Settings
 
 
 class TableSettings(Settings):

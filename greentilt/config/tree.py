@@ -6,22 +6,22 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from grace.settings import GraceSettings
-from greentilt_core.backbones.names import check_backbone
-from greentilt_core.backbones.settings import TrainSettings
-from greentilt_core.choice import ChoiceSettings
-from greentilt_core.data_settings import DataSettings, ReadSettings
-from greentilt_core.errors import InputError
-from greentilt_core.indicators import CARBON_ALONE, KG, Indicator, check_indicators
-from greentilt_core.settings import Settings
-from jobs.config_files import dotted, load_tree, overridden
-from jobs.placement.settings import ClusterSettings
-from jobs.table_settings import TableSettings
-from jobs.tune.settings import TuneSettings
-from pcf.settings import EstimateSettings
-from rerank.settings import Reranker, RerankSettings
+from greentilt.config.files import dotted, load_tree, overridden
+from greentilt.config.paper_tables import TableSettings
+from greentilt.data.indicators import CARBON_ALONE, KG, Indicator, check_indicators
+from greentilt.data.settings import DataSettings, ReadSettings
+from greentilt.errors import InputError
+from greentilt.evaluation.choice import ChoiceSettings
+from greentilt.grace.settings import GraceSettings
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.tune.settings import TuneSettings
+from greentilt.models.names import check_backbone
+from greentilt.models.settings import TrainSettings
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.rerank.settings import Reranker, RerankSettings
+from greentilt.settings import Settings
 
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
 
@@ -58,6 +58,8 @@ class Config(Settings):
 
     catalogs: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by name, the settings in which each differs
     variants: dict[str, dict[str, Any]] = Field(default_factory=dict)  # more methods to measure, each with its settings
+
+    options: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)  # by a part's name, its own settings
 
     read: ReadSettings = Field(default_factory=ReadSettings)
     data: DataSettings = Field(default_factory=DataSettings)

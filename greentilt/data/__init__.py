@@ -1,1 +1,1 @@
-"""Tables, ids and splits, metrics, backbones, training and top-K. Nothing here needs Ray."""
+"""Users' tables, the log and its splits, the catalog and its indicators."""

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from greentilt_core.log import Ragged
-from greentilt_core.pools import NO_ITEM, Pools
+from greentilt.data.log import Ragged
+from greentilt.data.pools import NO_ITEM, Pools
 
 
 @dataclass(frozen=True)

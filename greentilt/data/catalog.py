@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.indicators import KG, Impacts, Indicator
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import Table
-from greentilt_core.tables.schemas import INDICATOR
-from jobs.folder.store import Facts, RunStore, Stage
-from pcf.catalog import MEDIAN
+from greentilt.data.footprints import MEDIAN
+from greentilt.data.indicators import KG, Impacts, Indicator
+from greentilt.data.tables.read import Table
+from greentilt.data.tables.schemas import INDICATOR
+from greentilt.errors import InputError
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 CATALOG = "catalog.parquet"
 DESCRIPTION = ["item_id", "title", "category", "price"]
@@ -63,8 +64,8 @@ def _column(indicator: str) -> str:
     return INDICATOR + indicator
 
 
-def catalog_stage(store: RunStore, catalog: Catalog) -> Stage:
-    def build(folder: Location) -> Facts:
+def catalog_stage(store: StageCache, catalog: Catalog) -> Artifact:
+    def build(folder: Location) -> dict:
         (folder / CATALOG).write_frame(catalog.items)
         return {}
 

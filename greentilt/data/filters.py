@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.errors import InputError
-from greentilt_core.log import Ragged
-from greentilt_core.sorting import stable_order
+from greentilt.data.log import Ragged
+from greentilt.data.settings import DataSettings
+from greentilt.data.sorting import stable_order
+from greentilt.errors import InputError
 
 
 def filter_events(

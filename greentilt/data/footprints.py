@@ -3,15 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.indicators import typical
-from greentilt_core.intervals import ASSUMED_SHARING
-from pcf.footprints import KG_COLUMNS
+from greentilt.data.indicators import typical
+from greentilt.data.intervals import ASSUMED_SHARING
 
 OWN, MEDIAN = "own", "catalog median"
+KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
 COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title", *ASSUMED_SHARING]
-PRODUCT_COLUMNS = ["title", "category", "brand", "detail", "price", "weight_kg"]
-HIDING_FOLDS, NO_FOLD = 5, -1
-FEWEST_HIDDEN = 30  # titles
 
 
 def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
@@ -28,39 +25,6 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
         estimated = whole & ~items["source"].str.lower().isin([OWN, "measured", ""])
         table.loc[estimated] = _with_sharing(items).loc[estimated, COLUMNS]
     return table
-
-
-def needs_estimate(items: pd.DataFrame) -> pd.Series:
-    """Items without a footprint, but with words to estimate one from."""
-    return items["kg_co2e"].isna() & ((items["title"] != "") | (items["category"] != ""))
-
-
-def _teaches(items: pd.DataFrame) -> pd.Series:
-    return (own_footprints(items)["source"] == OWN) & (items["kg_co2e"] > 0) & (items["title"] != "")
-
-
-def measured_products(items: pd.DataFrame, reference: pd.DataFrame | None) -> pd.DataFrame | None:
-    """What estimators may learn from: the reference, and the items with a footprint of their own."""
-    parts = [items[_teaches(items)].assign(own=True)]
-    if reference is not None:
-        parts.insert(0, reference.assign(own=False))
-    products = pd.concat(parts, ignore_index=True)[[*PRODUCT_COLUMNS, "kg_co2e", "own"]]
-    return products if len(products) else None
-
-
-def hiding_folds(items: pd.DataFrame) -> np.ndarray:
-    """The fold in which a back-test hides each measured item, or `NO_FOLD`. Equal titles are hidden together."""
-    titles, distinct = items["title"].str.lower().where(_teaches(items)).factorize(sort=True)
-    if len(distinct) < FEWEST_HIDDEN:
-        return np.full(len(items), NO_FOLD)
-    return np.where(titles < 0, NO_FOLD, np.random.default_rng(0).permutation(len(distinct))[titles] % HIDING_FOLDS)
-
-
-def with_estimates(footprints: pd.DataFrame, rows: np.ndarray, estimates: pd.DataFrame) -> pd.DataFrame:
-    """`estimates` holds one row for each that `rows` marks."""
-    filled = footprints.copy()
-    filled.loc[rows, estimates.columns] = estimates.set_axis(footprints.index[rows])
-    return filled
 
 
 def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) -> pd.DataFrame:
@@ -81,6 +45,11 @@ def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) ->
     }
     table.loc[table["kg_co2e"].isna(), list(filling)] = list(filling.values())
     return table.fillna({"title": ""})
+
+
+def format_kg(kg: float) -> str:
+    """Three significant digits, without an exponent."""
+    return np.format_float_positional(kg, precision=3, fractional=False, trim="-") + " kg"
 
 
 def _with_sharing(table: pd.DataFrame) -> pd.DataFrame:

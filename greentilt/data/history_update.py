@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Ragged
-from greentilt_core.progress import say
-from greentilt_core.tables.read import Table
-from jobs.folder.log import StoredLog
+from greentilt.data.log import Log, Ragged
+from greentilt.data.settings import DataSettings
+from greentilt.data.stored_log import StoredLog
+from greentilt.data.tables.read import Table
+from greentilt.errors import InputError
+from greentilt.progress import logger
 
 
 def grown_log(stored: StoredLog, interactions: Table, settings: DataSettings) -> StoredLog:
@@ -29,7 +29,7 @@ def grown_log(stored: StoredLog, interactions: Table, settings: DataSettings) ->
             "Both must spell their ids alike."
         )
     if not met.all():
-        say(f"Events left out, because the run has never met their item: {(~met).sum():,}")
+        logger.info(f"Events left out, because the run has never met their item: {(~met).sum():,}")
     counts = met.copy()
     if settings.min_rating is not None:
         if "rating" not in events:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, model_validator
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
-KG, GREEN_INDEX, BURDEN = "kg_co2e", "green_index", "burden"
+KG, GREEN_INDEX, COMBINED_SCORE = "kg_co2e", "green_index", "burden"
 
 
 class Indicator(Settings):
@@ -85,8 +85,8 @@ class Impacts:
         greenness /= sum(weights.values())
         objective = next(iter(weights))
         if len(weights) > 1 or indicators[objective].better == "higher" or values[objective].min() < 0:
-            objective = BURDEN
-            values |= {GREEN_INDEX: greenness, BURDEN: np.maximum(1 - greenness, 0)}
+            objective = COMBINED_SCORE
+            values |= {GREEN_INDEX: greenness, COMBINED_SCORE: np.maximum(1 - greenness, 0)}
         return cls(
             {name: column[rows] for name, column in values.items()},
             objective,

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 TableName = Literal["interactions", "items", "reference", "candidates", "heldout", "users", "allowed"]
 Moment = float | datetime.datetime

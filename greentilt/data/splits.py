@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from greentilt_core.data_settings import DataSettings, Moment
-from greentilt_core.errors import InputError
-from greentilt_core.filters import filter_events
-from greentilt_core.log import Log, Ragged
-from greentilt_core.sorting import stable_order
-from greentilt_core.tables.times import dated_if_unix
+from greentilt.data.filters import filter_events
+from greentilt.data.log import Log, Ragged
+from greentilt.data.settings import DataSettings, Moment
+from greentilt.data.sorting import stable_order
+from greentilt.data.tables.times import dated_if_unix
+from greentilt.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from greentilt_core.log import Log, Ragged
-from greentilt_core.storage import Location
+from greentilt.data.log import Log, Ragged
+from greentilt.data.settings import DataSettings
+from greentilt.data.splits import prepare, split_sizes
+from greentilt.store.locations import Location
+from greentilt.store.stage import Stage
 
 ARRAYS = "offsets", "items", "train_end", "validation_end"
 
@@ -17,6 +20,35 @@ class StoredLog:
     log: Log
     user_ids: pd.Index  # the log's users, then those whom the filters removed
     filtered: Ragged  # per user, and a last row for strangers: items met only in events that were filtered out
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """What a run's data holds, whether that is a log or the user's own scores."""
+
+    users: int
+    items: int
+    events: dict[str, int]  # by split
+    dropped: dict[str, int]  # events, by cause
+
+
+@dataclass(frozen=True)
+class PrepareLog(Stage[DataFacts]):
+    """Filter and split the interactions."""
+
+    label = "log"
+
+    interactions: pd.DataFrame
+    data: DataSettings
+
+    def build(self, folder: Location) -> DataFacts:
+        prepared = prepare(self.interactions, self.data)
+        log, filtered = prepared.log, prepared.filtered
+        write_ids(folder, prepared.user_ids, log.item_ids)
+        arrays = {name: getattr(log, name) for name in ARRAYS}
+        arrays |= {"filtered_offsets": filtered.offsets, "filtered_items": filtered.items}
+        (folder / "log.safetensors").write_arrays(arrays)
+        return DataFacts(log.n_users, log.n_items, split_sizes(log), prepared.dropped)
 
 
 def write_ids(folder: Location, user_ids: pd.Index | np.ndarray, item_ids: pd.Index | np.ndarray) -> None:

@@ -7,8 +7,8 @@ shelves. So a backbone should beat popularity, and re-ranking should shed much c
 import numpy as np
 import pandas as pd
 
-from greentilt_core.storage import Location
-from jobs.folder.store import replace_outputs
+from greentilt.store.cache import replace_outputs
+from greentilt.store.locations import Location
 
 # Category: (light version, its kg CO2e, heavy version, its kg CO2e).
 SHELVES = {

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.indicators import KG
-from greentilt_core.tables.read import Table
-from jobs.config import Config
-from jobs.folder.store import Facts, RunStore
-from jobs.stages.footprints import estimated_with_hidden, hides_folds
-from pcf import catalog
-from rerank.uncertainty import change_interval
+from greentilt.config.tree import Config
+from greentilt.data.footprints import OWN, with_median
+from greentilt.data.indicators import KG
+from greentilt.data.tables.read import Table
+from greentilt.evaluation.uncertainty import change_interval
+from greentilt.jobs.stages.footprints import estimated_with_hidden, hides_folds
+from greentilt.pcf import catalog
+from greentilt.store.cache import StageCache
 
 WORTH_TESTING = 0.05  # the share of items to be estimated, below which a back-test is not made unasked
 
@@ -23,7 +24,7 @@ def wants_back_test(items: Table, config: Config) -> bool:
     return hides_folds(config) and catalog.needs_estimate(items.frame).mean() >= WORTH_TESTING
 
 
-def hidden_footprints(store: RunStore, items: Table, reference: Table | None, config: Config) -> pd.DataFrame | None:
+def hidden_footprints(store: StageCache, items: Table, reference: Table | None, config: Config) -> pd.DataFrame | None:
     """The catalog's footprints, with measured ones replaced by estimates that never saw them; None for too few.
 
     `calibrated` hides them all, a fold at a time, and has done so already in `catalog_footprints(back_test=True)`.
@@ -31,20 +32,20 @@ def hidden_footprints(store: RunStore, items: Table, reference: Table | None, co
     folds = catalog.hiding_folds(items.frame)
     if (folds == catalog.NO_FOLD).all():
         return None
-    return catalog.with_median(estimated_with_hidden(store, items, reference, folds, config))
+    return with_median(estimated_with_hidden(store, items, reference, folds, config))
 
 
 def back_test(
     before: np.ndarray, after: np.ndarray, hidden: pd.DataFrame, truth: pd.DataFrame, sampling_error: float, seed: int
-) -> Facts:
+) -> dict:
     """The claimed and the true change in the mean kg of a shown item, among the items that were hidden.
 
     The exposures come from re-ranking on `hidden`, and both tables are in their order. Only the hidden items have a
     truth, so both changes leave the others out. They are None if either side shows no hidden item.
     """
-    known = (truth["source"] == catalog.OWN).to_numpy() & (hidden["source"] != catalog.OWN).to_numpy()
+    known = (truth["source"] == OWN).to_numpy() & (hidden["source"] != OWN).to_numpy()
     share = float(before @ known / (before.sum() or 1))
-    facts: Facts = {"hidden": int(known.sum()), "measured_share": share}
+    facts: dict = {"hidden": int(known.sum()), "measured_share": share}
     if not (share and after @ known):
         return facts | dict.fromkeys(("claimed", "low", "high", "true"))
     before, after = (side * known / (side @ known) for side in (before, after))

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from greentilt_core.indicators import KG, change_column
-from greentilt_core.settings import Settings
+from greentilt.data.indicators import KG, change_column
+from greentilt.settings import Settings
 
 
 class ChoiceSettings(Settings):

@@ -6,17 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.choice import ChoiceSettings, clearly_greener, goal_met
-from greentilt_core.indicators import change_column
-from greentilt_core.intervals import Z_95
-from greentilt_core.storage import finite_or_none
-from jobs.folder.store import Stage
-from jobs.serving.policy import Policy
-from jobs.stages.candidates import Ranked
-from rerank.rule import Rule
-
-POPULAR, OWN_SCORES = "popular", "own"  # as backbones
-UNTOUCHED, CONTROL = "none", "control"  # as methods; the control is GRACE with alpha 0
+from greentilt.data.indicators import change_column
+from greentilt.data.intervals import Z_95
+from greentilt.evaluation.choice import ChoiceSettings, clearly_greener, goal_met
+from greentilt.jobs.stages.candidates import StoredCandidates
+from greentilt.rerank.rule import Rule
+from greentilt.serving.policy import Policy
+from greentilt.store.locations import finite_or_none
+from greentilt.store.row_names import BASELINE
+from greentilt.store.stage import Artifact
 
 Row = dict[str, Any]
 
@@ -26,10 +24,10 @@ class Curve:
     method: str  # or the name of a variant
     points: pd.DataFrame
     setting: float | None  # the chosen one
-    ranked: Ranked  # the candidates that its lists are made from
+    ranked: StoredCandidates  # the candidates that its lists are made from
     rule: Rule | None = None
     choice: ChoiceSettings | None = None
-    saving: Stage | None = None
+    saving: Artifact | None = None
 
     @property
     def policy(self) -> Policy:
@@ -51,7 +49,7 @@ class Curve:
 class Evaluation:
     """One backbone under every method."""
 
-    untouched: Ranked
+    untouched: StoredCandidates
     curves: list[Curve]
     preferred: Curve  # the best on validation of those that may ship
     measures: tuple[str, ...]
@@ -73,8 +71,8 @@ class Evaluation:
 
     def results(self) -> list[Row]:
         """The untouched backbone, and each method at its chosen setting."""
-        untouched = Curve(UNTOUCHED, self.curves[0].points, None, self.untouched)
-        return [self.result(curve) for curve in (untouched, *(c for c in self.curves if c.method != UNTOUCHED))]
+        untouched = Curve(BASELINE, self.curves[0].points, None, self.untouched)
+        return [self.result(curve) for curve in (untouched, *(c for c in self.curves if c.method != BASELINE))]
 
     def result(self, curve: Curve) -> Row:
         """On test, with 95% intervals."""

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt_core import frontier
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from greentilt_core.metrics import user_totals
-from greentilt_core.pools import NO_ITEM
-from rerank.uncertainty import exposure
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.data.pools import NO_ITEM
+from greentilt.evaluation import frontier
+from greentilt.evaluation.metrics import user_totals
+from greentilt.evaluation.uncertainty import exposure
 
 
 @dataclass(frozen=True)

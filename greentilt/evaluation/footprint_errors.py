@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from greentilt_core.intervals import ASSUMED_SHARING, Z_80
+from greentilt.data.intervals import ASSUMED_SHARING, Z_80
 
 WIDEST = 1e6  # keeps an interval that starts at 0 finite in log scale
 MAX_CONTRAST = 3.0  # in deviations of the estimates
 
 
 @dataclass(frozen=True)
-class Doubt:
+class FootprintErrorModel:
     """An item's log kg is off by `own * z[item] + typed * z[type] + common @ z`, for independent standard normals z.
 
     The two common errors are in the level of all estimates, and in their contrast: heavy items may be less or more

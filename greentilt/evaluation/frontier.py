@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from greentilt_core.indicators import KG, change_column
+from greentilt.data.indicators import KG, change_column
 
 NDCG, HIT, FIRST_MEASURE = range(3)  # the metrics: then the mean of each measure over a list
 # A user's total x of a metric, summed over users as x, x * x, x * (x at the first setting) and x * queries.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rerank.doubt import Doubt
+from greentilt.evaluation.footprint_errors import FootprintErrorModel
 
 NEGLIGIBLE = 1e-9  # of the variance
 
@@ -16,7 +16,7 @@ def worth_measuring(before: np.ndarray, after: np.ndarray, footprints: pd.DataFr
     A measurement removes the item's error, and is a reading of its type's with the item's own part as noise. What
     it adds to the knowledge of the whole catalog is not counted.
     """
-    doubt = Doubt.of(footprints)
+    doubt = FootprintErrorModel.of(footprints)
     if not before @ doubt.kg > 0:
         return footprints[:0].assign(narrowing=np.empty(0))
     leverage = doubt.leverage(before, after)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from greentilt_core.log import Ragged
-from greentilt_core.pools import NO_ITEM
+from greentilt.data.log import Ragged
+from greentilt.data.pools import NO_ITEM
 
 
 def discounts(k: int) -> np.ndarray:

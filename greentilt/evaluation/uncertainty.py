@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from greentilt_core.log import Ragged
-from rerank.doubt import Doubt
+from greentilt.data.log import Ragged
+from greentilt.evaluation.footprint_errors import FootprintErrorModel
 
 DRAWS = 2000
 DRAWN_ITEMS = 1000  # the most doubtful; the others are pooled, so that a draw's cost does not grow with the catalog
@@ -25,7 +25,7 @@ def change_interval(
     Each draw gives every item a log-normal footprint with its mean and its 80% interval's width. One draw holds
     for all users, so these errors do not average away as the users' sampling error does.
     """
-    doubt = Doubt.of(footprints)
+    doubt = FootprintErrorModel.of(footprints)
     totals = _draw_totals(np.array([before, after]) * doubt.kg, doubt, np.random.default_rng(seed))
     # Evenly spaced quantiles, so that measured footprints give the plain normal interval.
     noise = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
@@ -34,7 +34,7 @@ def change_interval(
     return max(float(low), -1.0), float(high)
 
 
-def _draw_totals(kg: np.ndarray, doubt: Doubt, random: np.random.Generator) -> np.ndarray:
+def _draw_totals(kg: np.ndarray, doubt: FootprintErrorModel, random: np.random.Generator) -> np.ndarray:
     """(draws, 2) sums of `kg` (2, items), the expected kg shown before and after.
 
     The pooled items of a type move together, by their mean response to each shared error. Their own errors are

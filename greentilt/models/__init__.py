@@ -1,1 +1,1 @@
-"""The recommenders. Nothing is imported here, so that `settings` loads without torch."""
+"""Backbones, their training, and the top items that they rank."""

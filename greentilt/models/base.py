@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Queries, Ragged
+from greentilt.data.log import Log, Queries, Ragged
+from greentilt.errors import InputError
+from greentilt.models.batches import Batch
+from greentilt.models.settings import Schedule
 
 Weights = dict[str, Tensor]
 
 
-class Backbone(nn.Module, ABC):
+class Recommender(nn.Module, ABC):
     """A recommender over one log's users and items.
 
     `net` owns the parameters. For a RecBole model it is RecBole's own class, whose tables keep row 0

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from greentilt_core.log import Log, Ragged
+from greentilt.data.log import Log, Ragged
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from greentilt_core import frontier
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.backbones.workers import rank_and_count, sum_over_workers
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Log, Part
-from greentilt_core.metrics import user_totals
-from greentilt_core.serving import Known, best_items
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Log, Part
+from greentilt.evaluation import frontier
+from greentilt.evaluation.metrics import user_totals
+from greentilt.models.base import Recommender
+from greentilt.models.names import is_sequential
+from greentilt.models.trained_ids import TrainedIds, best_items
+from greentilt.models.workers import rank_and_count, sum_over_workers
 
 
-class Judge:
+class ModelEvaluator:
     """In a torch process group, every worker makes the same calls, ranks its share of users and gets the same rows."""
 
     def __init__(
-        self, original: Backbone, known: Known, log: Log, part: Part, impacts: Impacts, k: int, mask_seen: bool
+        self, original: Recommender, known: TrainedIds, log: Log, part: Part, impacts: Impacts, k: int, mask_seen: bool
     ) -> None:
         rank, workers = rank_and_count()
         queries = log.heldout(part, is_sequential(original.name))
@@ -32,11 +32,11 @@ class Judge:
         """The original model's row of points, with setting 0."""
         return self._row(self._original, 0.0)
 
-    def point(self, model: Backbone, setting: float) -> pd.DataFrame:
+    def point(self, model: Recommender, setting: float) -> pd.DataFrame:
         """One row of points. Only all the rows together tell which are on the frontier: see `frontier.with_pareto`."""
         return self._row(self._totals(model), setting)
 
-    def _totals(self, model: Backbone) -> np.ndarray:
+    def _totals(self, model: Recommender) -> np.ndarray:
         lists = best_items(model, self._known, self._log, self._queries, self._k, self._mask_seen).items
         return user_totals(lists, self._queries.targets, self._queries.users, self._impacts.measures.values(), self._k)
 

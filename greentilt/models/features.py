@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from greentilt_core.backbones.recbole_models import Feature
-from greentilt_core.log import Ragged
+from greentilt.data.log import Ragged
+from greentilt.models.recbole_models import Feature
 
 _MOST_LEVELS = 8
 _BINS = 20

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from greentilt_core.backbones.settings import TrainSettings, resolve
-from greentilt_core.log import Log
-from greentilt_core.serving import Known
-from greentilt_core.storage import Location
-from jobs.folder.log import load_log
+from greentilt.data.log import Log
+from greentilt.data.stored_log import load_log
+from greentilt.models.settings import TrainSettings, resolve
+from greentilt.models.trained_ids import TrainedIds
+from greentilt.store.locations import Location
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from greentilt_core.backbones.base import Backbone
+    from greentilt.models.base import Recommender
 
 VALIDATED = "model.safetensors"  # trained on the training split; every figure is measured with it
 REFITTED = "refit.safetensors"  # trained on all events, for the lists
@@ -43,19 +43,19 @@ def read_description(folder: Location) -> tuple[str, TrainSettings, int]:
     return description["backbone"], TrainSettings(**description["train"]), description["seed"]
 
 
-def untrained_model(folder: Location, log: Log) -> "Backbone":
-    from greentilt_core.backbones.registry import build_backbone
+def untrained_model(folder: Location, log: Log) -> "Recommender":
+    from greentilt.models.build import build_backbone
 
     name, settings, seed = read_description(folder)
     return build_backbone(name, settings, log, (folder / "items.parquet").read_frame(), seed)
 
 
-def read_known(folder: Location, trained_on: Log) -> Known:
-    known = Known.of(read_description(folder)[0], trained_on)
+def read_known(folder: Location, trained_on: Log) -> TrainedIds:
+    known = TrainedIds.of(read_description(folder)[0], trained_on)
     if not (folder / KNOWN).is_file():
         return known
     imported = (folder / KNOWN).read_arrays()
-    return Known(known.users & imported["users"], imported["items"])
+    return TrainedIds(known.users & imported["users"], imported["items"])
 
 
 def read_tensors(file: Location) -> dict[str, "Tensor"]:
@@ -70,7 +70,7 @@ def write_tensors(file: Location, tensors: dict[str, "Tensor"]) -> None:
     file.write_bytes(safetensors.torch.save(tensors))
 
 
-def trained_model(weights: Location, trained_on: Log, device: str) -> "Backbone":
+def trained_model(weights: Location, trained_on: Log, device: str) -> "Recommender":
     """A model of the caller's own, which it may change."""
     model = untrained_model(weights.parent, trained_on)
     model.load_weights(read_tensors(weights))
@@ -78,7 +78,7 @@ def trained_model(weights: Location, trained_on: Log, device: str) -> "Backbone"
 
 
 @lru_cache(maxsize=1)  # a worker serves many shards of one model
-def load_model(weights: Location, log_folder: Location) -> tuple["Backbone", Log]:
+def load_model(weights: Location, log_folder: Location) -> tuple["Recommender", Log]:
     """The model, and the log as it was trained on it."""
     import torch
 

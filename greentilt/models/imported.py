@@ -4,13 +4,14 @@ import hashlib
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
-from jobs.config import CheckpointSettings
-from jobs.folder import models
-from jobs.folder.log import load_log
-from jobs.folder.store import Facts, RunStore, Stage
-from jobs.serving.scorers import Scorer
+from greentilt.config.tree import CheckpointSettings
+from greentilt.data.stored_log import load_log
+from greentilt.errors import InputError
+from greentilt.models import folder as models
+from greentilt.serving.scorers import Scorer
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 
 def _read(path: str) -> bytes:
@@ -20,12 +21,12 @@ def _read(path: str) -> bytes:
     return file.read_bytes()
 
 
-def imported_stage(store: RunStore, log_stage: Stage, settings: CheckpointSettings) -> Stage:
+def imported_stage(store: StageCache, log_stage: Artifact, settings: CheckpointSettings) -> Artifact:
     """A model folder like a trained one, which also says whom and what the checkpoint has never met."""
     checkpoint, ids = _read(settings.file), _read(settings.ids)
 
-    def build(folder: Location) -> Facts:
-        from greentilt_core.backbones.recbole_checkpoint import import_checkpoint, read_ids
+    def build(folder: Location) -> dict:
+        from greentilt.models.recbole_checkpoint import import_checkpoint, read_ids
 
         log = load_log(log_stage.folder).log
         try:
@@ -46,7 +47,7 @@ def exported(scorer: Scorer, ids: str, original: str | None) -> bytes:
     """The validated model as a .pth file, numbered by `ids`."""
     if scorer.model is None:
         raise InputError(f"{scorer.name!r} has no weights to export. Name a trained backbone with --backbone.")
-    from greentilt_core.backbones.recbole_checkpoint import export_checkpoint, read_ids
+    from greentilt.models.recbole_checkpoint import export_checkpoint, read_ids
 
     numbering = read_ids(_read(ids))
     model, log = models.load_model(scorer.model / models.VALIDATED, scorer.folder)

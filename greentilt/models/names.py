@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from greentilt_core.errors import InputError, did_you_mean
+from greentilt.errors import InputError, did_you_mean
 
 BACKBONES = ("bpr", "neumf", "lightgcn", "sasrec", "fdsa", "fearec", "grape", "popular")
 

@@ -3,9 +3,9 @@
 import numba
 import numpy as np
 
-from greentilt_core.backbones.selection import seen_spans
-from greentilt_core.log import Log, Queries
-from greentilt_core.pools import NO_ITEM, Pools
+from greentilt.data.log import Log, Queries
+from greentilt.data.pools import NO_ITEM, Pools
+from greentilt.models.selection import seen_spans
 
 
 def popular_pools(

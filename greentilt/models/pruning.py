@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_from_keys
-from greentilt_core.pools import NO_ITEM
+from greentilt.data.pools import NO_ITEM
+from greentilt.models.base import Recommender
+from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys
 
 _PAIRS_AT_ONCE = 1024
 
@@ -27,7 +27,7 @@ def alike_order(points: Tensor, group: int) -> np.ndarray:
 
 
 def contending_scores(
-    model: Backbone,
+    model: Recommender,
     states: Tensor,
     items: Tensor,
     bounds: np.ndarray,
@@ -56,7 +56,9 @@ def contending_scores(
     return scores
 
 
-def _pair_scores(model: Backbone, states: Tensor, items: Tensor, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _pair_scores(
+    model: Recommender, states: Tensor, items: Tensor, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
     """In blocks of one shape, so that a pair's rounding does not depend on the others."""
     if not len(rows):
         return np.empty(0, np.float32)

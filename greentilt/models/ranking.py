@@ -3,19 +3,19 @@
 import numpy as np
 import torch
 
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.neumf import NeuMF
-from greentilt_core.backbones.pruning import alike_order, contending_scores
-from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_from_keys, seen_spans
-from greentilt_core.errors import JobError
-from greentilt_core.log import Log, Queries
-from greentilt_core.pools import Pools
+from greentilt.data.log import Log, Queries
+from greentilt.data.pools import Pools
+from greentilt.errors import JobError
+from greentilt.models.backbones.neumf import NeuMF
+from greentilt.models.base import Recommender
+from greentilt.models.pruning import alike_order, contending_scores
+from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys, seen_spans
 
 _QUERIES_AT_ONCE = 1 << 16  # bounds the memory of the queries' states
 
 
 def top_k(
-    model: Backbone,
+    model: Recommender,
     log: Log,
     queries: Queries,
     pool: int,
@@ -41,7 +41,7 @@ def top_k(
 
 
 def _rank(
-    model: Backbone, log: Log, queries: Queries, mask_seen: bool, allowed: np.ndarray | None, keys: np.ndarray
+    model: Recommender, log: Log, queries: Queries, mask_seen: bool, allowed: np.ndarray | None, keys: np.ndarray
 ) -> None:
     states, items = model.factors(log, queries)
     if not (states.sum().isfinite() and items.sum().isfinite()):

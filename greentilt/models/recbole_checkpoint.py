@@ -13,17 +13,17 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from greentilt_core.backbones.adapter import Adapter
-from greentilt_core.backbones.base import Backbone, Weights
-from greentilt_core.backbones.fdsa import FDSA, FEATURES, feature_weights
-from greentilt_core.backbones.lightgcn import LightGCN
-from greentilt_core.backbones.names import BACKBONES, check_backbone, recbole_names
-from greentilt_core.backbones.recbole_models import ITEM, USER, Feature, hyperparameter_names, hyperparameters
-from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import TrainSettings
-from greentilt_core.backbones.torch_archive import TorchArchive
-from greentilt_core.errors import InputError, did_you_mean
-from greentilt_core.log import Log
+from greentilt.data.log import Log
+from greentilt.errors import InputError, did_you_mean
+from greentilt.models.backbones.adapter import Adapter
+from greentilt.models.backbones.fdsa import FDSA, FEATURES, feature_weights
+from greentilt.models.backbones.lightgcn import LightGCN
+from greentilt.models.base import Recommender, Weights
+from greentilt.models.build import build_backbone
+from greentilt.models.names import BACKBONES, check_backbone, recbole_names
+from greentilt.models.recbole_models import ITEM, USER, Feature, hyperparameter_names, hyperparameters
+from greentilt.models.settings import TrainSettings
+from greentilt.models.torch_archive import TorchArchive
 
 Ids = dict[str, list[str]]
 
@@ -73,7 +73,7 @@ def import_checkpoint(data: bytes, ids: Ids, log: Log) -> Imported:
     return Imported(name, settings, model.weights(), known[USER], known[ITEM])
 
 
-def export_checkpoint(model: Backbone, log: Log, ids: Ids, original: bytes | None = None) -> bytes:
+def export_checkpoint(model: Recommender, log: Log, ids: Ids, original: bytes | None = None) -> bytes:
     """A .pth file for a RecBole dataset with these `ids`.
 
     Given the `original` that was imported, the result is that file with the model's weights written in,
@@ -161,7 +161,7 @@ def _stored_features(archive: TorchArchive) -> list[Feature]:
     return [Feature(archive.tensor(columns[field]), count) for field, count in zip(fields, counts, strict=True)]
 
 
-def _tables(model: Backbone, log: Log, weights: Weights) -> dict[str, str]:
+def _tables(model: Recommender, log: Log, weights: Weights) -> dict[str, str]:
     """The weights with a row per user or per item, and which of the two."""
     sizes = {USER: log.n_users + 1, ITEM: log.n_items + 1}
     tables = {name: ITEM for name in weights if name.startswith(FEATURES) and name.endswith(".tokens")}
@@ -211,7 +211,7 @@ def _write_rows(theirs: Tensor, rows: np.ndarray, ours: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _caches(model: Backbone, log: Log) -> dict[str, tuple[str, Tensor]]:
+def _caches(model: Recommender, log: Log) -> dict[str, tuple[str, Tensor]]:
     """RecBole saves a graph model's propagated embeddings too, and would score from the stale ones."""
     if isinstance(model, LightGCN):
         users, items = model.tables()

@@ -15,10 +15,10 @@ import scipy.sparse
 import torch
 import yaml
 
-from greentilt_core.backbones.names import recbole_folder, recbole_names, recbole_source
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.errors import InputError, did_you_mean
-from greentilt_core.log import Log
+from greentilt.data.log import Log
+from greentilt.errors import InputError, did_you_mean
+from greentilt.models.names import recbole_folder, recbole_names, recbole_source
+from greentilt.models.settings import Schedule
 
 USER, ITEM, HISTORY, LENGTH, LABEL = "user_id", "item_id", "item_id_list", "item_length", "label"
 NEGATIVE = "neg_item_id"

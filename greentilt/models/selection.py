@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from greentilt_core.log import Log, Queries
-from greentilt_core.pools import NO_ITEM, Pools
+from greentilt.data.log import Log, Queries
+from greentilt.data.pools import NO_ITEM, Pools
 
 _EMPTY = np.iinfo(np.int64).min
 _LOW_WORD = 0xFFFFFFFF

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.batches import Batch, causal_examples, shuffled
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.backbones.softmax import CandidateSampler, cross_entropy, has_bfloat16
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Queries, Ragged
+from greentilt.data.log import Log, Queries, Ragged
+from greentilt.errors import InputError
+from greentilt.models.base import Recommender
+from greentilt.models.batches import Batch, causal_examples, shuffled
+from greentilt.models.settings import Schedule
+from greentilt.models.softmax import CandidateSampler, cross_entropy, has_bfloat16
 
 
 def token_spans(log: Log, starts: np.ndarray, ends: np.ndarray) -> Ragged:
@@ -27,7 +27,7 @@ def recent_tokens(log: Log, queries: Queries, window: int) -> Ragged:
     return token_spans(log, np.maximum(log.offsets[queries.users], ends - window), ends)
 
 
-class Sequential(Backbone):
+class Sequential(Recommender):
     """Scores an item by the product of its vector and the state of the history."""
 
     tokens_per_block = 1024  # when ranking

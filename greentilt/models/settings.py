@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 
 class TrainSettings(Settings):

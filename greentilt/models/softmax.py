@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greentilt_core.log import Ragged
+from greentilt.data.log import Ragged
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}  # on a CPU, what stays in cache
 _FEWEST_ROWS = 32  # below this a matrix product waits on memory

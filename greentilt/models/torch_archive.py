@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from greentilt_core.errors import InputError
+from greentilt.errors import InputError
 
 _DTYPES = {
     "torch.FloatStorage": torch.float32,

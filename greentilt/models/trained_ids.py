@@ -5,31 +5,31 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from greentilt_core.backbones.names import BACKBONES, is_sequential
-from greentilt_core.log import Log, Queries
-from greentilt_core.pools import Pools
+from greentilt.data.log import Log, Queries
+from greentilt.data.pools import Pools
+from greentilt.models.names import BACKBONES, is_sequential
 
 if TYPE_CHECKING:
-    from greentilt_core.backbones.base import Backbone
+    from greentilt.models.base import Recommender
 
 
 @dataclass(frozen=True)
-class Known:
+class TrainedIds:
     """Whom and what a model was trained on, as a bool per user and per item. It ranks only these."""
 
     users: np.ndarray
     items: np.ndarray
 
     @staticmethod
-    def of(backbone: str, trained_on: Log) -> "Known":
+    def of(backbone: str, trained_on: Log) -> "TrainedIds":
         """A model that reads no history knows a user only through their training events."""
         users = is_sequential(backbone) | (trained_on.train_end > trained_on.offsets[:-1])
-        return Known(users, np.ones(trained_on.n_items, bool))
+        return TrainedIds(users, np.ones(trained_on.n_items, bool))
 
-    def with_newcomers(self, backbone: str, n_users: int) -> "Known":
+    def with_newcomers(self, backbone: str, n_users: int) -> "TrainedIds":
         """For a log with more users. Some of RecBole's sequential models have a vector per user; ours have none."""
         by_history = backbone in BACKBONES and is_sequential(backbone)
-        return Known(np.pad(self.users, (0, n_users - len(self.users)), constant_values=by_history), self.items)
+        return TrainedIds(np.pad(self.users, (0, n_users - len(self.users)), constant_values=by_history), self.items)
 
     def cold(self, log: Log, queries: Queries) -> np.ndarray:
         return without_history(log, queries) | ~self.users[queries.users]
@@ -45,16 +45,16 @@ def without_history(log: Log, queries: Queries) -> np.ndarray:
 
 
 def best_items(
-    model: "Backbone",
-    known: Known,
+    model: "Recommender",
+    known: TrainedIds,
     log: Log,
     queries: Queries,
     pool: int,
     mask_seen: bool,
     allowed: np.ndarray | None = None,
 ) -> Pools:
-    from greentilt_core.popularity import popular_pools
-    from greentilt_core.ranking import top_k
+    from greentilt.models.popularity import popular_pools
+    from greentilt.models.ranking import top_k
 
     pool = min(pool, log.n_items)
     pools = Pools(np.empty((len(queries), pool), np.int32), np.empty((len(queries), pool), np.float32))

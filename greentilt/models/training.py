@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones.base import Backbone, Weights, copy_to_cpu, under_prefix
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.backbones.optimizer import AveragedAdam
-from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.settings import TrainSettings, resolve
-from greentilt_core.backbones.workers import own_share, rank_and_count, sum_over_workers
-from greentilt_core.errors import JobError
-from greentilt_core.log import Log, Queries
-from greentilt_core.metrics import ndcg_and_hit
-from greentilt_core.ranking import top_k
+from greentilt.data.log import Log, Queries
+from greentilt.errors import JobError
+from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.models.base import Recommender, Weights, copy_to_cpu, under_prefix
+from greentilt.models.batches import Batch
+from greentilt.models.names import is_sequential
+from greentilt.models.optimizer import AveragedAdam
+from greentilt.models.ranking import top_k
+from greentilt.models.seeding import seeded
+from greentilt.models.settings import TrainSettings, resolve
+from greentilt.models.workers import own_share, rank_and_count, sum_over_workers
 
 _AVERAGES_PER_EPOCH = 4
 
@@ -39,7 +39,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: Backbone,
+        model: Recommender,
         log: Log,
         settings: TrainSettings,
         seed: int,

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from greentilt_core.backbones.dropout import drop
-from greentilt_core.log import Ragged
+from greentilt.data.log import Ragged
+from greentilt.models.dropout import drop
 
 
 class Packing:

@@ -4,13 +4,13 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from greentilt_core.progress import say, tracking
-from greentilt_core.storage import Location
-from jobs.pipeline import Pipeline
-from jobs.placement.cluster import connect
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.tasks import failure
-from jobs.placement.threads import share_the_machine
+from greentilt.jobs.placement.cluster import connect
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.tasks import failure
+from greentilt.jobs.placement.threads import share_the_machine
+from greentilt.pipeline.evaluate import Pipeline
+from greentilt.progress import logger, tracking
+from greentilt.store.locations import Location
 
 CPUS_PER_LANE = 8  # what one training can use
 
@@ -54,7 +54,7 @@ def _fan_out(
                 for done in ray.wait(list(running), timeout=0.5)[0]:
                     name, backbone = running.pop(done)
                     pipelines[name].store.computed += ray.get(done)
-                    say(f"{name}: {backbone or 'log and footprints'} done")
+                    logger.info(f"{name}: {backbone or 'log and footprints'} done")
                 finished = len(cells) - len(waiting) - len(running)
                 report(finished, f"{finished} of {len(cells)}")
     except ray.exceptions.RayError as error:

@@ -6,30 +6,31 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from greentilt_core.backbones.names import catalog_columns, is_sequential
-from greentilt_core.indicators import KG, Impacts
-from greentilt_core.progress import say
-from greentilt_core.tables.read import Table
-from jobs.config import DEFAULT_METHODS, Config, Method
-from jobs.folder.log import read_item_ids
-from jobs.folder.store import RunStore, Stage
-from jobs.methods import Methods
-from jobs.placement.tasks import Tasks
-from jobs.results import OWN_SCORES, POPULAR, Curve, Evaluation, Row, best_backbone, best_method
-from jobs.serving.scorers import OwnScorer, backbone_scorer
-from jobs.stages.backtest import hidden_footprints, wants_back_test
-from jobs.stages.candidates import Ranked, backbone_candidates, own_candidates
-from jobs.stages.catalog import Catalog, catalog_stage, count_uncatalogued
-from jobs.stages.checkpoints import imported_stage
-from jobs.stages.footprints import catalog_footprints, footprints_stage
-from jobs.stages.lists import lists_stage
-from jobs.stages.logs import log_stage
-from jobs.stages.paper_figures import cutoff_rows, reduction_rows
-from jobs.stages.retrieval import retrieval_stage
-from jobs.stages.savings import Savings
-from jobs.stages.training import model_stage
-from jobs.suitability import DEFAULT_BACKBONE, refuse_unsuited, suits
-from pcf.catalog import own_footprints, with_median
+from greentilt.config.tree import DEFAULT_METHODS, Config, Method
+from greentilt.data.catalog import Catalog, catalog_stage, count_uncatalogued
+from greentilt.data.footprints import own_footprints, with_median
+from greentilt.data.indicators import KG, Impacts
+from greentilt.data.stored_log import PrepareLog, read_item_ids
+from greentilt.data.tables.read import Table
+from greentilt.evaluation.backtest import hidden_footprints, wants_back_test
+from greentilt.evaluation.decision import Curve, Evaluation, Row, best_backbone, best_method
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.jobs.stages.candidates import StoredCandidates, backbone_candidates, own_candidates
+from greentilt.jobs.stages.footprints import catalog_footprints, footprints_stage
+from greentilt.jobs.stages.lists import lists_stage
+from greentilt.jobs.stages.retrieval import retrieval_stage
+from greentilt.jobs.stages.savings import Savings
+from greentilt.jobs.stages.training import model_stage
+from greentilt.models.imported import imported_stage
+from greentilt.models.names import catalog_columns, is_sequential
+from greentilt.pipeline.methods import Methods
+from greentilt.pipeline.paper_figures import cutoff_rows, reduction_rows
+from greentilt.pipeline.suitability import DEFAULT_BACKBONE, refuse_unsuited, suits
+from greentilt.progress import logger
+from greentilt.serving.scorers import OwnScorer, backbone_scorer
+from greentilt.store.cache import StageCache
+from greentilt.store.row_names import OWN_SCORES, POPULAR
+from greentilt.store.stage import Artifact
 
 
 @dataclass
@@ -37,27 +38,27 @@ class Pipeline:
     """One catalog's stages. Each method adds to the fields that the summary is then written from."""
 
     config: Config
-    store: RunStore
+    store: StageCache
     tables: dict[str, Table]
     in_context: bool = True  # show GRACE beside its control and the re-rankers
     evaluations: list[Evaluation] = field(default_factory=list)
-    stored_footprints: Stage | None = None
+    stored_footprints: Artifact | None = None
     llm_fallbacks: dict[str, int] = field(default_factory=dict)
-    imported: Stage | None = None
-    effects: Stage | None = None
-    back_test: Stage | None = None
-    indexes: dict[str, Stage] = field(default_factory=dict)  # of `folded`, by backbone
+    imported: Artifact | None = None
+    effects: Artifact | None = None
+    back_test: Artifact | None = None
+    indexes: dict[str, Artifact] = field(default_factory=dict)  # of `folded`, by backbone
     cutoffs: list[Row] = field(default_factory=list)
     reductions: list[Row] = field(default_factory=list)
-    data: Stage = field(init=False)  # the log, or the user's scores; it holds the id maps
+    data: Artifact = field(init=False)  # the log, or the user's scores; it holds the id maps
     item_ids: np.ndarray = field(init=False)
     uncatalogued: int = field(init=False)
     catalog: Catalog = field(init=False)
-    stored_catalog: Stage = field(init=False)
+    stored_catalog: Artifact = field(init=False)
     impacts: Impacts = field(init=False)
     backbones: list[str] = field(init=False)  # those with a model
     shipped: Evaluation = field(init=False)
-    lists: Stage = field(init=False)
+    lists: Artifact = field(init=False)
 
     @property
     def tasks(self) -> Tasks:
@@ -73,13 +74,13 @@ class Pipeline:
         refuse_unsuited(self.config, [OWN_SCORES])
         scores = own_candidates(self.store, self.tables["candidates"], self.tables["heldout"], self.config)
         self._begin(scores, "candidates")
-        self.evaluations = [self._evaluate(Ranked(OwnScorer(OWN_SCORES, scores.folder), None, scores))]
+        self.evaluations = [self._evaluate(StoredCandidates(OwnScorer(OWN_SCORES, scores.folder), None, scores))]
         self._ship(self.evaluations)
 
     def prepare(self) -> None:
         """What all backbones share."""
         config = self.config
-        log = log_stage(self.store, self.tables["interactions"].frame, config.data)
+        log = self.store.get(PrepareLog(self.tables["interactions"].frame, config.data))
         names = list(config.backbones or ([] if config.checkpoint else [DEFAULT_BACKBONE]))
         if config.checkpoint:
             self.imported = imported_stage(self.store, log, config.checkpoint)
@@ -88,7 +89,7 @@ class Pipeline:
         self.backbones = [name for name in names if name != POPULAR]
         self._begin(log, "interactions")
 
-    def model(self, name: str) -> Stage:
+    def model(self, name: str) -> Artifact:
         config = self.config
         if self.imported and self.imported.facts["backbone"] == name:
             return self.imported
@@ -103,7 +104,7 @@ class Pipeline:
         scorer = backbone_scorer(name, self.data, model, self.config)
         return self._evaluate(backbone_candidates(self.store, self.tasks, scorer, self.data, model, per_event))
 
-    def _begin(self, data: Stage, joined_table: str) -> None:
+    def _begin(self, data: Artifact, joined_table: str) -> None:
         config, items, footprints = self.config, self.tables["items"], None
         self.data, self.item_ids = data, read_item_ids(data.folder)
         self.uncatalogued = count_uncatalogued(self.item_ids, items.frame, items.source, self.tables[joined_table])
@@ -129,7 +130,7 @@ class Pipeline:
             return read.assign(indicator=features["indicator"])  # all that the GRACE paper's data sets say of an item
         return read
 
-    def _evaluate(self, base: Ranked) -> Evaluation:
+    def _evaluate(self, base: StoredCandidates) -> Evaluation:
         config, name, impacts = self.config, base.scorer.name, self.impacts
         methods = Methods(self.store, self.tasks, self.data, base, impacts, config, self.in_context)
         savings = self._savings(base, self.catalog)
@@ -148,7 +149,7 @@ class Pipeline:
         preferred = best_method(asked, config.choice, impacts.objective)
         return Evaluation(base, asked + beside, preferred, tuple(impacts.measures), impacts.objective)
 
-    def _savings(self, base: Ranked, catalog: Catalog) -> Savings:
+    def _savings(self, base: StoredCandidates, catalog: Catalog) -> Savings:
         shown = None if catalog.footprints is None else with_median(catalog.footprints, self.item_ids)
         impacts = catalog.impacts(self.item_ids)
         return Savings(self.store, self.tasks, base, impacts, shown, self.config.rerank.k, self.config.seed)
@@ -169,18 +170,18 @@ class Pipeline:
             if tables.reduction:
                 self.reductions += reduction_rows(each)
 
-    def _back_test(self, real: Savings, curve: Curve) -> Stage | None:
+    def _back_test(self, real: Savings, curve: Curve) -> Artifact | None:
         """The decision's method once more, on a catalog whose measured footprints are hidden and estimated."""
         config = self.config
         if real.footprints is None or not wants_back_test(self.tables["items"], config):
             return None
         if "indicator" in self._features(real.base.scorer.name):
-            say(f"No back-test: {real.base.scorer.name} was trained on the footprints that it would hide")
+            logger.info(f"No back-test: {real.base.scorer.name} was trained on the footprints that it would hide")
             return None
         hidden = hidden_footprints(self.store, self.tables["items"], self.tables.get("reference"), config)
         if hidden is None:
             if config.backtest:
-                say("No back-test: too few items have both a measured footprint and a title")
+                logger.info("No back-test: too few items have both a measured footprint and a title")
             return None
         savings = self._savings(real.base, replace(self.catalog, footprints=hidden))
         methods = Methods(self.store, self.tasks, self.data, real.base, savings.impacts, config)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt_core.indicators import Impacts
-from jobs.results import Curve
-from jobs.stages.candidates import read_heldout
-from rerank.effects import Paired, typical_query
+from greentilt.data.indicators import Impacts
+from greentilt.evaluation.decision import Curve
+from greentilt.evaluation.effects import Paired, typical_query
+from greentilt.jobs.stages.candidates import read_heldout
 
 MOST_STEPS = 60
 LONGEST_LIST = 30

@@ -4,28 +4,30 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from greentilt_core.choice import choose
-from greentilt_core.indicators import Impacts
-from jobs.config import Config, Method
-from jobs.folder.store import RunStore, Stage
-from jobs.placement.tasks import Tasks
-from jobs.results import CONTROL, UNTOUCHED, Curve
-from jobs.serving.scorers import BackboneScorer
-from jobs.stages.candidates import Ranked, backbone_candidates
-from jobs.stages.finetuning import control_stage, finetune_stage
-from jobs.stages.sweeps import points_stage
-from rerank.rule import Rule
-from rerank.settings import RerankSettings
+from greentilt.config.tree import Config, Method
+from greentilt.data.indicators import Impacts
+from greentilt.evaluation.choice import choose
+from greentilt.evaluation.decision import Curve
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.jobs.stages.candidates import StoredCandidates, backbone_candidates
+from greentilt.jobs.stages.finetuning import control_stage, finetune_stage
+from greentilt.jobs.stages.sweeps import points_stage
+from greentilt.rerank.rule import Rule
+from greentilt.rerank.settings import RerankSettings
+from greentilt.serving.scorers import BackboneScorer
+from greentilt.store.cache import StageCache
+from greentilt.store.row_names import BASELINE, CONTROL
+from greentilt.store.stage import Artifact
 
 
 @dataclass(frozen=True)
 class Methods:
     """Applies methods to one backbone."""
 
-    store: RunStore
+    store: StageCache
     tasks: Tasks
-    data: Stage
-    base: Ranked
+    data: Artifact
+    base: StoredCandidates
     impacts: Impacts
     config: Config
     with_control: bool = False  # whether `control` will be asked for
@@ -33,7 +35,7 @@ class Methods:
     def untouched(self) -> Curve:
         settings = RerankSettings(k=self.config.rerank.k, lambdas=(0.0,))
         points = points_stage(self.store, self.tasks, self.base, "linear", self.impacts, settings)
-        return Curve(UNTOUCHED, _points(points), None, self.base)
+        return Curve(BASELINE, _points(points), None, self.base)
 
     def curve(self, method: Method) -> Curve:
         if method == "grace":
@@ -58,17 +60,17 @@ class Methods:
         ranked, setting = self._ranked_again(model, model=model.folder), model.facts["setting"]
         return Curve("grace", _points(model), setting, ranked, None, self.config.choice)
 
-    def _finetuning(self) -> tuple[RunStore, str, Stage, Stage, Impacts, Config]:
+    def _finetuning(self) -> tuple[StageCache, str, Artifact, Artifact, Impacts, Config]:
         assert self.base.model is not None
         return self.store, self.base.scorer.name, self.data, self.base.model, self.impacts, self.config
 
-    def _ranked_again(self, stage: Stage | None, /, **changes: object) -> Ranked:
+    def _ranked_again(self, stage: Artifact | None, /, **changes: object) -> StoredCandidates:
         """The same queries, answered by a changed scorer."""
         assert isinstance(self.base.scorer, BackboneScorer)
         scorer = replace(self.base.scorer, **changes)  # type: ignore[arg-type]
-        per_event = self.base.candidates.manifest["settings"]["per_event"]
+        per_event = (self.base.candidates.folder / "manifest.json").read_json()["settings"]["per_event"]
         return backbone_candidates(self.store, self.tasks, scorer, self.data, stage, per_event)
 
 
-def _points(stage: Stage) -> pd.DataFrame:
+def _points(stage: Artifact) -> pd.DataFrame:
     return (stage.folder / "points.parquet").read_frame()

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from greentilt_core.indicators import change_column
-from greentilt_core.storage import finite_or_none
-from jobs.config import Config
-from jobs.folder.store import RunStore
-from jobs.results import UNTOUCHED, Evaluation, Row
-from jobs.stages.savings import Savings
+from greentilt.config.tree import Config
+from greentilt.data.indicators import change_column
+from greentilt.evaluation.decision import Evaluation, Row
+from greentilt.jobs.stages.savings import Savings
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import finite_or_none
+from greentilt.store.row_names import BASELINE
 
 
 def cutoff_rows(evaluation: Evaluation, savings: Savings, config: Config) -> Iterator[Row]:
@@ -20,7 +21,7 @@ def cutoff_rows(evaluation: Evaluation, savings: Savings, config: Config) -> Ite
         lengths = sorted(set(tables.cutoffs) | ({k} if tables.ablation or not tables.cutoffs else set()))
         facts, names = savings.at_cutoffs(curve, lengths).facts, {"backbone": evaluation.name}
         if curve is curves[0]:
-            yield from (names | {"method": UNTOUCHED} | row for row in facts["before"])
+            yield from (names | {"method": BASELINE} | row for row in facts["before"])
         yield from (names | {"method": curve.method} | row for row in facts["after"])
 
 
@@ -36,9 +37,9 @@ def reduction_rows(evaluation: Evaluation) -> Iterator[Row]:
             yield names | finite_or_none(figures | {"hindsight_change": within[change].min()})
 
 
-def estimator_rows(store: RunStore, reference: pd.DataFrame, config: Config) -> Iterator[Row]:
+def estimator_rows(store: StageCache, reference: pd.DataFrame, config: Config) -> Iterator[Row]:
     """Leave-one-out, on the products of at most 10,000 kg."""
-    from jobs.stages.benchmark import benchmark
+    from greentilt.jobs.stages.benchmark import benchmark
 
     for name in config.tables.estimators:
         own = config.with_overrides({"estimate.estimator": name, "estimate.use_llm": False})

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from greentilt_core.backbones.names import BACKBONES
-from greentilt_core.errors import InputError
-from greentilt_core.progress import say
-from jobs.config import DEFAULT_METHODS, Config
-from jobs.results import OWN_SCORES, POPULAR
+from greentilt.config.tree import DEFAULT_METHODS, Config
+from greentilt.errors import InputError
+from greentilt.models.names import BACKBONES
+from greentilt.progress import logger
+from greentilt.store.row_names import OWN_SCORES, POPULAR
 
 DEFAULT_BACKBONE = "bpr"
 DOT_PRODUCT = tuple(name for name in BACKBONES if name not in ("neumf", POPULAR))
@@ -39,7 +39,7 @@ def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
             given = "your own scores" if unsuited == [OWN_SCORES] else " or ".join(unsuited)
             raise InputError(f"The method {method} needs {NEEDS[method]}, not {given}. Try --method utility.")
         if unsuited:
-            say(f"The method {method} needs {NEEDS[method]}, so it is left out for {' and '.join(unsuited)}")
+            logger.info(f"The method {method} needs {NEEDS[method]}, so it is left out for {' and '.join(unsuited)}")
     running = {label for name in backbones for label in config.variants_of(name)}
     if idle := [label for label in config.variants if label not in running]:
-        say(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")
+        logger.info(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")

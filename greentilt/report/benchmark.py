@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from greentilt.pcf.benchmark import BenchmarkResult
 from greentilt.report.page import alone, fill
 from greentilt.report.plots import BLUE, GREEN, GREY, Figure, figure, numbers
 from greentilt.report.terms import CAP_NOTE, ERRORS
-from pcf.benchmark import BenchmarkResult
 
 MOST_CATEGORIES = 12
 MOST_DOTS = 5000

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from greentilt.data.indicators import change_column
 from greentilt.report.plots import GREY, PALETTE
 from greentilt.report.terms import METHODS
-from greentilt_core.indicators import change_column
-from jobs.folder.summary import Summary
-from jobs.results import CONTROL, UNTOUCHED
+from greentilt.store.row_names import BASELINE, CONTROL
+from greentilt.store.summary import Summary
 
 MOST_METHODS = 20  # of a run; only variants make it more than seven
 MOST_POINTS = 300  # of a curve
@@ -49,12 +49,12 @@ def thinned(curve: pd.DataFrame, objective: str, count: int) -> pd.DataFrame:
 def line_styles(curves: Curves) -> dict[str, dict[str, str]]:
     """By method. A built-in method has the same colour in every report."""
     methods = methods_shown(method for _, method in curves)
-    order = [name for name in dict.fromkeys([*METHODS, *methods]) if name not in (UNTOUCHED, CONTROL)]
+    order = [name for name in dict.fromkeys([*METHODS, *methods]) if name not in (BASELINE, CONTROL)]
     styles = {
         name: {"color": PALETTE[at % len(PALETTE)], "dash": "solid" if at < len(PALETTE) else "dashdot"}
         for at, name in enumerate(order)
     } | {CONTROL: {"color": GREY, "dash": "dot"}}
-    return {name: styles[name] for name in methods if name != UNTOUCHED}
+    return {name: styles[name] for name in methods if name != BASELINE}
 
 
 def mode(curve: pd.DataFrame) -> str:

@@ -3,9 +3,9 @@
 from statistics import fmean
 from typing import Any
 
+from greentilt.data.indicators import COMBINED_SCORE, KG
 from greentilt.report import terms
-from greentilt_core.indicators import BURDEN, KG
-from jobs.folder.summary import Summary
+from greentilt.store.summary import Summary
 
 MOST_MEASURES = 3
 
@@ -16,7 +16,7 @@ def slider(run: Summary) -> dict[str, Any] | None:
     if not example or len(example["steps"]) < 2 or not example["steps"][0]["list"]:
         return None
     items, steps = example["items"], example["steps"]
-    measures = list(run["indicators"])[:MOST_MEASURES] if objective == BURDEN else [objective]
+    measures = list(run["indicators"])[:MOST_MEASURES] if objective == COMBINED_SCORE else [objective]
     heaviest = max(item[objective] for item in items) or 1
     costs = [fmean(items[at][objective] for at in step["list"]) for step in steps]
 
@@ -40,7 +40,7 @@ def slider(run: Summary) -> dict[str, Any] | None:
                 "setting": terms.METHODS[decision["method"]].at.format(terms.exact(step["setting"])),
                 "list": step["list"],
                 "mean": f"Mean: {values([items[at] for at in step['list']], ', ')}",
-                "change": f"{BURDEN} " * (objective == BURDEN)
+                "change": f"{COMBINED_SCORE} " * (objective == COMBINED_SCORE)
                 + terms.signed(cost / costs[0] - 1 if costs[0] else None),
             }
             for step, cost in zip(steps, costs, strict=True)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
+from greentilt.data.indicators import change_column
+from greentilt.evaluation.decision import Row
 from greentilt.report import terms
 from greentilt.report.curves import methods_shown
 from greentilt.report.plots import INK, Figure, figure, label, named_axis, rounded, titled
-from greentilt_core.indicators import change_column
-from jobs.folder.summary import Summary
-from jobs.results import UNTOUCHED, Row
+from greentilt.store.row_names import BASELINE
+from greentilt.store.summary import Summary
 
 MOST_CATALOGS = 40
 LINE_HEIGHT = 16
@@ -17,7 +18,7 @@ Cells = Mapping[tuple[str, str], tuple[Row, Summary]]  # by row and column: a re
 
 def by_method(run: Summary) -> Figure | None:
     """None where it would hold a single cell."""
-    methods = set(methods_shown(row["method"] for row in run["results"])) - {UNTOUCHED}
+    methods = set(methods_shown(row["method"] for row in run["results"])) - {BASELINE}
     rows = [row for row in run["results"] if row["method"] in methods]
     cells = {(row["method"], row["backbone"]): (row, run) for row in rows}
     return _heat_map(cells, of_methods=True) if len(cells) > 1 else None
@@ -26,7 +27,7 @@ def by_method(run: Summary) -> Figure | None:
 def by_catalog(study: Summary) -> dict[str, Figure]:
     """Each backbone with the method that validation preferred, then with each method."""
     runs = dict(list(study["catalogs"].items())[:MOST_CATALOGS])
-    rows = [row for row in study["results"] if row["catalog"] in runs and row["method"] != UNTOUCHED]
+    rows = [row for row in study["results"] if row["catalog"] in runs and row["method"] != BASELINE]
     views = {
         "Best method": [row for row in rows if row["method"] == runs[row["catalog"]]["preferred"][row["backbone"]]]
     }

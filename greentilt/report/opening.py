@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from greentilt.data.indicators import KG, change_column
 from greentilt.report import terms
 from greentilt.report.terms import counted, interval, percent, signed
 from greentilt.report.wording import estimated_sentence
-from greentilt_core.indicators import KG, change_column
-from jobs.folder.summary import Summary
-from jobs.results import UNTOUCHED
+from greentilt.store.row_names import BASELINE
+from greentilt.store.summary import Summary
 
 MOST_CARDS = 7
 MOSTLY_MEASURED = 0.05  # the estimated share up to which the headline does not call a saving estimated
@@ -22,7 +22,7 @@ class Card(NamedTuple):
 
 def headline(run: Summary) -> str:
     row, objective = run["decision"], run["objective"]
-    if row["method"] == UNTOUCHED:
+    if row["method"] == BASELINE:
         return "The recommender is measured as it is. No greener lists were asked for."
     if not row["setting"]:
         return "Leave the recommendations as they are: no change was shown to meet the goal."
@@ -45,7 +45,7 @@ def _rough(change: float) -> str:
 def cards(run: Summary) -> list[Card]:
     """The objective, accuracy, then every other measure. None where the lists stay as they are."""
     row = run["decision"]
-    before = terms.row_of(run, row["backbone"], UNTOUCHED)
+    before = terms.row_of(run, row["backbone"], BASELINE)
     if not row["setting"] or before is None:
         return []
     found = []
@@ -70,7 +70,7 @@ def cards(run: Summary) -> list[Card]:
 def grounds(run: Summary) -> dict[str, str]:
     """What the decision rests on."""
     row, found = run["decision"], {}
-    if row["method"] != UNTOUCHED:
+    if row["method"] != BASELINE:
         if run["target"] is None:
             goal = f"The greenest lists that lose at most {percent(run['budget'])} of accuracy"
         else:

@@ -7,13 +7,13 @@ import pandas as pd
 import yaml
 from plotly.offline import get_plotlyjs
 
+from greentilt.data.footprints import format_kg
 from greentilt.report import example, frontiers, heatmaps, opening, papers, savings, sensitivity, tables, terms, wording
 from greentilt.report import trials as tuning
 from greentilt.report.curves import curves_of, methods_shown
 from greentilt.report.plots import Figure
-from jobs.folder.summary import Summary
-from jobs.results import UNTOUCHED
-from pcf.footprints import format_kg
+from greentilt.store.row_names import BASELINE
+from greentilt.store.summary import Summary
 
 # With the bounds in the templates, these keep a page under 10 MB, of which plotly.js takes 4.8.
 POINTS_DRAWN = {"test": 16_000, "validation": 8_000}
@@ -44,7 +44,7 @@ def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) 
 
 def _run(run: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str:
     figures: dict[str, Views] = {}
-    if run["decision"]["method"] != UNTOUCHED:
+    if run["decision"]["method"] != BASELINE:
         test, validation = (curves_of(run, points, *each) for each in POINTS_DRAWN.items())
         back_test = run["back_test"]
         figures = {"close-up": frontiers.close_ups(run, test), "sensitivity": sensitivity.views(run, validation)}
@@ -75,7 +75,7 @@ def _run(run: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str
 
 
 def _study(study: Summary, points: pd.DataFrame) -> str:
-    changed = [name for name, run in study["catalogs"].items() if run["decision"]["method"] != UNTOUCHED]
+    changed = [name for name, run in study["catalogs"].items() if run["decision"]["method"] != BASELINE]
     drawn, figures = changed[:MOST_CATALOGS_DRAWN], {}
     for number, name in enumerate(drawn, 1):
         run, own = study["catalogs"][name], points[points["catalog"] == name]

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG, change_column
+from greentilt.evaluation.decision import Row
 from greentilt.report import terms
-from greentilt_core.indicators import BURDEN, GREEN_INDEX, KG, change_column
-from jobs.folder.summary import Summary
-from jobs.results import UNTOUCHED, Row
+from greentilt.store.row_names import BASELINE
+from greentilt.store.summary import Summary
 
 ACCURACY = {"hit": "higher", "ndcg": "higher"}
-NAMES = {"hit": "Hit", "ndcg": "NDCG", KG: "CO2e", GREEN_INDEX: "Green Index", UNTOUCHED: "Original"}
+NAMES = {"hit": "Hit", "ndcg": "NDCG", KG: "CO2e", GREEN_INDEX: "Green Index", BASELINE: "Original"}
 
 
 class Titled(NamedTuple):
@@ -81,11 +82,11 @@ def _reduction(runs: dict[str, Summary]) -> Titled:
 
 def _metrics(run: Summary) -> dict[str, str]:
     """Those that a method is ranked by, and whether higher or lower is better."""
-    return ACCURACY | {name: better for name, better in terms.directions(run).items() if name != BURDEN}
+    return ACCURACY | {name: better for name, better in terms.directions(run).items() if name != COMBINED_SCORE}
 
 
 def _shown_metrics(run: Summary) -> dict[str, str]:
-    metrics = _metrics(run) | ({GREEN_INDEX: "higher"} if run["objective"] == BURDEN else {})
+    metrics = _metrics(run) | ({GREEN_INDEX: "higher"} if run["objective"] == COMBINED_SCORE else {})
     return {name: f"{NAMES.get(name, name)} {'↑' if better == 'higher' else '↓'}" for name, better in metrics.items()}
 
 
@@ -94,7 +95,7 @@ def _lineups(run: Summary, methods: Sequence[str], lengths: Sequence[int]) -> di
     rows = {(row["backbone"], row["k"], row["method"]): row for row in run["paper_figures"]["cutoffs"]}
     places = dict.fromkeys((backbone, k) for backbone, k, method in rows if method in methods and k in lengths)
     return {
-        place: {method: rows[*place, method] for method in (UNTOUCHED, *methods) if (*place, method) in rows}
+        place: {method: rows[*place, method] for method in (BASELINE, *methods) if (*place, method) in rows}
         for place in places
     }
 
@@ -124,9 +125,9 @@ def _ablation(run: Summary, place: str) -> Titled:
 
 
 def _ranks(runs: list[Summary]) -> Titled:
-    from greentilt_core.ranks import LEVEL, mean_ranks
+    from greentilt.evaluation.friedman import LEVEL, mean_ranks
 
-    methods = list(dict.fromkeys([UNTOUCHED, *(method for run in runs for method in run["paper_figures"]["compare"])]))
+    methods = list(dict.fromkeys([BASELINE, *(method for run in runs for method in run["paper_figures"]["compare"])]))
     scores: dict[str, list[list[float]]] = {"All": [], "Accuracy": [], "Indicators": []}
     for run in runs:
         for lineup in (each for each in _compared(run).values() if len(each) == len(methods)):
@@ -151,12 +152,12 @@ def _ranks(runs: list[Summary]) -> Titled:
 
 
 def _column(method: str) -> str:
-    return NAMES[UNTOUCHED] if method == UNTOUCHED else method
+    return NAMES[BASELINE] if method == BASELINE else method
 
 
 def _cell(row: Row, metric: str) -> str:
     level = _formatted("{:.4f}" if metric in ACCURACY else "{:#.4g}", row[metric])
-    return level if row["method"] == UNTOUCHED else f"{level} ({terms.signed(row[change_column(metric)])})"
+    return level if row["method"] == BASELINE else f"{level} ({terms.signed(row[change_column(metric)])})"
 
 
 def _formatted(form: str, value: float | None) -> str:

@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from greentilt.config.files import dotted
+from greentilt.data.indicators import change_column
+from greentilt.data.intervals import Z_95
 from greentilt.report import terms
 from greentilt.report.curves import Curves, mode
 from greentilt.report.plots import (
@@ -23,11 +26,8 @@ from greentilt.report.plots import (
     target_line,
     titled,
 )
-from greentilt_core.indicators import change_column
-from greentilt_core.intervals import Z_95
-from jobs.config_files import dotted
-from jobs.folder.summary import Summary
-from jobs.results import CONTROL, UNTOUCHED
+from greentilt.store.row_names import BASELINE, CONTROL
+from greentilt.store.summary import Summary
 
 MOST_MEASURES = 5
 MOST_VIEWS = 60
@@ -37,7 +37,7 @@ WIDE = 30  # settings whose largest is this many times their median get a log ax
 def views(run: Summary, curves: Curves) -> dict[str, Figure]:
     """By backbone and method, the decision's first."""
     decided = run["decision"]["backbone"], run["decision"]["method"]
-    keys = sorted((key for key in curves if key[1] not in (UNTOUCHED, CONTROL)), key=lambda key: key != decided)
+    keys = sorted((key for key in curves if key[1] not in (BASELINE, CONTROL)), key=lambda key: key != decided)
     return {terms.curve_name(*key): sensitivity(run, curves, *key) for key in keys[:MOST_VIEWS]}
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from greentilt.data.footprints import MEDIAN, OWN
+from greentilt.data.indicators import change_column
 from greentilt.report import terms
 from greentilt.report.terms import change, signed
-from greentilt_core.indicators import change_column
-from jobs.folder.summary import Summary
-from jobs.results import OWN_SCORES
-from pcf.catalog import MEDIAN, OWN
+from greentilt.store.row_names import OWN_SCORES
+from greentilt.store.summary import Summary
 
 SOURCES = {OWN: "your own figure", MEDIAN: "unknown, so the catalog's median"}
 

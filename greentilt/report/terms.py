@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greentilt_core.indicators import BURDEN, GREEN_INDEX, KG, change_column
-from jobs.folder.summary import Summary
-from jobs.results import CONTROL, OWN_SCORES, POPULAR, UNTOUCHED, Row
-from pcf.footprints import format_kg
+from greentilt.data.footprints import format_kg
+from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG, change_column
+from greentilt.evaluation.decision import Row
+from greentilt.store.row_names import BASELINE, CONTROL, OWN_SCORES, POPULAR
+from greentilt.store.summary import Summary
 
 GRACE = "grace"
 UNKNOWN = "n/a"
@@ -38,7 +39,7 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    UNTOUCHED: Method("untouched", "setting", "{}", "the backbone's own ranking"),
+    BASELINE: Method("untouched", "setting", "{}", "the backbone's own ranking"),
     "linear": Method("lambda rule", "lambda", "lambda = {}", "(1 - lambda) x relevance - lambda x scaled cost"),
     "utility": Method("utility rule", "price", "a price of {}", "chance of a hit x rank discount - price x cost"),
     "folded": Method("folded rule", "price", "a price of {}", "score - price x cost, over the whole catalog"),
@@ -133,7 +134,7 @@ def amount(value: float | None, measure: str = "") -> str:
         return UNKNOWN
     if measure == KG:
         return format_kg(value)
-    return np.format_float_positional(value, precision=3 + (measure == BURDEN), fractional=False, trim="-")
+    return np.format_float_positional(value, precision=3 + (measure == COMBINED_SCORE), fractional=False, trim="-")
 
 
 def accuracy(value: float | None) -> str:

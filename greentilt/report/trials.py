@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from greentilt.data.indicators import change_column
+from greentilt.evaluation.frontier import on_frontier
 from greentilt.report import terms
 from greentilt.report.plots import (
     BLUE,
@@ -20,9 +22,7 @@ from greentilt.report.plots import (
     target_line,
     titled,
 )
-from greentilt_core.frontier import on_frontier
-from greentilt_core.indicators import change_column
-from jobs.folder.summary import Summary
+from greentilt.store.summary import Summary
 
 MOST_DOTS = 500
 MOST_SETTINGS = 12

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from greentilt.data.footprints import MEDIAN
+from greentilt.data.indicators import COMBINED_SCORE, KG, change_column
+from greentilt.data.tables.read import IN_BOTH_SPLITS
+from greentilt.evaluation.decision import Row
 from greentilt.report import terms
 from greentilt.report.terms import GRACE, METHODS, accuracy, backbone_name, counted, percent, row_of, signed
-from greentilt_core.indicators import BURDEN, KG, change_column
-from greentilt_core.tables.read import IN_BOTH_SPLITS
-from jobs.folder.summary import Summary
-from jobs.results import CONTROL, POPULAR, UNTOUCHED, Row
-from pcf.catalog import MEDIAN
+from greentilt.store.row_names import BASELINE, CONTROL, POPULAR
+from greentilt.store.summary import Summary
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
 MOST_NAMED = 4  # indicators in one sentence
@@ -19,7 +20,7 @@ MOST_NAMED = 4  # indicators in one sentence
 def decision_sentence(summary: Summary) -> str:
     row, k = summary["decision"], summary["k"]
     name = backbone_name(row["backbone"])
-    if row["method"] == UNTOUCHED:
+    if row["method"] == BASELINE:
         return f"The lists come from {name}, which reaches an NDCG@{k} of {accuracy(row['ndcg'])} on test."
     if not row["setting"]:
         return f"Keep the ranking of {name}: {_why_kept(summary)}."
@@ -51,7 +52,7 @@ def _action(summary: Summary) -> str:
 def _saving(summary: Summary) -> str:
     row, objective = summary["decision"], summary["objective"]
     text = f"the {terms.measure_name(objective)} of the top {summary['k']} {_moves(row[change_column(objective)])}"
-    if objective != BURDEN:
+    if objective != COMBINED_SCORE:
         return text
     each = [f"{terms.measure_name(name)} {signed(row[change_column(name)])}" for name in summary["indicators"]]
     return f"{text} ({', '.join(each[:MOST_NAMED] + ['...'] * (len(each) > MOST_NAMED))})"
@@ -106,11 +107,11 @@ def cautions(summary: Summary) -> list[str]:
 
 
 def _of_backbones(summary: Summary) -> Iterator[str]:
-    popular = row_of(summary, POPULAR, UNTOUCHED)
+    popular = row_of(summary, POPULAR, BASELINE)
     if popular is None:
         yield "There is no popularity baseline, because a sweep of your own scores sees no interaction log."
     for other in summary["results"]:
-        if popular and other["method"] == UNTOUCHED and other is not popular and other["ndcg"] <= popular["ndcg"]:
+        if popular and other["method"] == BASELINE and other is not popular and other["ndcg"] <= popular["ndcg"]:
             yield (
                 f"{backbone_name(other['backbone'])} does not beat popularity on test "
                 f"(NDCG {other['ndcg']:.4f} against {popular['ndcg']:.4f}), so its accuracy is a weak yardstick."
@@ -125,7 +126,7 @@ def _of_backbones(summary: Summary) -> Iterator[str]:
 
 def _of_the_choice(summary: Summary) -> Iterator[str]:
     row, target = summary["decision"], summary["target"]
-    if row["method"] == UNTOUCHED:
+    if row["method"] == BASELINE:
         return
     change = row[change_column(summary["objective"])]
     if target is None and (row["ndcg_change"] or 0) < -summary["budget"]:
@@ -197,7 +198,7 @@ def results_table(summary: Summary) -> pd.DataFrame:
 
 def _table_row(row: Row, run: Summary, k: int | str) -> dict[str, str]:
     def change(column: str) -> str:
-        return "" if row["method"] == UNTOUCHED else terms.change(row, column)
+        return "" if row["method"] == BASELINE else terms.change(row, column)
 
     cells = {
         "Catalog": row.get("catalog", ""),

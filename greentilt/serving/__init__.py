@@ -1,1 +1,1 @@
-"""From a stored run to candidates and lists."""
+"""From a finished run to lists."""

@@ -6,27 +6,28 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError, did_you_mean
-from greentilt_core.indicators import Impacts
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import Table
-from jobs.config import Config
-from jobs.folder.log import load_log, read_item_ids
-from jobs.folder.outputs import FOOTPRINTS, read_output
-from jobs.folder.store import RunStore, Stage
-from jobs.folder.summary import Summary
-from jobs.results import OWN_SCORES, UNTOUCHED
-from jobs.serving.policy import Policy
-from jobs.serving.scorers import BackboneScorer, OwnScorer, Scorer, backbone_scorer
-from jobs.serving.today import grown_log
-from jobs.stages.catalog import CATALOG, Catalog
-from jobs.stages.lists import rerank_table
-from rerank.rule import Rule, check_setting
+from greentilt.config.tree import Config
+from greentilt.data.catalog import CATALOG, Catalog
+from greentilt.data.history_update import grown_log
+from greentilt.data.indicators import Impacts
+from greentilt.data.stored_log import load_log, read_item_ids
+from greentilt.data.tables.read import Table
+from greentilt.errors import InputError, did_you_mean
+from greentilt.jobs.stages.lists import rerank_table
+from greentilt.progress import logger
+from greentilt.rerank.rule import Rule, check_setting
+from greentilt.serving.policy import Policy
+from greentilt.serving.scorers import BackboneScorer, OwnScorer, Scorer, backbone_scorer
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.outputs import FOOTPRINTS, read_output
+from greentilt.store.row_names import BASELINE, OWN_SCORES
+from greentilt.store.stage import Artifact
+from greentilt.store.summary import Summary
 
 
 @dataclass(frozen=True)
-class StoredRun:
+class FinishedRun:
     folder: Location
     summary: Summary
 
@@ -40,8 +41,8 @@ class StoredRun:
         return Config(**{name: self.summary["config"][name] for name in ("data", "rerank", "indicators")})
 
     @cached_property
-    def data(self) -> Stage:
-        return RunStore(self.folder).open(self.summary["stages"]["data"])
+    def data(self) -> Artifact:
+        return StageCache(self.folder).open(self.summary["stages"]["data"])
 
     @cached_property
     def footprints(self) -> pd.DataFrame | None:
@@ -66,7 +67,7 @@ class StoredRun:
         policies = self.summary["policies"][backbone]
         if method == "linear" and setting is not None:  # needs no study, so any run can do it
             rule = Rule.of("linear", self.config.rerank)
-            policies = {"linear": policies[UNTOUCHED] | {"rule": rule.model_dump()}} | policies
+            policies = {"linear": policies[BASELINE] | {"rule": rule.model_dump()}} | policies
         stored = policies[self._named("method", method or self.summary["preferred"][backbone], policies)]
         policy = Policy(self._scorer(backbone, stored["model"], k), stored["rule"] and Rule(**stored["rule"]))
         if (frozen := policy.rule) is None:
@@ -92,7 +93,7 @@ class StoredRun:
             if candidates.frame.empty:
                 raise InputError(f"{candidates.source} has none of the users, such as {user_ids[0]!r}.")
             if absent := len(user_ids) - candidates.frame["user_id"].nunique():
-                say(f"Users without candidates, and so no rows: {absent:,} of {len(user_ids):,}")
+                logger.info(f"Users without candidates, and so no rows: {absent:,} of {len(user_ids):,}")
         pool = self.config.rerank.pool and max(self.config.rerank.pool, k)
         if isinstance(policy.scorer, BackboneScorer):
             pool = policy.scorer.pool if policy.scorer.priced is None else None
@@ -107,7 +108,9 @@ class StoredRun:
     def _scorer(self, backbone: str, model: str | None, k: int) -> Scorer:
         if backbone == OWN_SCORES:
             return OwnScorer(backbone, self.data.folder)
-        scorer = backbone_scorer(backbone, self.data, RunStore(self.folder).open(model) if model else None, self.config)
+        scorer = backbone_scorer(
+            backbone, self.data, StageCache(self.folder).open(model) if model else None, self.config
+        )
         return replace(scorer, pool=max(scorer.pool, k))
 
     def _named(self, kind: str, name: str, known: dict[str, object]) -> str:
@@ -118,4 +121,4 @@ class StoredRun:
 
     def _table(self, stage: str, file: str) -> pd.DataFrame | None:
         name = self.summary["stages"][stage]
-        return read_output(RunStore(self.folder).open(name).folder, file) if name else None
+        return read_output(StageCache(self.folder).open(name).folder, file) if name else None

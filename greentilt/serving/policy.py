@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from greentilt_core.indicators import Impacts
-from jobs.serving.scorers import Scorer
-from rerank.candidates import Candidates
-from rerank.lists import rerank
-from rerank.rule import Rule
+from greentilt.data.candidates import Candidates
+from greentilt.data.indicators import Impacts
+from greentilt.rerank.lists import rerank
+from greentilt.rerank.rule import Rule
+from greentilt.serving.scorers import Scorer
 
 
 @dataclass(frozen=True)

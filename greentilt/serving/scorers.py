@@ -6,15 +6,15 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from greentilt_core.log import Log, Part, Queries, Ragged
-from greentilt_core.serving import best_items, without_history
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder import models
-from jobs.folder.log import StoredLog, load_log, read_user_ids
-from jobs.folder.store import Stage
-from rerank.candidates import Candidates, Heldout
-from rerank.settings import BACKBONE_POOL
+from greentilt.config.tree import Config
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.log import Log, Part, Queries, Ragged
+from greentilt.data.stored_log import StoredLog, load_log, read_user_ids
+from greentilt.models import folder as models
+from greentilt.models.trained_ids import best_items, without_history
+from greentilt.rerank.settings import BACKBONE_POOL
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 STRANGER = -1  # the user index of an id that the run has never met
 
@@ -68,8 +68,8 @@ class BackboneScorer:
     def _rank(
         self, weights: str, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
     ) -> tuple[Candidates, np.ndarray]:
-        from greentilt_core.popularity import popular_pools
-        from rerank.folded import contenders
+        from greentilt.models.popularity import popular_pools
+        from greentilt.rerank.folded import contenders
 
         def popular(these: Queries) -> Candidates:
             return Candidates.from_pools(popular_pools(log, these, min(pool, log.n_items), self.mask_seen, allowed))
@@ -87,7 +87,7 @@ class BackboneScorer:
         return _in_order([popular(queries.take(groups[0])), warm], groups), cold
 
 
-def backbone_scorer(name: str, log: Stage, model: Stage | None, config: Config) -> BackboneScorer:
+def backbone_scorer(name: str, log: Artifact, model: Artifact | None, config: Config) -> BackboneScorer:
     pool = config.rerank.pool or max(BACKBONE_POOL, config.rerank.k)
     return BackboneScorer(name, log.folder, model.folder if model else None, pool, config.data.mask_seen)
 

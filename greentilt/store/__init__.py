@@ -1,1 +1,1 @@
-"""The run folder: its stages, models, summary and outputs."""
+"""The run folder: locations, claims, the stage cache, and the summary with its migrations."""

@@ -1,121 +1,144 @@
-"""The run store: a stage's folder is named by what it is made from, and counts once its manifest is there."""
+"""The stage cache. A stage's folder is named by its key, and counts once its files match its manifest."""
 
 import hashlib
-import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, TypeAlias
+from typing import Any, get_type_hints
 
 import pandas as pd
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from greentilt_core.errors import InputError
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from jobs.folder.claims import claimed
+from greentilt.errors import InputError
+from greentilt.progress import logger
+from greentilt.store.claims import claimed
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact, Facts, Stage, _describe, hash_of_json
 
-FORMAT = 2  # of a run folder
-STAGE_FORMAT = 1  # part of every stage's name, so raising it discards all stored work
-MANIFEST = "manifest.json"
-WORK = "work"  # a stage's checkpoints, kept until its manifest is written
+STAGES, MANIFEST = "stages", "manifest.json"
+WORK = "work"  # a folder for a stage's checkpoints, which is deleted when the stage is finished
+EXTRA = "extra"  # a folder for by-products: they are verified, but do not change the keys of later stages
 PACKAGES = (
     *("greentilt", "ray", "torch", "recbole", "sentence-transformers", "transformers", "faiss-cpu"),
     *("numba", "numpy", "pandas", "pyarrow"),
 )
 
-Facts = dict[str, Any]  # what a stage counted, kept in its manifest
+
+class Manifest(BaseModel, extra="allow"):
+    """Written last. It also records the stage's recipe, the packages' versions and the time taken."""
+
+    files: dict[str, dict[str, Any]]  # the size and hash of each
+    extra_files: dict[str, dict[str, Any]] = {}  # the same for those in `EXTRA`
+    facts: Any
+    facts_hash: str | None = None  # absent before release 0.3
 
 
-@dataclass(frozen=True)
-class Stage:
-    folder: Location
-    manifest: dict[str, Any]
+class StageCache:
+    """The stages in one folder.
 
-    @property
-    def facts(self) -> Facts:
-        return self.manifest["facts"]
+    Attributes:
+        used: The names of the stages that were asked for, in order.
+        computed: Those of them that were not found stored.
+    """
 
-
-Input: TypeAlias = Stage | pd.DataFrame | None
-
-
-class RunStore:
     def __init__(self, root: Location) -> None:
         self.root = root
-        self.used: list[Stage] = []
+        self.used: list[str] = []
         self.computed: list[str] = []
 
-    def stage(
-        self,
-        label: str,
-        settings: Mapping[str, Any],
-        inputs: Mapping[str, Input],
-        build: Callable[[Location], Facts],
-    ) -> Stage:
-        """The finished stage. `build` runs only if there is none, and may find its own earlier files.
+    def get(self, stage: Stage[Facts]) -> Artifact[Facts]:
+        """The stage's result, built if it is missing or damaged. If another run is building it, this one waits."""
+        return self._get(stage.recipe(), stage.build, get_type_hints(stage.build)["return"])
 
-        Of two runs that need one stage, one builds it and the other waits.
-        """
-        recipe = {
-            "format": STAGE_FORMAT,
-            "stage": label,
-            "settings": to_jsonable_python(settings),
-            "inputs": {name: _content_hash(value) for name, value in inputs.items()},
-        }
-        name = f"{label}-{_hash_of_json(recipe)[:16]}"
-        built = len(self.computed)
-        stage = self._finished(name) or self._build(name, recipe, build)
-        cached = name not in self.computed[built:]
-        say(f"{label}: cached" if cached else f"{label}: done in {stage.manifest['seconds']:.1f} s")
-        self.used.append(stage)
-        return stage
+    def stage(self, label: str, settings: Any, inputs: Any, build: Callable[[Location], Any]) -> Artifact[Any]:
+        recipe = {"format": 1, "stage": label, "settings": to_jsonable_python(settings), "inputs": _describe(inputs)}
+        return self._get(recipe, build, Any)
 
-    def _build(self, name: str, recipe: dict[str, Any], build: Callable[[Location], Facts]) -> Stage:
-        folder = self.root / "stages" / name
-        with claimed(folder) as confirm:
-            if stage := self._finished(name):  # by the run that this one waited for
-                return stage
-            _clear_damage(folder)
-            started = time.perf_counter()
-            facts = build(folder)
-            manifest = recipe | {
-                "facts": to_jsonable_python(facts),
-                "files": {file.name: _describe(file) for file in folder.files()},
-                "packages": {package: version(package) for package in PACKAGES},
-                "seconds": round(time.perf_counter() - started, 3),
-            }
-            confirm()
-            (folder / MANIFEST).write_json(manifest)
-            (folder / WORK).delete()
-        self.computed.append(name)
-        return Stage(folder, manifest)
+    def _get(self, recipe: dict[str, Any], build: Callable[[Location], Any], facts_type: Any) -> Artifact[Any]:
+        name = f"{recipe['stage']}-{hash_of_json(recipe)[:16]}"
+        folder, outcome = self.root / STAGES / name, "cached"
+        if (manifest := _verified_manifest(folder)) is None:
+            with claimed(folder) as confirm_claim:
+                if (manifest := _verified_manifest(folder)) is None:  # or the run that this one waited for built it
+                    manifest = _build(folder, recipe, build, confirm_claim)
+                    outcome = f"done in {manifest.model_dump()['seconds']:.1f} s"
+                    self.computed.append(name)
+        logger.info(f"{recipe['stage']}: {outcome}")
+        if name not in self.used:
+            self.used.append(name)
+        facts = None if facts_type is type(None) else TypeAdapter(facts_type).validate_python(manifest.facts)
+        return Artifact(folder, hash_of_json(manifest.files), facts)
 
-    def open(self, name: str) -> Stage:
-        stage = self._finished(name)
-        if stage is None:
-            raise InputError(f"{self.root} lacks part of stages/{name}. Repeat the command that made the folder.")
-        return stage
-
-    def _finished(self, name: str) -> Stage | None:
-        folder = self.root / "stages" / name
-        if not (folder / MANIFEST).is_file():
-            return None
-        manifest = read_versioned(folder / MANIFEST)
-        return None if _damaged(folder, manifest) else Stage(folder, manifest)
+    def open(self, name: str) -> Artifact[None]:
+        """The files of a stage that a summary names. Raises `InputError` if any is missing or damaged."""
+        folder = self.root / STAGES / name
+        if (manifest := _verified_manifest(folder)) is None:
+            raise InputError(f"Part of {folder} is missing or damaged. Repeat the command that made the folder.")
+        return Artifact(folder, hash_of_json(manifest.files), None)
 
 
-def _damaged(folder: Location, manifest: dict[str, Any]) -> list[Location]:
-    return [folder / name for name, file in manifest["files"].items() if (folder / name).size() != file["bytes"]]
+def _build(
+    folder: Location, recipe: dict[str, Any], build: Callable[[Location], Any], confirm_claim: Callable[[], None]
+) -> Manifest:
+    _clear_damage(folder)
+    started = time.perf_counter()
+    facts = to_jsonable_python(build(folder))
+    manifest = Manifest(
+        **recipe,
+        facts=facts,
+        facts_hash=hash_of_json(facts),
+        files={file.name: _size_and_hash(file) for file in folder.files()},
+        extra_files={f"{EXTRA}/{file.name}": _size_and_hash(file) for file in (folder / EXTRA).files()},
+        packages={package: version(package) for package in PACKAGES},
+        seconds=round(time.perf_counter() - started, 3),
+    )
+    confirm_claim()
+    (folder / MANIFEST).write_json(manifest.model_dump())
+    (folder / WORK).delete()
+    return manifest
+
+
+def _read_manifest(folder: Location) -> Manifest | None:
+    try:
+        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    return manifest if manifest.facts_hash in (None, hash_of_json(manifest.facts)) else None
+
+
+def _verified_manifest(folder: Location) -> Manifest | None:
+    manifest = _read_manifest(folder)
+    return None if manifest is None or _damaged_files(folder, manifest) else manifest
+
+
+def _damaged_files(folder: Location, manifest: Manifest) -> list[Location]:
+    recorded = {folder / name: description for name, description in (manifest.files | manifest.extra_files).items()}
+    return [file for file in recorded if not file.is_file() or _size_and_hash(file) != recorded[file]]
 
 
 def _clear_damage(folder: Location) -> None:
-    """What a killed writer left, and files that no longer match their manifest."""
+    """Delete what a killed writer left, and every file of a finished stage that its manifest does not vouch for."""
     folder.delete_partial_files()
     if (folder / MANIFEST).is_file():
-        for file in (*_damaged(folder, read_versioned(folder / MANIFEST)), folder / MANIFEST):
-            file.delete()
+        logger.warning(f"{folder} is damaged, and is built again")
+        manifest = _read_manifest(folder)
+        sound = set() if manifest is None else {folder / name for name in manifest.files | manifest.extra_files}
+        sound -= set(_damaged_files(folder, manifest)) if manifest else set()
+        for file in (*folder.files(), *(folder / EXTRA).files()):
+            if file not in sound and file.name != MANIFEST:
+                file.delete()
+        (folder / MANIFEST).delete()
+
+
+def _size_and_hash(file: Location) -> dict[str, Any]:
+    with file.filesystem.open_input_stream(file.path, compression=None) as stream:
+        digest = hashlib.file_digest(stream, "sha256")
+    return {"bytes": file.size(), "sha256": digest.hexdigest()}
+
+
+FORMAT = 2
+Input = Artifact | pd.DataFrame | None
 
 
 def replace_outputs(folder: Location, files: Mapping[str, bytes | None]) -> None:
@@ -141,28 +164,3 @@ def read_versioned(file: Location) -> dict[str, Any]:
     if newer:
         raise InputError(f"{file} has format {content['format']}; this release reads {FORMAT}. Upgrade greentilt.")
     return content
-
-
-def _describe(file: Location) -> dict[str, Any]:
-    data = file.read_bytes()
-    return {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
-
-
-def _hash_of_json(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _content_hash(value: Input) -> str | None:
-    """The same for one table however it was saved, and for one artifact however it was computed."""
-    if value is None:
-        return None
-    if isinstance(value, Stage):
-        return _hash_of_json(value.manifest["files"])
-    digest = hashlib.sha256(str(len(value)).encode())
-    for name, column in value.items():
-        digest.update(str(name).encode())
-        column = (
-            pd.concat([column.dt.as_unit("us"), column.dt.nanosecond], axis=1) if column.dtype.kind == "M" else column
-        )
-        digest.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
-    return digest.hexdigest()

@@ -13,9 +13,9 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from greentilt_core.errors import JobError
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
+from greentilt.errors import JobError
+from greentilt.progress import logger
+from greentilt.store.locations import Location
 
 PREFIX = ".claim-"
 RENEWAL_SECONDS = 5
@@ -62,7 +62,7 @@ def _acquire(claim: Location) -> None:
             return
         claim.delete()
         if not announced:
-            say(f"Waiting for process {' on '.join(_owner(holder))}, which is writing to {claim.parent}")
+            logger.info(f"Waiting for process {' on '.join(_owner(holder))}, which is writing to {claim.parent}")
             announced = True
         time.sleep(random.SystemRandom().uniform(0.1, 1))  # two that stepped back together must not return together
 

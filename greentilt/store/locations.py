@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from pyarrow import fs
 
-from greentilt_core.errors import InputError
+from greentilt.errors import InputError
 
 PARTIAL = ".partial-"  # begins the name of a file that is still being written
 UPLOAD = "/runtime_resources/working_dir_files/"  # where `ray job submit --working-dir` unpacks, and runs the job

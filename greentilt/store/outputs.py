@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location, json_bytes
-from greentilt_core.tables.write import refuse_overwriting
-from jobs.folder.store import RunStore, replace_outputs
-from jobs.folder.summary import SUMMARY, Summary, read_summary
+from greentilt.data.tables.write import refuse_overwriting
+from greentilt.errors import InputError
+from greentilt.store.cache import StageCache, replace_outputs
+from greentilt.store.locations import Location, json_bytes
+from greentilt.store.summary import SUMMARY, Summary, read_summary
 
 FOOTPRINTS, POINTS, LISTS, REPORT = "footprints.parquet", "points.parquet", "lists.parquet", "report.html"
 TRIALS, WINNER, FAISS, PAPER_TABLES = "trials.parquet", "best.yaml", "faiss", "tables.md"
 TABLES = FOOTPRINTS, POINTS, LISTS, TRIALS, PAPER_TABLES
 
 
-def open_run_folder(out: Location, inputs: Sequence[str]) -> RunStore:
+def open_run_folder(out: Location, inputs: Sequence[str]) -> StageCache:
     """Refuses a place where the outputs would replace something that is not an earlier run's."""
     for name in TABLES:
         refuse_overwriting(out / name, inputs)
@@ -26,7 +26,7 @@ def open_run_folder(out: Location, inputs: Sequence[str]) -> RunStore:
         for name in (*TABLES, REPORT, WINNER):
             if (out / name).is_file():
                 raise InputError(f"{out / name} is not from a run, and would be replaced. Choose another --out.")
-    return RunStore(out)
+    return StageCache(out)
 
 
 def publish(out: Location, files: Mapping[str, bytes], summary: Summary) -> None:

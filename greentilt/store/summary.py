@@ -3,16 +3,16 @@
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from greentilt_core.errors import InputError
-from greentilt_core.indicators import KG
-from greentilt_core.storage import Location
-from jobs.folder.store import FORMAT, read_versioned
-from jobs.results import CONTROL, UNTOUCHED
-from jobs.serving.policy import Policy
-from rerank.rule import Rule
+from greentilt.data.indicators import KG
+from greentilt.errors import InputError
+from greentilt.rerank.rule import Rule
+from greentilt.serving.policy import Policy
+from greentilt.store.cache import FORMAT, read_versioned
+from greentilt.store.locations import Location
+from greentilt.store.row_names import BASELINE, CONTROL
 
 if TYPE_CHECKING:
-    from jobs.pipeline import Pipeline
+    from greentilt.pipeline.evaluate import Pipeline
 
 SUMMARY = "summary.json"
 Summary = dict[str, Any]
@@ -38,7 +38,7 @@ def summarise(pipeline: "Pipeline") -> Summary:
         "side_effects": effects.get("side_effects"),
         "user_groups": effects.get("user_groups", []),
         "data": {
-            **{name: pipeline.data.facts[name] for name in ("users", "items", "events", "dropped")},
+            **(pipeline.data.facts if isinstance(pipeline.data.facts, dict) else vars(pipeline.data.facts)),
             "without_history": shipped.untouched.candidates.facts["without_history"],
             "items_not_in_catalog": pipeline.uncatalogued,
             "unknown_values": pipeline.catalog.unknown_values(),
@@ -60,7 +60,7 @@ def summarise(pipeline: "Pipeline") -> Summary:
         "example": effects.get("example"),
         "config": config.model_dump(mode="json"),
         "policies": {
-            each.name: {UNTOUCHED: Policy(each.untouched.scorer).describe()}
+            each.name: {BASELINE: Policy(each.untouched.scorer).describe()}
             | {curve.method: curve.policy.describe() for curve in each.curves if curve.method != CONTROL}
             for each in evaluations
         },
@@ -71,7 +71,7 @@ def summarise(pipeline: "Pipeline") -> Summary:
             "footprints": footprints and footprints.folder.name,
             "models": {each.name: each.untouched.model and each.untouched.model.folder.name for each in evaluations},
             "faiss": {name: stage.folder.name for name, stage in pipeline.indexes.items()},
-            "all": list(dict.fromkeys(stage.folder.name for stage in pipeline.store.used)),
+            "all": pipeline.store.used,
         },
     }
 
@@ -97,7 +97,7 @@ def _from_format_1(old: Summary) -> Summary:
     results = [row | {"goal_met": True} for row in old["results"]]
     policies: dict[str, dict[str, Any]] = {}
     for row in results:
-        rule = None if row["method"] == UNTOUCHED else Rule(method="linear").model_dump(mode="json")
+        rule = None if row["method"] == BASELINE else Rule(method="linear").model_dump(mode="json")
         policy = {"model": old["stages"]["models"][row["backbone"]], "rule": rule, "setting": row["setting"]}
         policies.setdefault(row["backbone"], {})[row["method"]] = policy
     return old | {

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import tracking
-from greentilt_core.storage import Location, parquet_bytes, parquet_frame
-from jobs.placement.cluster import Node, Resources
-from jobs.placement.resources import Grant, request
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.tasks import WorkerFailed, describe, with_retries
-from jobs.placement.threads import use_threads
+from greentilt.errors import InputError, JobError
+from greentilt.jobs.placement.cluster import Node, Resources
+from greentilt.jobs.placement.resources import Grant, request
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.tasks import WorkerFailed, describe, with_retries
+from greentilt.jobs.placement.threads import use_threads
+from greentilt.progress import tracking
+from greentilt.store.locations import Location, parquet_bytes, parquet_frame
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
 

@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from greentilt_core.errors import InputError
-from greentilt_core.progress import say
-from greentilt_core.shadowing import refuse_shadowing
-from greentilt_core.storage import Location
-from jobs.placement.settings import ClusterSettings
+from greentilt.errors import InputError
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.progress import logger
+from greentilt.store.locations import Location
 
 # What keeps Ray, torch and vLLM on loopback, and from reporting usage.
 PRIVATE = {
@@ -66,14 +65,13 @@ def connect(settings: ClusterSettings, storage: Location) -> Resources:
     import ray
 
     if not ray.is_initialized():
-        refuse_shadowing(".")  # Ray puts the working folder on its workers' path
         ray._private.worker._worker_logs_enabled = False  # or a dead worker's notice lands on stdout
         address = _running_cluster()
         if address:
-            say(f"Joining Ray at {address}")
+            logger.info(f"Joining Ray at {address}")
             _join(address)
         else:
-            say("Starting Ray on this machine")
+            logger.info("Starting Ray on this machine")
             _start_private_cluster()
     _refuse_unshared(storage, settings.wait_seconds)
     up = nodes_up()

@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from jobs.placement.cluster import Resources, connect, nodes_up
-from jobs.placement.settings import ClusterSettings
+from greentilt.errors import InputError, JobError
+from greentilt.jobs.placement.cluster import Resources, connect, nodes_up
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.progress import logger
+from greentilt.store.locations import Location
 
 SHARED_CPU = 0.5  # where no node can be added, two workers may share a core
 QUIET_SECONDS = 3  # a shorter wait is not worth a line
@@ -125,7 +125,7 @@ def _wait_for(need: Need, settings: ClusterSettings) -> bool:
                     f"See `ray status`. To wait longer, raise cluster.{limit} and repeat the command."
                 )
             if not announced and now - started > QUIET_SECONDS:
-                say(f"{need.label}: waiting for {awaited} {need}")
+                logger.info(f"{need.label}: waiting for {awaited} {need}")
                 announced = True
         return True
     finally:

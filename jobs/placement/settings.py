@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 
 class ClusterSettings(Settings):

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import say, tracking
-from greentilt_core.storage import Location
-from jobs.placement.resources import RESUME, request
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.threads import collect_garbage_rarely
-from rerank.lists import BLOCK_USERS
+from greentilt.errors import InputError, JobError
+from greentilt.jobs.placement.resources import RESUME, request
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.threads import collect_garbage_rarely
+from greentilt.progress import logger, tracking
+from greentilt.rerank.lists import BLOCK_USERS
+from greentilt.store.locations import Location
 
 SHARD_USERS = 8 * BLOCK_USERS
 
@@ -82,7 +82,7 @@ def with_retries(label: str, settings: ClusterSettings, attempt: Callable[[], Re
         except WorkerFailed as error:
             if not tries_left:
                 raise failure(label, error) from error
-            say(f"{label}: a worker failed ({describe(error.cause)}); resuming")
+            logger.info(f"{label}: a worker failed ({describe(error.cause)}); resuming")
         tries_left -= 1
 
 

@@ -5,63 +5,23 @@ import os
 import signal
 import tempfile
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.progress import say, tracking
-from greentilt_core.storage import Location
-from jobs.folder import models
-from jobs.folder.store import WORK
-from jobs.placement.resources import request
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.tasks import WorkerFailed, with_retries
-from jobs.placement.threads import use_threads
+from greentilt.errors import InputError, JobError
+from greentilt.jobs.placement.resources import request
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.tasks import WorkerFailed, with_retries
+from greentilt.jobs.placement.threads import use_threads
+from greentilt.models.checkpointing import PROGRESS, Worker
+from greentilt.progress import logger, tracking
+from greentilt.store.cache import WORK
+from greentilt.store.locations import Location
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-PROGRESS = "progress.json"
 MOST_THREADS = 8  # these models gain nothing from more
-SECONDS_BETWEEN_CHECKPOINTS = 1  # a fast epoch takes less time than storing it
-WORK_PER_STORING = 50  # seconds for each: a large model is stored less often
-
-
-class Resumable(Protocol):
-    @property
-    def finished(self) -> bool: ...
-    def state(self) -> dict[str, "Tensor"]: ...
-    def restore(self, state: dict[str, "Tensor"]) -> None: ...
-
-
-@dataclass
-class Worker:
-    """One process of a job. The defaults are those of a process that works alone."""
-
-    work: Location
-    device: str = "cpu"
-    leads: bool = True  # only the leader writes
-    barrier: Callable[[], None] = lambda: None
-    _due_at: float = field(default_factory=lambda: time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS)
-
-    def resume(self, name: str, loop: Resumable) -> None:
-        if (self.work / name).is_file():
-            loop.restore(models.read_tensors(self.work / name))
-        self.barrier()  # nobody writes a checkpoint before all have read it
-
-    def is_due(self, loop: Resumable) -> bool:
-        return self.leads and (loop.finished or time.monotonic() >= self._due_at)
-
-    def store(self, name: str, loop: Resumable, progress: str) -> None:
-        started = time.monotonic()
-        models.write_tensors(self.work / name, loop.state())
-        (self.work / PROGRESS).write_json(progress)
-        now = time.monotonic()
-        self._due_at = now + max(SECONDS_BETWEEN_CHECKPOINTS, (now - started) * WORK_PER_STORING)
 
 
 Job = Callable[[Worker], None]
@@ -72,7 +32,7 @@ def run_on_workers(label: str, folder: Location, cluster: ClusterSettings, job: 
 
     def attempt() -> None:
         while not _run(label, folder, cluster, job):
-            say(f"{label}: other work took its place; queueing again")
+            logger.info(f"{label}: other work took its place; queueing again")
 
     with_retries(label, cluster, attempt)
 

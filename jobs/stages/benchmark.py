@@ -6,20 +6,20 @@ from functools import partial
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.progress import say, tracking
-from jobs.config import Config
-from jobs.folder.store import RunStore
-from jobs.stages.llm import replies_to
-from pcf.benchmark import BenchmarkResult, Protocol, run_benchmark
-from pcf.encoder import Encoder
-from pcf.library.load import library_examples
-from pcf.llm.answers import check_fallbacks, llm_footprints
-from pcf.llm.prompts import build_prompts
-from pcf.neighbours import Neighbours, ReferenceIndex, neighbour_footprints
+from greentilt.config.tree import Config
+from greentilt.errors import InputError
+from greentilt.jobs.stages.llm import replies_to
+from greentilt.pcf.benchmark import BenchmarkResult, Protocol, run_benchmark
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.library.load import library_examples
+from greentilt.pcf.llm.answers import check_fallbacks, llm_footprints
+from greentilt.pcf.llm.prompts import build_prompts
+from greentilt.pcf.neighbours import Neighbours, ReferenceIndex, neighbour_footprints
+from greentilt.progress import logger, tracking
+from greentilt.store.cache import StageCache
 
 
-def benchmark(store: RunStore, reference: pd.DataFrame, protocol: Protocol, config: Config) -> BenchmarkResult:
+def benchmark(store: StageCache, reference: pd.DataFrame, protocol: Protocol, config: Config) -> BenchmarkResult:
     settings = config.estimate
     if settings.estimator in ("zero-shot", "few-shot"):
         unused: Counter[str] = Counter()
@@ -32,7 +32,7 @@ def benchmark(store: RunStore, reference: pd.DataFrame, protocol: Protocol, conf
 
 
 def _ask(
-    store: RunStore,
+    store: StageCache,
     reference: pd.DataFrame,
     config: Config,
     unused: Counter[str],
@@ -49,6 +49,6 @@ def _ask(
     estimates, fallbacks = llm_footprints(products, replies, fallback, settings.llm, settings.estimator)
     check_fallbacks(fallbacks, len(products), settings.llm)
     for cause, count in fallbacks.items():
-        say(f"LLM replies not used ({cause}): {count:,}")
+        logger.info(f"LLM replies not used ({cause}): {count:,}")
     unused.update(fallbacks)
     return estimates

@@ -6,28 +6,29 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.log import Part, Ragged
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import Table
-from jobs.config import Config
-from jobs.folder.log import write_ids
-from jobs.folder.store import Facts, RunStore, Stage
-from jobs.placement.tasks import Tasks, user_shards
-from jobs.serving.scorers import BackboneScorer, Scorer, candidate_arrays, candidates_from
-from rerank.candidates import Candidates, Heldout, index_candidates
-from rerank.settings import BACKBONE_POOL
+from greentilt.config.tree import Config
+from greentilt.data.candidates import Candidates, Heldout, index_candidates
+from greentilt.data.log import Part, Ragged
+from greentilt.data.stored_log import write_ids
+from greentilt.data.tables.read import Table
+from greentilt.errors import InputError
+from greentilt.jobs.placement.tasks import Tasks, user_shards
+from greentilt.rerank.settings import BACKBONE_POOL
+from greentilt.serving.scorers import BackboneScorer, Scorer, candidate_arrays, candidates_from
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 PARTS: tuple[Part, Part] = "validation", "test"
 
 
 @dataclass(frozen=True)
-class Ranked:
+class StoredCandidates:
     """A scorer, and its stored answers to the held-out queries."""
 
     scorer: Scorer
-    model: Stage | None
-    candidates: Stage
+    model: Artifact | None
+    candidates: Artifact
 
     @property
     def shards(self) -> list[range]:
@@ -51,18 +52,18 @@ def read_heldout(folder: Location, part: Part, users: range) -> Heldout:
 
 
 def backbone_candidates(
-    store: RunStore, tasks: Tasks, scorer: BackboneScorer, log: Stage, model: Stage | None, per_event: bool
-) -> Ranked:
-    def build(folder: Location) -> Facts:
+    store: StageCache, tasks: Tasks, scorer: BackboneScorer, log: Artifact, model: Artifact | None, per_event: bool
+) -> StoredCandidates:
+    def build(folder: Location) -> dict:
         work = partial(_rank_shard, scorer, folder, per_event)
-        counts = tasks.map(f"Ranking with {scorer.name}", work, user_shards(log.facts["users"]), model is not None)
+        counts = tasks.map(f"Ranking with {scorer.name}", work, user_shards(log.facts.users), model is not None)
         queries, cold = np.sum(counts, axis=0)
-        return {"users": log.facts["users"], "without_history": float(cold / queries)}
+        return {"users": log.facts.users, "without_history": float(cold / queries)}
 
     settings = {"pool": scorer.pool, "mask_seen": scorer.mask_seen, "per_event": per_event}
     priced = {} if scorer.priced is None else {"priced": pd.DataFrame({"cost": scorer.priced})}
     stage = store.stage(f"candidates-{scorer.name}", settings, {"log": log, "model": model, **priced}, build)
-    return Ranked(scorer, model, stage)
+    return StoredCandidates(scorer, model, stage)
 
 
 def _rank_shard(scorer: BackboneScorer, folder: Location, per_event: bool, users: range) -> tuple[int, int]:
@@ -74,10 +75,10 @@ def _rank_shard(scorer: BackboneScorer, folder: Location, per_event: bool, users
     return len(test["users"]), int(test["cold"][0])
 
 
-def own_candidates(store: RunStore, scores: Table, heldout: Table, config: Config) -> Stage:
+def own_candidates(store: StageCache, scores: Table, heldout: Table, config: Config) -> Artifact:
     """The user's scores, joined with what their users went on to choose."""
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         candidates, user_ids, item_ids = index_candidates(scores.frame)
         candidates = candidates.head(config.rerank.pool)
         events = heldout.frame.assign(user=user_ids.get_indexer(heldout.frame["user_id"]))

@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grace.settings import GraceSettings
-from greentilt_core.frontier import with_pareto
-from greentilt_core.indicators import Impacts, change_column
-from greentilt_core.log import Log, Part
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder import models
-from jobs.folder.log import load_log
-from jobs.placement.train_runner import Worker
+from greentilt.config.tree import Config
+from greentilt.data.indicators import Impacts, change_column
+from greentilt.data.log import Log, Part
+from greentilt.data.stored_log import load_log
+from greentilt.evaluation.frontier import with_pareto
+from greentilt.grace.settings import GraceSettings
+from greentilt.models import folder as models
+from greentilt.models.checkpointing import Worker
+from greentilt.store.locations import Location
 
 if TYPE_CHECKING:
-    from grace.finetuner import Finetuner
-    from grace.search import Search
-    from greentilt_core.backbones.base import Backbone
-    from greentilt_core.judge import Judge
+    from greentilt.grace.finetuner import Finetuner
+    from greentilt.grace.search import Search
+    from greentilt.models.base import Recommender
+    from greentilt.models.evaluator import ModelEvaluator
 
 POINTS = "points.parquet"
 OUTCOME = "outcome.json"
@@ -37,18 +37,18 @@ class FinetuneJob:
     def log(self) -> Log:
         return load_log(self.log_folder).log
 
-    def model(self, device: str) -> "Backbone":
+    def model(self, device: str) -> "Recommender":
         return models.trained_model(self.original / models.VALIDATED, self.log, device)
 
-    def judge(self, original: "Backbone", part: Part) -> "Judge":
-        from greentilt_core.judge import Judge
+    def judge(self, original: "Recommender", part: Part) -> "ModelEvaluator":
+        from greentilt.models.evaluator import ModelEvaluator
 
         known, config = models.read_known(self.original, self.log), self.config
-        return Judge(original, known, self.log, part, self.impacts, config.rerank.k, config.data.mask_seen)
+        return ModelEvaluator(original, known, self.log, part, self.impacts, config.rerank.k, config.data.mask_seen)
 
-    def search(self, model: "Backbone") -> "Search":
+    def search(self, model: "Recommender") -> "Search":
         """It changes `model`, and sees nothing of the test split."""
-        from grace.search import Search
+        from greentilt.grace.search import Search
 
         judge = self.judge(model, "validation")
         finetuner = self._finetuner(model, self.log, self.config.grace)
@@ -92,8 +92,8 @@ class FinetuneJob:
         if worker.leads:
             models.write_tensors(folder / models.REFITTED, model.weights())
 
-    def _finetuner(self, model: "Backbone", log: Log, settings: GraceSettings) -> "Finetuner":
-        from grace.finetuner import Finetuner
+    def _finetuner(self, model: "Recommender", log: Log, settings: GraceSettings) -> "Finetuner":
+        from greentilt.grace.finetuner import Finetuner
 
         known, config = models.read_known(self.original, log), self.config
         greenness = self.impacts.greenness
@@ -105,7 +105,7 @@ class FinetuneJob:
         loop: "Search | Finetuner",
         finetuner: "Finetuner",
         advances: Iterator[None],
-        judges: Mapping[str, "Judge"],
+        judges: Mapping[str, "ModelEvaluator"],
         worker: Worker,
     ) -> pd.DataFrame:
         """Restore `loop`, then go through `advances`. Returns every judge's point after each."""
@@ -124,7 +124,7 @@ class FinetuneJob:
         return rows
 
     def _progress_line(self, loop: "Search | Finetuner", checkpoint: int) -> str:
-        from grace.search import Search
+        from greentilt.grace.search import Search
 
         if not isinstance(loop, Search):
             return f"checkpoint {checkpoint} with alpha 0"

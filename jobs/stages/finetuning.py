@@ -5,27 +5,34 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.indicators import Impacts
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder import models
-from jobs.folder.store import WORK, Facts, Input, RunStore, Stage
-from jobs.placement.train_runner import run_on_workers
-from jobs.stages.finetune_job import OUTCOME, POINTS, FinetuneJob, control_settings
+from greentilt.config.tree import Config
+from greentilt.data.indicators import Impacts
+from greentilt.jobs.placement.train_runner import run_on_workers
+from greentilt.jobs.stages.finetune_job import OUTCOME, POINTS, FinetuneJob, control_settings
+from greentilt.models import folder as models
+from greentilt.progress import logger
+from greentilt.store.cache import WORK, Input, StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 CONTROL_POINTS = f"control/{POINTS}"  # in a folder, so that it is no part of the fine-tuned model's content
 
 
 def finetune_stage(
-    store: RunStore, name: str, log: Stage, model: Stage, impacts: Impacts, config: Config, with_control: bool = False
-) -> Stage:
+    store: StageCache,
+    name: str,
+    log: Artifact,
+    model: Artifact,
+    impacts: Impacts,
+    config: Config,
+    with_control: bool = False,
+) -> Artifact:
     """A model folder with the checkpoint that `config.choice` picks on validation, and the points of all.
 
     `with_control` does the work of `control_stage` as well, which saves starting the workers again.
     """
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         job = FinetuneJob(model.folder, log.folder, impacts, config)
         work = partial(job.finetune, folder, folder / CONTROL_POINTS if with_control else None)
         models.copy_description(model.folder, folder)
@@ -35,7 +42,7 @@ def finetune_stage(
     settings, inputs = recipe(log, model, impacts, config)
     stage = store.stage(f"finetune-{name}", settings, inputs, build)
     if not stage.facts["chosen"]:
-        say(
+        logger.info(
             f"No checkpoint of {name} lowers {impacts.objective} within the NDCG budget on validation, so the original "
             "model is kept. Try `greentilt tune`, or a larger choice.budget."
         )
@@ -43,12 +50,12 @@ def finetune_stage(
 
 
 def control_stage(
-    store: RunStore, name: str, log: Stage, model: Stage, impacts: Impacts, config: Config, finetuned: Stage
-) -> Stage:
+    store: StageCache, name: str, log: Artifact, model: Artifact, impacts: Impacts, config: Config, finetuned: Artifact
+) -> Artifact:
     """The points of alpha 0 over as many checkpoints: what the extra training does by itself."""
     strengths = sorted(set((finetuned.folder / POINTS).read_frame()["setting"].tolist()))
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         if (finetuned.folder / CONTROL_POINTS).is_file():
             (folder / POINTS).write_bytes((finetuned.folder / CONTROL_POINTS).read_bytes())
         else:
@@ -61,7 +68,7 @@ def control_stage(
     return store.stage(f"control-{name}", settings, inputs, build)
 
 
-def recipe(log: Stage, model: Stage, impacts: Impacts, config: Config) -> tuple[dict[str, Any], dict[str, Input]]:
+def recipe(log: Artifact, model: Artifact, impacts: Impacts, config: Config) -> tuple[dict[str, Any], dict[str, Input]]:
     """The settings and inputs on which a fine-tune's result depends."""
     settings = {
         "grace": config.grace,

@@ -5,18 +5,20 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import Table
-from jobs.config import Config
-from jobs.folder.store import Facts, RunStore, Stage
-from jobs.placement.actors import Transform, map_table, read_shards
-from jobs.stages.llm import ask_about, examples_for
-from pcf import catalog
-from pcf.encoder import model_revision
-from pcf.library.load import library_digest
-from pcf.llm.answers import check_fallbacks, llm_footprints, read_answers
-from pcf.settings import EstimateSettings
+from greentilt.config.tree import Config
+from greentilt.data.footprints import own_footprints, with_median
+from greentilt.data.tables.read import Table
+from greentilt.errors import InputError
+from greentilt.jobs.placement.actors import Transform, map_table, read_shards
+from greentilt.jobs.stages.llm import ask_about, examples_for
+from greentilt.pcf import catalog
+from greentilt.pcf.encoder import model_revision
+from greentilt.pcf.library.load import library_digest
+from greentilt.pcf.llm.answers import check_fallbacks, llm_footprints, read_answers
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 SHARD_ROWS = 2048
 ESTIMATORS_REVISION = 2  # raised when their mathematics changes, so that stored estimates are made again
@@ -24,7 +26,7 @@ SHARE_FOLDS, MOST_HIDDEN = 2, 1000  # what is hidden from an estimator that cann
 
 
 def catalog_footprints(
-    store: RunStore, items: Table, reference: Table | None, config: Config, back_test: bool = False
+    store: StageCache, items: Table, reference: Table | None, config: Config, back_test: bool = False
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """A footprint for every item, and the LLM's fallbacks by cause. No model loads if no item needs one.
 
@@ -34,17 +36,17 @@ def catalog_footprints(
     footprints, fallbacks = _with_estimates(store, items.frame, reference, config, folds)
     if folds is not None:
         hidden = folds != catalog.NO_FOLD
-        footprints = catalog.with_estimates(footprints, hidden, catalog.own_footprints(items.frame[hidden]))
+        footprints = catalog.with_estimates(footprints, hidden, own_footprints(items.frame[hidden]))
     if footprints["kg_co2e"].isna().all():
         raise InputError(
             f"{items.source} has neither footprints nor words to estimate them from. Give it a kg_co2e, title or "
             "category column, or name yours with read.columns.items."
         )
-    return catalog.with_median(footprints), fallbacks
+    return with_median(footprints), fallbacks
 
 
 def estimated_with_hidden(
-    store: RunStore, items: Table, reference: Table | None, folds: np.ndarray, config: Config
+    store: StageCache, items: Table, reference: Table | None, folds: np.ndarray, config: Config
 ) -> pd.DataFrame:
     """The footprints, with estimates for the items of all `folds`; or for a share, if each fold would cost a start."""
     if hides_folds(config):
@@ -57,10 +59,10 @@ def estimated_with_hidden(
     return catalog.with_estimates(footprints, hidden, estimates)
 
 
-def footprints_stage(store: RunStore, footprints: pd.DataFrame) -> Stage:
+def footprints_stage(store: StageCache, footprints: pd.DataFrame) -> Artifact:
     """Keeps the whole catalog's footprints with the run."""
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         (folder / "footprints.parquet").write_frame(footprints)
         return {"sources": footprints["source"].value_counts().to_dict()}
 
@@ -80,10 +82,10 @@ def _measured(items: pd.DataFrame, reference: Table | None) -> pd.DataFrame | No
 
 
 def _with_estimates(
-    store: RunStore, items: pd.DataFrame, reference: Table | None, config: Config, folds: np.ndarray | None = None
+    store: StageCache, items: pd.DataFrame, reference: Table | None, config: Config, folds: np.ndarray | None = None
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The stated footprints, with estimates for the items that need one or are in a fold."""
-    footprints, missing = catalog.own_footprints(items), catalog.needs_estimate(items).to_numpy()
+    footprints, missing = own_footprints(items), catalog.needs_estimate(items).to_numpy()
     hidden = np.zeros(len(items), bool) if folds is None else folds != catalog.NO_FOLD
     wanted = missing | hidden
     if not wanted.any():
@@ -99,7 +101,7 @@ def _with_estimates(
 
 
 def _estimate(
-    store: RunStore, products: pd.DataFrame, measured: pd.DataFrame | None, config: Config
+    store: StageCache, products: pd.DataFrame, measured: pd.DataFrame | None, config: Config
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     settings = config.estimate
     if settings.estimator == "neighbours" and measured is None:
@@ -125,13 +127,13 @@ def _estimate(
 
 
 def _estimate_on_actors(
-    store: RunStore,
+    store: StageCache,
     products: pd.DataFrame,
     measured: pd.DataFrame | None,
     settings: EstimateSettings,
     config: Config,
 ) -> pd.DataFrame:
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         start = partial(_start_estimator, settings, measured)
         map_table(f"Estimating {len(products):,} footprints", products, SHARD_ROWS, start, folder, config.cluster)
         return {"rows": len(products)}
@@ -146,6 +148,6 @@ def _estimate_on_actors(
 
 
 def _start_estimator(settings: EstimateSettings, measured: pd.DataFrame | None) -> Transform:
-    from pcf.estimators import build_estimator
+    from greentilt.pcf.estimators import build_estimator
 
     return build_estimator(settings, measured).estimate

@@ -5,21 +5,22 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.indicators import BURDEN, Impacts
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import Table
-from jobs.folder.log import read_item_ids
-from jobs.folder.store import Facts, RunStore, Stage
-from jobs.placement.tasks import Tasks, user_shards
-from jobs.results import Curve
-from jobs.serving.policy import Policy
-from jobs.stages.catalog import Catalog, count_uncatalogued, impacts_recipe
-from pcf.catalog import MEDIAN, with_median
-from rerank.candidates import Candidates, index_candidates
-from rerank.lists import rerank
-from rerank.rule import Rule
+from greentilt.data.candidates import Candidates, index_candidates
+from greentilt.data.catalog import Catalog, count_uncatalogued, impacts_recipe
+from greentilt.data.footprints import MEDIAN, with_median
+from greentilt.data.indicators import COMBINED_SCORE, Impacts
+from greentilt.data.stored_log import read_item_ids
+from greentilt.data.tables.read import Table
+from greentilt.errors import InputError
+from greentilt.evaluation.decision import Curve
+from greentilt.jobs.placement.tasks import Tasks, user_shards
+from greentilt.progress import logger
+from greentilt.rerank.lists import rerank
+from greentilt.rerank.rule import Rule
+from greentilt.serving.policy import Policy
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 
 def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impacts: Impacts) -> pd.DataFrame:
@@ -30,21 +31,21 @@ def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impac
             "rank": ranked.positions + 1,
             "item_id": item_ids.take(ranked.items),
             "score": lists.scores.astype(np.float64),
-            **{name: values[ranked.items] for name, values in impacts.measures.items() if name != BURDEN},
+            **{name: values[ranked.items] for name, values in impacts.measures.items() if name != COMBINED_SCORE},
         }
     )
 
 
-def lists_stage(store: RunStore, tasks: Tasks, data: Stage, curve: Curve, impacts: Impacts, k: int) -> Stage:
+def lists_stage(store: StageCache, tasks: Tasks, data: Artifact, curve: Curve, impacts: Impacts, k: int) -> Artifact:
     policy = curve.policy
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         lists = serve_lists(tasks, policy, impacts, k)
         (folder / "lists.parquet").write_frame(lists)
         first = lists[lists["rank"] == 1]
         return {"users": len(first), "fallback_users": int(first["fallback"].sum())}
 
-    candidates = curve.ranked.candidates.manifest["settings"]
+    candidates = (curve.ranked.candidates.folder / "manifest.json").read_json()["settings"]
     settings = {"rule": policy.rule, "setting": policy.setting, "k": k, "candidates": candidates}
     return store.stage("lists", settings, {"data": data, "model": curve.ranked.model, **impacts_recipe(impacts)}, build)
 
@@ -71,9 +72,9 @@ def serve_lists(
     ]
     table = pd.concat(tables, ignore_index=True)
     if fallbacks := sum(int(fallback.sum()) for _, fallback in served):
-        say(f"Users without history, given popular items: {fallbacks:,} of {len(users):,}")
+        logger.info(f"Users without history, given popular items: {fallbacks:,} of {len(users):,}")
     if empty := len(users) - int((table["rank"] == 1).sum()):
-        say(f"Users with nothing left to recommend, and so no rows: {empty:,} of {len(users):,}")
+        logger.info(f"Users with nothing left to recommend, and so no rows: {empty:,} of {len(users):,}")
     return table
 
 
@@ -95,7 +96,7 @@ def rerank_table(
     if catalog.footprints is not None:
         unknown = int((with_median(catalog.footprints, ids)["source"] == MEDIAN).sum())
     if unknown:
-        say(f"Items without a footprint, given the catalog median: {unknown:,}")
+        logger.info(f"Items without a footprint, given the catalog median: {unknown:,}")
     if (allowed := _allowed_items(item_ids, allowed_ids)) is not None:
         scored = scored.where(allowed[scored.ranked.items])
     impacts = catalog.impacts(ids)

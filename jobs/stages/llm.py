@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder.store import Facts, RunStore
-from jobs.placement.actors import Placement, Transform, map_table, read_shards
-from jobs.placement.cluster import Resources
-from pcf.encoder import Encoder, model_revision
-from pcf.library.load import library_examples
-from pcf.llm.generators import build_generator, resolve_generator
-from pcf.llm.prompts import build_prompts, prompt_digest
-from pcf.llm.settings import LlmSettings
-from pcf.settings import EstimateSettings
+from greentilt.config.tree import Config
+from greentilt.errors import InputError
+from greentilt.jobs.placement.actors import Placement, Transform, map_table, read_shards
+from greentilt.jobs.placement.cluster import Resources
+from greentilt.pcf.encoder import Encoder, model_revision
+from greentilt.pcf.library.load import library_examples
+from greentilt.pcf.llm.generators import build_generator, resolve_generator
+from greentilt.pcf.llm.prompts import build_prompts, prompt_digest
+from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
 
 PROMPT_SHARD_ROWS = 2048
 REPLY_SHARD_ROWS = 256  # enough to fill an engine's batch, and little to lose
@@ -35,12 +35,12 @@ def examples_for(measured: pd.DataFrame | None, settings: EstimateSettings) -> p
 
 
 def ask_about(
-    store: RunStore, products: pd.DataFrame, examples: pd.DataFrame, config: Config
+    store: StageCache, products: pd.DataFrame, examples: pd.DataFrame, config: Config
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Per product, the model's reply and the neighbours' estimate."""
     settings = config.estimate
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         start = partial(_start_prompter, settings, examples)
         map_table("Finding examples", products, PROMPT_SHARD_ROWS, start, folder, config.cluster)
         return {"rows": len(products)}
@@ -56,7 +56,7 @@ def ask_about(
 
 
 def _start_prompter(settings: EstimateSettings, examples: pd.DataFrame) -> Transform:
-    from pcf.neighbours import ReferenceIndex, neighbour_footprints
+    from greentilt.pcf.neighbours import ReferenceIndex, neighbour_footprints
 
     index = ReferenceIndex(examples, Encoder(settings.encoder))
     quoted = None if settings.estimator == "zero-shot" else examples
@@ -69,13 +69,13 @@ def _start_prompter(settings: EstimateSettings, examples: pd.DataFrame) -> Trans
     return prompts_and_fallbacks
 
 
-def replies_to(store: RunStore, prompts: pd.Series, config: Config) -> pd.DataFrame:
+def replies_to(store: StageCache, prompts: pd.Series, config: Config) -> pd.DataFrame:
     """`text` and `finish` for each prompt. Each distinct prompt is asked once."""
     settings = config.estimate.llm
     asked, distinct = prompts.factorize()
     table = pd.DataFrame({"prompt": distinct})
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         start, place = partial(_start_generator, settings), partial(_place_generators, settings)
         map_table(f"Asking {len(table):,} prompts", table, REPLY_SHARD_ROWS, start, folder, config.cluster, place)
         return {"prompts": len(table), "model_revision": _commit(settings)}

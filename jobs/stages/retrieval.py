@@ -7,27 +7,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from greentilt_core.storage import Location
-from jobs.folder import models
-from jobs.folder.log import load_log
-from jobs.folder.store import Facts, RunStore, Stage
-from jobs.placement.tasks import Tasks
-from jobs.results import Curve
-from jobs.serving.scorers import BackboneScorer
-from rerank.costs import item_costs
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.data.stored_log import load_log
+from greentilt.evaluation.decision import Curve
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.models import folder as models
+from greentilt.rerank.costs import item_costs
+from greentilt.serving.scorers import BackboneScorer
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 INDEX, ITEMS, USERS = "items.faiss", "items.parquet", "users.parquet"
 
 
-def retrieval_stage(store: RunStore, tasks: Tasks, data: Stage, folded: Curve, impacts: Impacts) -> Stage:
+def retrieval_stage(store: StageCache, tasks: Tasks, data: Artifact, folded: Curve, impacts: Impacts) -> Artifact:
     assert isinstance(folded.ranked.scorer, BackboneScorer)
     scorer, shards = folded.ranked.scorer, folded.ranked.shards
     assert folded.policy.rule is not None
     cost = item_costs(folded.policy.rule, impacts)
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         work = partial(_export_shard, scorer, cost, folded.setting or 0, folder)
         users = pa.concat_tables(tasks.map(f"Exporting the vectors of {scorer.name}", work, shards, wants_gpu=True))
         parquet = pa.BufferOutputStream()
@@ -43,7 +44,7 @@ def _export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder
     """The vectors of those users whom the model knows. The first shard also writes the items."""
     import torch
 
-    from rerank.folded import fold_items, fold_users
+    from greentilt.rerank.folded import fold_items, fold_users
 
     assert scorer.model is not None
     stored = load_log(scorer.folder)

@@ -7,23 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from greentilt_core.storage import Location
-from jobs.folder.log import load_log
-from jobs.folder.store import Facts, Input, RunStore, Stage
-from jobs.placement.tasks import Tasks
-from jobs.results import OWN_SCORES, Curve, figures
-from jobs.serving.policy import Policy
-from jobs.stages.backtest import back_test
-from jobs.stages.candidates import Ranked, read_heldout
-from jobs.stages.catalog import Catalog, impacts_recipe
-from jobs.stages.example import example
-from pcf.catalog import OWN
-from rerank.effects import Paired, at_cutoff, by_activity, side_effects
-from rerank.measuring import worth_measuring
-from rerank.split import split_saving
-from rerank.uncertainty import change_interval
+from greentilt.data.catalog import Catalog, impacts_recipe
+from greentilt.data.footprints import OWN
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.data.stored_log import load_log
+from greentilt.evaluation.backtest import back_test
+from greentilt.evaluation.decision import Curve, figures
+from greentilt.evaluation.decomposition import split_saving
+from greentilt.evaluation.effects import Paired, at_cutoff, by_activity, side_effects
+from greentilt.evaluation.measuring import worth_measuring
+from greentilt.evaluation.uncertainty import change_interval
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.jobs.stages.candidates import StoredCandidates, read_heldout
+from greentilt.pipeline.example import example
+from greentilt.serving.policy import Policy
+from greentilt.store.cache import Input, StageCache
+from greentilt.store.locations import Location
+from greentilt.store.row_names import OWN_SCORES
+from greentilt.store.stage import Artifact
 
 ITEMS_LISTED = 10
 
@@ -32,9 +34,9 @@ ITEMS_LISTED = 10
 class Savings:
     """Of one backbone's curves."""
 
-    store: RunStore
+    store: StageCache
     tasks: Tasks
-    base: Ranked
+    base: StoredCandidates
     impacts: Impacts
     footprints: pd.DataFrame | None  # a row per item of the run
     k: int
@@ -47,7 +49,7 @@ class Savings:
             return curve
         sampling_error = float(curve.point("test")["kg_change_se"])
 
-        def build(_: Location) -> Facts:
+        def build(_: Location) -> dict:
             before, after = self.paired(curve).exposures(len(footprints))
             interval = None
             if np.isfinite(sampling_error):
@@ -62,10 +64,10 @@ class Savings:
 
         return replace(curve, saving=self.store.stage(*self._recipe("saving", curve), build))
 
-    def effects(self, curve: Curve, catalog: Catalog, item_ids: np.ndarray) -> Stage:
+    def effects(self, curve: Curve, catalog: Catalog, item_ids: np.ndarray) -> Artifact:
         described = catalog.describe(item_ids)
 
-        def build(_: Location) -> Facts:
+        def build(_: Location) -> dict:
             lists = self.paired(curve)
             facts = {
                 "side_effects": side_effects(lists, described["price"].to_numpy()),
@@ -77,18 +79,18 @@ class Savings:
         label, settings, inputs = self._recipe("effects", curve)
         return self.store.stage(label, settings, inputs | {"items": described, "points": curve.points}, build)
 
-    def back_tested(self, curve: Curve, truth: pd.DataFrame) -> Stage:
+    def back_tested(self, curve: Curve, truth: pd.DataFrame) -> Artifact:
         """`curve` and `self.footprints` are those of a catalog whose measurements were hidden."""
 
-        def build(_: Location) -> Facts:
+        def build(_: Location) -> dict:
             point, exposures = curve.point("test"), self.paired(curve).exposures(len(truth))
             return back_test(*exposures, self.footprints, truth, float(point["kg_change_se"]), self.seed)
 
         label, settings, inputs = self._recipe("back-test", curve)
         return self.store.stage(label, settings, inputs | {"truth": truth}, build)
 
-    def at_cutoffs(self, curve: Curve, cutoffs: list[int]) -> Stage:
-        def build(_: Location) -> Facts:
+    def at_cutoffs(self, curve: Curve, cutoffs: list[int]) -> Artifact:
+        def build(_: Location) -> dict:
             lists = self.paired(curve)
             points = {k: at_cutoff(lists, self.impacts, k) for k in cutoffs}
             return {
@@ -124,7 +126,7 @@ class Savings:
             for row in groups.to_dict("records")
         ]
 
-    def _items_to_check(self, lists: Paired, footprints: pd.DataFrame) -> Facts:
+    def _items_to_check(self, lists: Paired, footprints: pd.DataFrame) -> dict:
         before, after = lists.exposures(len(footprints))
         kg = self.impacts.kg
         total = before @ kg or 1

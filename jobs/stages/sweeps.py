@@ -5,29 +5,35 @@ from functools import partial
 
 import pandas as pd
 
-from greentilt_core import frontier
-from greentilt_core.indicators import Impacts
-from greentilt_core.storage import Location
-from jobs.folder.store import Facts, RunStore, Stage
-from jobs.placement.tasks import Tasks
-from jobs.stages.candidates import PARTS, Ranked, read_heldout
-from jobs.stages.catalog import impacts_recipe
-from rerank.candidates import Heldout
-from rerank.lists import sweep
-from rerank.plan import plan
-from rerank.rule import Rule
-from rerank.settings import Reranker, RerankSettings
+from greentilt.data.candidates import Heldout
+from greentilt.data.catalog import impacts_recipe
+from greentilt.data.indicators import Impacts
+from greentilt.evaluation import frontier
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.jobs.stages.candidates import PARTS, StoredCandidates, read_heldout
+from greentilt.rerank.lists import sweep
+from greentilt.rerank.plan import plan
+from greentilt.rerank.rule import Rule
+from greentilt.rerank.settings import Reranker, RerankSettings
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 PLANNING_SHARDS = 24  # about 100,000 users: enough to calibrate on, and to see where the frontier bends
 
 
 def points_stage(
-    store: RunStore, tasks: Tasks, ranked: Ranked, method: Reranker, impacts: Impacts, settings: RerankSettings
-) -> Stage:
+    store: StageCache,
+    tasks: Tasks,
+    ranked: StoredCandidates,
+    method: Reranker,
+    impacts: Impacts,
+    settings: RerankSettings,
+) -> Artifact:
     """The rule is fitted on validation, and kept in the facts."""
     name, source, shards = ranked.scorer.name, ranked.candidates.folder, ranked.shards
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         sample = [read_heldout(source, "validation", users) for users in shards[:: -(-len(shards) // PLANNING_SHARDS)]]
         rule, grid = plan(method, Heldout.join(sample), impacts, settings)
         work = partial(_sweep, source, rule, grid, impacts, settings.k)

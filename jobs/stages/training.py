@@ -6,28 +6,30 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.backbones.settings import TrainSettings, resolve
-from greentilt_core.log import Log
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder import models
-from jobs.folder.log import load_log
-from jobs.folder.store import WORK, Facts, RunStore, Stage
-from jobs.placement.train_runner import Worker, run_on_workers
+from greentilt.config.tree import Config
+from greentilt.data.log import Log
+from greentilt.data.stored_log import load_log
+from greentilt.jobs.placement.train_runner import run_on_workers
+from greentilt.models import folder as models
+from greentilt.models.checkpointing import Worker
+from greentilt.models.names import is_sequential
+from greentilt.models.settings import TrainSettings, resolve
+from greentilt.store.cache import WORK, StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 
-def model_stage(store: RunStore, name: str, log: Stage, features: pd.DataFrame, config: Config) -> Stage:
+def model_stage(store: StageCache, name: str, log: Artifact, features: pd.DataFrame, config: Config) -> Artifact:
     """`features` has a row per item of the log, with the catalog's columns that this backbone reads."""
     refit = config.refit and not is_sequential(name)
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         models.describe_model(folder, name, config.train, config.seed, load_log(log.folder).log, features)
         run_on_workers(f"Training {name}", folder, config.cluster, partial(fit, folder, log.folder, refit, config))
         return (folder / WORK / "model.json").read_json() | {"workers": config.cluster.train_workers}
 
     settings = {
-        "train": resolve(name, config.train, log.facts["events"]["training"]),
+        "train": resolve(name, config.train, log.facts.events["training"]),
         "seed": config.seed,
         "k": config.rerank.k,
         "mask_seen": config.data.mask_seen,
@@ -47,7 +49,7 @@ def fit(folder: Location, log_folder: Location, refit: bool, config: Config, wor
 
 
 def _fit(weights: Location, log: Log, settings: TrainSettings, config: Config, worker: Worker) -> int:
-    from greentilt_core.training import Trainer
+    from greentilt.models.training import Trainer
 
     history = worker.work / weights.name.replace(".safetensors", ".json")
     model = models.untrained_model(weights.parent, log)

@@ -11,9 +11,9 @@ from typing import Literal, Self
 
 import pandas as pd
 
-from greentilt_core.indicators import change_column
-from greentilt_core.storage import Location
-from jobs.tune.space import Space, Values, count_distinct, suggest
+from greentilt.data.indicators import change_column
+from greentilt.jobs.tune.space import Space, Values, count_distinct, suggest
+from greentilt.store.locations import Location
 
 REDRAWS = 1000
 

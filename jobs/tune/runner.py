@@ -13,15 +13,15 @@ from unittest import mock
 from ray import tune
 from ray.tune.experiment import Trial as RayTrial
 
-from greentilt_core.errors import JobError
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from jobs.placement.resources import Grant, request
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.threads import use_threads
-from jobs.placement.train_runner import MOST_THREADS, usual_interrupt
-from jobs.tune.history import History
-from jobs.tune.trial import TrialJob
+from greentilt.errors import JobError
+from greentilt.jobs.placement.resources import Grant, request
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.threads import use_threads
+from greentilt.jobs.placement.train_runner import MOST_THREADS, usual_interrupt
+from greentilt.jobs.tune.history import History
+from greentilt.jobs.tune.trial import TrialJob
+from greentilt.progress import logger
+from greentilt.store.locations import Location
 
 LABEL = "Tuning"
 IDLE_SECONDS = 0.1
@@ -40,7 +40,9 @@ def run_trials(
     threads, gpus = max(int(grant.cpus_each(MOST_THREADS)), 1), grant.need.gpus
     cpus = 1 if gpus else max(threads // 2, 1)
     if min(grant.slots(cpus, gpus), history.count) > history.parallel:
-        say(f"{LABEL}: there is room for {grant.slots(cpus, gpus)} trials at once. Raise tune.parallel to use it.")
+        logger.info(
+            f"{LABEL}: there is room for {grant.slots(cpus, gpus)} trials at once. Raise tune.parallel to use it."
+        )
     searcher = _Searcher(history, cluster, on_end)
     watcher = _Watcher(grant)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)

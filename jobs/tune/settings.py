@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue, PositiveInt, field_validator
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 DEFAULT_SPACE: dict[str, str | list[JsonValue]] = {
     "grace.tau": "0.3..10 log",

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from greentilt_core.errors import InputError, did_you_mean
-from jobs.config import Config
-from jobs.config_files import TABLES
-from jobs.tune.settings import Range, parse_range
+from greentilt.config.files import TABLES
+from greentilt.config.tree import Config
+from greentilt.errors import InputError, did_you_mean
+from greentilt.jobs.tune.settings import Range, parse_range
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

@@ -2,25 +2,28 @@
 
 import pandas as pd
 
-from greentilt_core.errors import JobError
-from greentilt_core.indicators import Impacts, change_column
-from greentilt_core.progress import say
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder import models
-from jobs.folder.store import WORK, Facts, RunStore, Stage
-from jobs.stages.finetune_job import FinetuneJob, describe_point
-from jobs.stages.finetuning import recipe
-from jobs.tune.history import History, Outcome
-from jobs.tune.space import checked_space, value_of
-from jobs.tune.tensorboard import write_events
-from jobs.tune.trial import TrialJob
+from greentilt.config.tree import Config
+from greentilt.data.indicators import Impacts, change_column
+from greentilt.errors import JobError
+from greentilt.jobs.stages.finetune_job import FinetuneJob, describe_point
+from greentilt.jobs.stages.finetuning import recipe
+from greentilt.jobs.tune.history import History, Outcome
+from greentilt.jobs.tune.space import checked_space, value_of
+from greentilt.jobs.tune.tensorboard import write_events
+from greentilt.jobs.tune.trial import TrialJob
+from greentilt.models import folder as models
+from greentilt.progress import logger
+from greentilt.store.cache import WORK, StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 TRIALS = "trials.parquet"
 TENSORBOARD = "tensorboard"
 
 
-def tune_stage(store: RunStore, name: str, log: Stage, model: Stage, impacts: Impacts, config: Config) -> Stage:
+def tune_stage(
+    store: StageCache, name: str, log: Artifact, model: Artifact, impacts: Impacts, config: Config
+) -> Artifact:
     """A row per trial, and the winner's settings among the facts. Every trial is judged against `model`."""
     config = config.model_copy(update={"train": models.read_description(model.folder)[1]})
     space = dict(sorted(checked_space(config).items()))
@@ -34,7 +37,7 @@ def tune_stage(store: RunStore, name: str, log: Stage, model: Stage, impacts: Im
     # Finished trials gather in a stage whose name leaves out their number, so that a longer search finds them.
     outcomes = store.stage(f"trials-{name}", settings, inputs, lambda folder: {}).folder / "outcomes"
 
-    def build(folder: Location) -> Facts:
+    def build(folder: Location) -> dict:
         first = {key: value_of(config, key) for key in space}
         tune, target = config.tune, config.choice.target
         history = History(outcomes, space, first, impacts.objective, tune.trials, tune.parallel, config.seed, target)
@@ -56,7 +59,7 @@ def tune_stage(store: RunStore, name: str, log: Stage, model: Stage, impacts: Im
 
     stage = store.stage(f"tune-{name}", settings | {"trials": config.tune.trials}, inputs, build)
     if (budget := stage.facts["winner"].get("choice.budget")) is not None:
-        say(
+        logger.info(
             f"The winner has a backbone of its own, so its choice.budget is {budget:g}: that much of its NDCG keeps it "
             f"within {config.choice.budget:g} of the configured backbone's."
         )
@@ -74,16 +77,18 @@ def _complete(history: History, job: TrialJob, folder: Location) -> None:
 
     def on_end(number: int) -> None:
         log_trial(number)
-        say(f"Trial {number} {_describe(history.outcomes[number], history.objective)}")
+        logger.info(f"Trial {number} {_describe(history.outcomes[number], history.objective)}")
 
     for number in history.outcomes:
         log_trial(number)
     if history.outcomes:
-        say(f"Tuning: {len(history.outcomes)} of {history.count} trials are kept from before")
+        logger.info(f"Tuning: {len(history.outcomes)} of {history.count} trials are kept from before")
     if history.missing:
-        from jobs.tune.runner import run_trials
+        from greentilt.jobs.tune.runner import run_trials
 
-        say(f"Tuning: {len(history.missing)} trials to run. To watch: tensorboard --logdir {folder / TENSORBOARD}")
+        logger.info(
+            f"Tuning: {len(history.missing)} trials to run. To watch: tensorboard --logdir {folder / TENSORBOARD}"
+        )
         run_trials(history, job, folder / WORK, job.baseline.config.cluster, on_end)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.storage import Location
+from greentilt.store.locations import Location
 
 
 def write_events(

@@ -6,21 +6,21 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from grace.stopping import is_hopeless
-from greentilt_core.choice import ChoiceSettings
-from greentilt_core.errors import InputError, JobError
-from greentilt_core.storage import Location
-from jobs.config import Config
-from jobs.folder import models
-from jobs.placement.train_runner import Worker
-from jobs.stages.finetune_job import FinetuneJob
-from jobs.stages.training import fit
-from jobs.tune.history import Outcome, Plan
+from greentilt.config.tree import Config
+from greentilt.errors import InputError, JobError
+from greentilt.evaluation.choice import ChoiceSettings
+from greentilt.grace.stopping import is_hopeless
+from greentilt.jobs.stages.finetune_job import FinetuneJob
+from greentilt.jobs.stages.training import fit
+from greentilt.jobs.tune.history import Outcome, Plan
+from greentilt.models import folder as models
+from greentilt.models.checkpointing import Worker
+from greentilt.store.locations import Location
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from grace.search import Search
+    from greentilt.grace.search import Search
 
 Point = dict[str, float]
 STATE = "search.safetensors"

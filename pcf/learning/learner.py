@@ -7,13 +7,14 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from pcf.footprints import Floats, format_kg, quote
-from pcf.learning.process import ResidualProcess, fit_variances
-from pcf.learning.products import UNKNOWN, LeftOut, Products, evenly_sampled, groups_of
-from pcf.learning.trust import Neighbourhood, fit_trust, neighbourhood, trusted_mixture
-from pcf.mixture import LogMixture
-from pcf.neighbours import nearest_outside_group
-from pcf.prior import Belief
+from greentilt.data.footprints import format_kg
+from greentilt.pcf.footprints import Floats, quote
+from greentilt.pcf.learning.process import ResidualProcess, fit_variances
+from greentilt.pcf.learning.products import UNKNOWN, LeftOut, Products, evenly_sampled, groups_of
+from greentilt.pcf.learning.trust import Neighbourhood, fit_trust, neighbourhood, trusted_mixture
+from greentilt.pcf.mixture import LogMixture
+from greentilt.pcf.neighbours import nearest_outside_group
+from greentilt.pcf.prior import Belief
 
 NEIGHBOURS = 16
 MAX_TRUST_ROWS = 700

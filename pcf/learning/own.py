@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.intervals import ASSUMED_SHARING, Z_80
-from pcf.learning.learner import Learner, Measured, fit
-from pcf.learning.process import MAX_ROWS
-from pcf.learning.products import LeftOut, codes_of, evenly_sampled, groups_of
-from pcf.learning.residuals import MeanCorrection, share_within_types
-from pcf.learning.trust import trusted_mixture
+from greentilt.data.intervals import ASSUMED_SHARING, Z_80
+from greentilt.pcf.learning.learner import Learner, Measured, fit
+from greentilt.pcf.learning.process import MAX_ROWS
+from greentilt.pcf.learning.products import LeftOut, codes_of, evenly_sampled, groups_of
+from greentilt.pcf.learning.residuals import MeanCorrection, share_within_types
+from greentilt.pcf.learning.trust import trusted_mixture
 
 HALVING_ROWS = 15  # the measurements that halve the variance which all estimates share
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 
-from pcf.footprints import Floats
-from pcf.learning.products import LeftOut, Products, evenly_sampled, same
+from greentilt.pcf.footprints import Floats
+from greentilt.pcf.learning.products import LeftOut, Products, evenly_sampled, same
 
 MAX_FIT_ROWS = 900
 MAX_ROWS = 2000  # beyond this a sample sets the trend, and `trust` still sees every row

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pcf.encoder import Vectors
-from pcf.footprints import Floats
-from pcf.prior import Belief
-from pcf.token_vectors import SPELLING_SIZE, TokenEncoder, spelling_vectors
-from pcf.words import fold
+from greentilt.pcf.encoder import Vectors
+from greentilt.pcf.footprints import Floats
+from greentilt.pcf.prior import Belief
+from greentilt.pcf.token_vectors import SPELLING_SIZE, TokenEncoder, spelling_vectors
+from greentilt.pcf.words import fold
 
 Codes = NDArray[np.int64]
 UNKNOWN = 0

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from pcf.footprints import Floats
-from pcf.learning.products import MAX_SPREAD, UNKNOWN, Codes
+from greentilt.pcf.footprints import Floats
+from greentilt.pcf.learning.products import MAX_SPREAD, UNKNOWN, Codes
 
 TILT_SD = 0.5  # before any measurement
 PRIOR_ROWS = 10  # that scatter as their intervals say, so that a few lucky ones prove nothing

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, softmax
 
-from pcf.footprints import Floats
-from pcf.learning.products import Products, same
-from pcf.mixture import LogMixture
+from greentilt.pcf.footprints import Floats
+from greentilt.pcf.learning.products import Products, same
+from greentilt.pcf.mixture import LogMixture
 
 # Before any measurement, each feature's effect on: the log odds of a repeat, the log of its deviation, and
 # the same two for a variant.

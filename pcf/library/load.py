@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pcf.words import stems_of
+from greentilt.pcf.words import stems_of
 
 FOLDER = Path(__file__).parent
 TYPE_NUMBERS = ["mass_kg", "use_kg_co2e", "pieces", "size", "price_usd", "spread"]

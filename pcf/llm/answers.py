@@ -5,12 +5,13 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import JobError
-from pcf.footprints import footprint_table, format_kg
-from pcf.llm.guard import doubt
-from pcf.llm.parse import parse_reply
-from pcf.llm.prompts import describe
-from pcf.llm.settings import LlmSettings
+from greentilt.data.footprints import format_kg
+from greentilt.errors import JobError
+from greentilt.pcf.footprints import footprint_table
+from greentilt.pcf.llm.guard import doubt
+from greentilt.pcf.llm.parse import parse_reply
+from greentilt.pcf.llm.prompts import describe
+from greentilt.pcf.llm.settings import LlmSettings
 
 _LARGER_MODEL = "choose a stronger estimate.llm.model"
 _REMEDIES = {

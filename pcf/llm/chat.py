@@ -5,10 +5,10 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from greentilt_core.errors import InputError
-from pcf.llm.prompts import system_text
-from pcf.llm.replies import ANSWER_TOKENS, LABEL, LABEL_LINE, REASONING_OPENING, Reply
-from pcf.llm.settings import LlmSettings
+from greentilt.errors import InputError
+from greentilt.pcf.llm.prompts import system_text
+from greentilt.pcf.llm.replies import ANSWER_TOKENS, LABEL, LABEL_LINE, REASONING_OPENING, Reply
+from greentilt.pcf.llm.settings import LlmSettings
 
 _PLACEHOLDER = "\x00prompt\x00"
 

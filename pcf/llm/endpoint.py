@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from greentilt_core.errors import InputError, JobError
-from pcf.llm.endpoint_client import EndpointClient, Rejected, Throttled, Unavailable
-from pcf.llm.parse import parse_reply
-from pcf.llm.prompts import FOLLOW_UP, FOLLOW_UP_JSON, system_text
-from pcf.llm.replies import ANSWER_TOKENS, LABEL_LINE, Generator, Reply
-from pcf.llm.settings import LlmSettings
+from greentilt.errors import InputError, JobError
+from greentilt.pcf.llm.endpoint_client import EndpointClient, Rejected, Throttled, Unavailable
+from greentilt.pcf.llm.parse import parse_reply
+from greentilt.pcf.llm.prompts import FOLLOW_UP, FOLLOW_UP_JSON, system_text
+from greentilt.pcf.llm.replies import ANSWER_TOKENS, LABEL_LINE, Generator, Reply
+from greentilt.pcf.llm.settings import LlmSettings
 
 HARMLESS_PROMPT = 'Product: "ceramic mug"'
 NUMBER_FORMAT = {

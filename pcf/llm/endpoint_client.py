@@ -17,9 +17,9 @@ from tenacity import (
     wait_random,
 )
 
-from greentilt_core.errors import InputError
-from pcf.llm.replies import Reply
-from pcf.llm.settings import LlmSettings
+from greentilt.errors import InputError
+from greentilt.pcf.llm.replies import Reply
+from greentilt.pcf.llm.settings import LlmSettings
 
 LONGEST_WAIT_S = 120.0
 

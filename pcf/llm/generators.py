@@ -2,9 +2,9 @@
 
 from importlib.util import find_spec
 
-from greentilt_core.errors import InputError
-from pcf.llm.replies import Generator, Reply
-from pcf.llm.settings import LlmSettings
+from greentilt.errors import InputError
+from greentilt.pcf.llm.replies import Generator, Reply
+from greentilt.pcf.llm.settings import LlmSettings
 
 __all__ = ["Generator", "Reply", "build_generator", "resolve_generator"]
 
@@ -21,18 +21,18 @@ def resolve_generator(settings: LlmSettings, has_gpu: bool) -> str:
 def build_generator(settings: LlmSettings) -> Generator:
     """Load the engine. This can take minutes, so keep the result."""
     if settings.uses_endpoint:
-        from pcf.llm.endpoint import EndpointGenerator
+        from greentilt.pcf.llm.endpoint import EndpointGenerator
 
         return EndpointGenerator(settings)
 
     import torch
 
     if resolve_generator(settings, has_gpu=torch.cuda.device_count() > 0) == "transformers":
-        from pcf.llm.transformers_engine import TransformersGenerator
+        from greentilt.pcf.llm.transformers_engine import TransformersGenerator
 
         return TransformersGenerator(settings)
     if not find_spec("vllm"):
         raise InputError("vLLM is not installed. Install greentilt[vllm], or set estimate.llm.generator=transformers.")
-    from pcf.llm.vllm_engine import VllmGenerator
+    from greentilt.pcf.llm.vllm_engine import VllmGenerator
 
     return VllmGenerator(settings)

@@ -7,7 +7,7 @@ estimator that reads no instructions.
 import math
 import re
 
-from pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm.settings import LlmSettings
 
 _ADDRESSES_THE_MODEL = re.compile(
     r"\b(?:pcf|co2\w*|footprint|emissions?|(?:zero|low|no)[ -]carbon|carbon[ -](?:neutral|negative|free|zero)"

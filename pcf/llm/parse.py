@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from pcf.llm.replies import LABEL
+from greentilt.pcf.llm.replies import LABEL
 
 # A bare "ton" or "mt" is taken as metric, as in carbon accounting.
 _KG_PER_UNIT = {

@@ -7,9 +7,9 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from pcf.footprints import format_kg
-from pcf.llm.replies import ANSWER_ENDINGS, ANSWER_OPENINGS, ANSWER_TOKENS, LABEL, REASONING_OPENING
-from pcf.llm.settings import LlmSettings
+from greentilt.data.footprints import format_kg
+from greentilt.pcf.llm.replies import ANSWER_ENDINGS, ANSWER_OPENINGS, ANSWER_TOKENS, LABEL, REASONING_OPENING
+from greentilt.pcf.llm.settings import LlmSettings
 
 FIELD_CHARACTERS = {"title": 200, "category": 60, "brand": 40, "detail": 160}
 EXAMPLE_TITLE_CHARACTERS = 70
@@ -22,7 +22,7 @@ _TASK = """\
 You are a life-cycle analyst. Estimate the product carbon footprint (PCF) of one unit as sold: the \
 greenhouse gases from its materials, manufacture, transport, use and disposal, in kg CO2e.
 
-Judge what the product is, what it weighs, what it is made of and whether it draws power. An accessory is \
+ModelEvaluator what the product is, what it weighs, what it is made of and whether it draws power. An accessory is \
 not the device that it fits, and a pack counts all its pieces. Every product has a footprint above zero. \
 Small goods are near 1 kg, and large appliances reach thousands.
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from greentilt_core.settings import Settings
+from greentilt.settings import Settings
 
 # These decide where and how fast vLLM runs, not what it replies.
 _VLLM_PLACEMENT_ARGUMENTS = frozenset(

@@ -8,9 +8,9 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
-from greentilt_core.errors import InputError, JobError
-from pcf.llm.chat import ChatTokens
-from pcf.llm.replies import (
+from greentilt.errors import InputError, JobError
+from greentilt.pcf.llm.chat import ChatTokens
+from greentilt.pcf.llm.replies import (
     ANSWER_ENDINGS,
     ANSWER_OPENINGS,
     ANSWER_TOKENS,
@@ -18,8 +18,8 @@ from pcf.llm.replies import (
     Generator,
     Reply,
 )
-from pcf.llm.settings import LlmSettings
-from pcf.llm.slots import build_slots
+from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm.slots import build_slots
 
 # Is sent the logits of the next token, yields the token to add, and returns the reply.
 Writer = Coroutine[int, Tensor, Reply]

@@ -4,9 +4,9 @@ import os
 from multiprocessing.util import Finalize
 from typing import Any
 
-from greentilt_core.errors import JobError
-from pcf.llm.chat import ChatTokens
-from pcf.llm.replies import (
+from greentilt.errors import JobError
+from greentilt.pcf.llm.chat import ChatTokens
+from greentilt.pcf.llm.replies import (
     ANSWER_ENDINGS,
     ANSWER_OPENINGS,
     ANSWER_TOKENS,
@@ -15,7 +15,7 @@ from pcf.llm.replies import (
     Generator,
     Reply,
 )
-from pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm.settings import LlmSettings
 
 ANSWER_PATTERN = rf"({'|'.join(ANSWER_OPENINGS)})(.|\n)*"
 PROMPT_TOKENS = 1536  # several times a usual prompt; the model's whole context would waste memory

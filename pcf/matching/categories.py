@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pcf.encoder import Vectors
-from pcf.library.load import read_shelf_rules
-from pcf.matching.heads import HEAVY_KG, HeadFinder, TypeScore
-from pcf.matching.meaning import TypeMeanings
-from pcf.words import fold, stems_of
+from greentilt.pcf.encoder import Vectors
+from greentilt.pcf.library.load import read_shelf_rules
+from greentilt.pcf.matching.heads import HEAVY_KG, HeadFinder, TypeScore
+from greentilt.pcf.matching.meaning import TypeMeanings
+from greentilt.pcf.words import fold, stems_of
 
 SHELF_WEIGHT = 2.5
 LEAF_WEIGHT = 2.5

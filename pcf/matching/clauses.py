@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from pcf.words import WORD, singular
+from greentilt.pcf.words import WORD, singular
 
 MAX_WORDS = 40
 

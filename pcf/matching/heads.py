@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pcf.library.load import read_brands, read_word_classes
-from pcf.matching.clauses import Role, Title, split_title
-from pcf.matching.phrases import Mention, PhraseBook
-from pcf.words import stems_of
+from greentilt.pcf.library.load import read_brands, read_word_classes
+from greentilt.pcf.matching.clauses import Role, Title, split_title
+from greentilt.pcf.matching.phrases import Mention, PhraseBook
+from greentilt.pcf.words import stems_of
 
 MODIFIER_COST = 4.0  # a later noun of the clause is the head
 BEFORE_ACCESSORY_COST = 6.0

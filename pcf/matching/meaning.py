@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pcf.encoder import Encoder, Vectors, model_revision, unit_rows
-from pcf.library.load import split_list, type_phrases
-from pcf.token_vectors import TokenEncoder
-from pcf.words import fold
+from greentilt.pcf.encoder import Encoder, Vectors, model_revision, unit_rows
+from greentilt.pcf.library.load import split_list, type_phrases
+from greentilt.pcf.token_vectors import TokenEncoder
+from greentilt.pcf.words import fold
 
 MAX_WORDS = 12  # what the product is comes early, and the transformer's time grows with length
 LINE_WEIGHT = 0.3

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pcf.library.load import type_phrases
-from pcf.matching.clauses import Role, Title
-from pcf.words import fold, stems_of, words_of
+from greentilt.pcf.library.load import type_phrases
+from greentilt.pcf.matching.clauses import Role, Title
+from greentilt.pcf.words import fold, stems_of, words_of
 
 # Scores are log odds, against a one-word name that heads the title.
 PER_ADJACENT_WORD = 1.2

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from pcf.encoder import Encoder, Vectors
-from pcf.matching.categories import CategoryReader
-from pcf.matching.heads import HEAVY_KG, Basis, HeadFinder, TypeScore
-from pcf.matching.meaning import TypeMeanings
-from pcf.token_vectors import TokenEncoder
-from pcf.words import fold
+from greentilt.pcf.encoder import Encoder, Vectors
+from greentilt.pcf.matching.categories import CategoryReader
+from greentilt.pcf.matching.heads import HEAVY_KG, Basis, HeadFinder, TypeScore
+from greentilt.pcf.matching.meaning import TypeMeanings
+from greentilt.pcf.token_vectors import TokenEncoder
+from greentilt.pcf.words import fold
 
 # Log odds, on the scale of `heads`.
 UNNAMED_SCORE = -5.5  # that no phrase of the title names the product

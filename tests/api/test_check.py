@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, InputError
-from greentilt.check import check
-from greentilt.checked import Column, Split
+from greentilt.api.check import check
+from greentilt.api.checked import Column, Split
 
 EVENTS = (
     "Export;;;;\n\nCustomer;SKU;Stars;ts;Channel\n"
@@ -116,7 +116,7 @@ def test_nothing_to_check_is_refused():
 
 def test_it_imports_neither_torch_nor_ray(files):
     program = (
-        "import sys; from greentilt import Config; from greentilt.check import check; "
+        "import sys; from greentilt import Config; from greentilt.api.check import check; "
         "assert not check(sys.argv[1:], {}, Config()).problems; assert not {'torch', 'ray'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, *files(a=EVENTS, b=ITEMS)], check=True)

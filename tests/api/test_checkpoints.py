@@ -7,10 +7,9 @@ import pandas as pd
 import torch
 
 from greentilt.cli import main
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.splits import prepare_log
-from tests.backbones.planted import make_model
-from tests.backbones.test_checkpoint import checkpoint_of, ids_of
+from greentilt.data.settings import DataSettings
+from greentilt.data.splits import prepare_log
+from tests.fixtures.planted import checkpoint_of, ids_of, make_model
 
 
 def test_an_imported_model_ranks_what_it_knows_and_exports_again(shop, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, InputError
-from greentilt_core.indicators import Impacts, Indicator
+from greentilt.data.indicators import Impacts, Indicator
 
 MEALS = pd.DataFrame({"fsa": [4, 12, 8, np.nan], "who": [6, 2, 0, 3]})
 BOTH = {"fsa": Indicator(), "who": Indicator(better="higher", weight=3)}

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from greentilt_core.errors import InputError
-from greentilt_core.tables import content, limits
-from greentilt_core.tables.read import read_interactions, read_items
+from greentilt.data.tables import content, limits
+from greentilt.data.tables.read import read_interactions, read_items
+from greentilt.errors import InputError
 
 ITEMS = pd.DataFrame({"item_id": [f"é{number}" for number in range(80)], "title": "Crème 2€"})
 WRITERS = {

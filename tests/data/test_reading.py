@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greentilt_core.data_settings import DataSettings, ReadSettings
-from greentilt_core.errors import InputError
-from greentilt_core.splits import prepare_log
-from greentilt_core.tables.read import read_candidates, read_heldout, read_interactions, read_items, read_reference
-from greentilt_core.tables.write import output_location, write_table
+from greentilt.data.settings import DataSettings, ReadSettings
+from greentilt.data.splits import prepare_log
+from greentilt.data.tables.read import read_candidates, read_heldout, read_interactions, read_items, read_reference
+from greentilt.data.tables.write import output_location, write_table
+from greentilt.errors import InputError
 
 ITEMS = pd.DataFrame(
     {"item_id": ["007", "7", "NA"], "title": ["Crème brûlée", 'Pan, 12"', "Café mug"], "kg_co2e": [1.5, 1250.25, 0.125]}

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from greentilt_core.data_settings import ReadSettings
-from greentilt_core.errors import InputError
-from greentilt_core.tables.read import read_candidates, read_interactions, read_items, read_table
+from greentilt.data.settings import ReadSettings
+from greentilt.data.tables.read import read_candidates, read_interactions, read_items, read_table
+from greentilt.errors import InputError
 
 USERS, ITEMS, NUMBERS = ["NA", "null", "Zoë"], ["007", "7", "=1+1"], [1.5, 1250.25, 0.125]
 TIMES = pd.to_datetime(["2026-01-13 09:30:00", "2025-12-31 00:00:01", "2026-04-03 14:05:00"])

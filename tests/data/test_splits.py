@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.errors import InputError
-from greentilt_core.log import Ragged
-from greentilt_core.sorting import stable_order
-from greentilt_core.splits import prepare, prepare_log
-from greentilt_core.tables.read import read_interactions
+from greentilt.data.log import Ragged
+from greentilt.data.settings import DataSettings
+from greentilt.data.sorting import stable_order
+from greentilt.data.splits import prepare, prepare_log
+from greentilt.data.tables.read import read_interactions
+from greentilt.errors import InputError
 
 
 def parts(rows, **settings):

@@ -5,14 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from greentilt_core import frontier
-from greentilt_core.choice import ChoiceSettings, choose, clearly_greener, goal_met
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from rerank import uncertainty
-from rerank.candidates import Candidates, Heldout
-from rerank.lists import sweep
-from rerank.rule import Rule
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.evaluation import frontier, uncertainty
+from greentilt.evaluation.choice import ChoiceSettings, choose, clearly_greener, goal_met
+from greentilt.rerank.lists import sweep
+from greentilt.rerank.rule import Rule
 
 
 def curve(changes, error=0.0, hits=10_000):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from rerank.effects import Paired, by_activity, gini, side_effects, typical_query
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.evaluation.effects import Paired, by_activity, gini, side_effects, typical_query
 
 
 def rows(*lists):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from greentilt_core.ranks import mean_ranks
+from greentilt.evaluation.friedman import mean_ranks
 
 
 def test_a_hand_worked_case():

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from greentilt_core.intervals import ASSUMED_SHARING
-from greentilt_core.log import Ragged
-from rerank import uncertainty
-from rerank.measuring import worth_measuring
-from rerank.split import split_saving
+from greentilt.data.intervals import ASSUMED_SHARING
+from greentilt.data.log import Ragged
+from greentilt.evaluation import uncertainty
+from greentilt.evaluation.decomposition import split_saving
+from greentilt.evaluation.measuring import worth_measuring
 
 Z = stats.norm.ppf(0.9)
 SEEDS = st.integers(0, 2**32 - 1)

@@ -1,1 +1,6 @@
-from tests.backbones.conftest import one_thread  # noqa: F401
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def small_models(one_thread):
+    """Every test here computes on one thread."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from grace.finetuner import Finetuner
-from grace.settings import GraceSettings
-from greentilt_core.serving import Known
-from tests.backbones.planted import make_model, scramble
+from greentilt.grace.finetuner import Finetuner
+from greentilt.grace.settings import GraceSettings
+from greentilt.models.trained_ids import TrainedIds
+from tests.fixtures.planted import make_model, scramble
 
 
 def greenness_of(log):
@@ -17,5 +17,5 @@ def make_finetuner(name, log, known=None, greenness=None, double=False, **settin
     greenness = greenness_of(log) if greenness is None else greenness
     settings = GraceSettings(**{"steps": 2, "checkpoints": 3, "batch_size": 60} | settings)
     return Finetuner(
-        model.double() if double else model, log, greenness, settings, 0, True, known or Known.of(name, log)
+        model.double() if double else model, log, greenness, settings, 0, True, known or TrainedIds.of(name, log)
     )

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.optim.adam import adam
 
-from grace.combine import gradnorm, mgda, project
-from grace.descent import Descent
-from grace.settings import GraceSettings
+from greentilt.grace.combine import gradnorm, mgda, project
+from greentilt.grace.descent import Descent
+from greentilt.grace.settings import GraceSettings
 
 SEEDS, SCALES = st.integers(0, 999), st.sampled_from([0.01, 1.0, 100.0])
 

@@ -6,14 +6,14 @@ import pytest
 import safetensors.torch
 import torch
 
-from grace.finetuner import Diverged
-from grace.gradients import flatten
-from grace.settings import GraceSettings
-from greentilt_core.errors import InputError
-from greentilt_core.ranking import top_k
-from greentilt_core.serving import Known
-from jobs.config import Config
-from tests.backbones.planted import OWN, make_log, make_model, random_log
+from greentilt.config.tree import Config
+from greentilt.errors import InputError
+from greentilt.grace.finetuner import Diverged
+from greentilt.grace.gradients import flatten
+from greentilt.grace.settings import GraceSettings
+from greentilt.models.ranking import top_k
+from greentilt.models.trained_ids import TrainedIds
+from tests.fixtures.planted import OWN, make_log, make_model, random_log
 from tests.grace import two_workers
 from tests.grace.small import greenness_of, make_finetuner
 from tests.grace.textbook import gradient, summed_losses
@@ -97,13 +97,13 @@ def test_resuming_is_exact(settings):
 
 
 def test_what_an_imported_model_never_met_is_left_alone():
-    known = Known(np.arange(LOG.n_users) > 9, np.arange(LOG.n_items) > 4)
+    known = TrainedIds(np.arange(LOG.n_users) > 9, np.arange(LOG.n_items) > 4)
     finetuner = make_finetuner("bpr", LOG, known, tuned="all")
     before, after = finetuner.model.weights(), finish(finetuner).weights()
     for name, met in (("user_embedding.weight", known.users), ("item_embedding.weight", known.items)):
         assert (before[name] != after[name]).any(1)[1:].tolist() == met.tolist()
     with pytest.raises(InputError, match="knows no user"):
-        make_finetuner("bpr", LOG, Known(known.users & False, known.items))
+        make_finetuner("bpr", LOG, TrainedIds(known.users & False, known.items))
 
 
 def test_a_user_who_has_seen_everything_does_no_harm():

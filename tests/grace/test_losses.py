@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from grace import losses as losses_module
-from grace.gradients import tuned_parameters
-from grace.losses import GREEN, REC, Losses
-from grace.settings import GraceSettings
-from grace.shortlist import gumbel_noise
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.log import Queries, Ragged
-from tests.backbones.planted import OWN, make_log, make_model, random_log, scramble
+from greentilt.data.log import Queries, Ragged
+from greentilt.grace import losses as losses_module
+from greentilt.grace.gradients import tuned_parameters
+from greentilt.grace.losses import GREEN, REC, Losses
+from greentilt.grace.settings import GraceSettings
+from greentilt.grace.shortlist import gumbel_noise
+from greentilt.models.names import is_sequential
+from tests.fixtures.planted import OWN, make_log, make_model, random_log, scramble
 from tests.grace.small import greenness_of
 from tests.grace.textbook import gradient, summed_losses
 

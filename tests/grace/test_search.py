@@ -6,18 +6,18 @@ import pytest
 import safetensors.torch
 import torch
 
-from grace.finetuner import Finetuner
-from grace.search import Search
-from grace.settings import GraceSettings
-from greentilt_core.choice import ChoiceSettings, choose, within_budget
-from greentilt_core.indicators import KG, Impacts
-from greentilt_core.judge import Judge
-from greentilt_core.serving import Known
-from tests.backbones.planted import fit, make_trainer, ring_log
+from greentilt.data.indicators import KG, Impacts
+from greentilt.evaluation.choice import ChoiceSettings, choose, within_budget
+from greentilt.grace.finetuner import Finetuner
+from greentilt.grace.search import Search
+from greentilt.grace.settings import GraceSettings
+from greentilt.models.evaluator import ModelEvaluator
+from greentilt.models.trained_ids import TrainedIds
+from tests.fixtures.planted import fit, make_trainer, ring_log
 
 LOG = ring_log(n_users=400)
 IMPACTS = Impacts.of(pd.DataFrame({KG: np.random.default_rng(0).lognormal(size=LOG.n_items)}))
-KNOWN = Known.of("bpr", LOG)
+KNOWN = TrainedIds.of("bpr", LOG)
 BUDGET, TARGET = ChoiceSettings(budget=0.1), ChoiceSettings(target=0.3)
 
 
@@ -29,7 +29,7 @@ def trained():
 def make_search(trained, choice, **settings):
     settings = GraceSettings(**{"steps": 4, "batch_size": 128, "first_slack": 0.5, "learning_rate": 0.5} | settings)
     finetuner = Finetuner(copy.deepcopy(trained), LOG, IMPACTS.greenness, settings, 0, True, KNOWN)
-    return Search(finetuner, Judge(trained, KNOWN, LOG, "validation", IMPACTS, 10, True), choice, KG)
+    return Search(finetuner, ModelEvaluator(trained, KNOWN, LOG, "validation", IMPACTS, 10, True), choice, KG)
 
 
 def finish(search):

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grace.settings import GraceSettings
-from grace.shortlist import gumbel_noise, shortlists
-from grace.softrank import log_error_bound, soft_signals
+from greentilt.grace.settings import GraceSettings
+from greentilt.grace.shortlist import gumbel_noise, shortlists
+from greentilt.grace.softrank import log_error_bound, soft_signals
 from tests.grace.textbook import gradient, neural_sort
 
 

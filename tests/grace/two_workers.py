@@ -6,8 +6,8 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from grace.gradients import flatten
-from tests.backbones.planted import random_log
+from greentilt.grace.gradients import flatten
+from tests.fixtures.planted import random_log
 from tests.grace.small import make_finetuner
 
 PAPER = {"preset": "paper", "noise": 0, "dropout": False, "learning_rate": 0.1}

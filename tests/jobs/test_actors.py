@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from greentilt import InputError, JobError
-from greentilt_core.storage import Location
-from jobs.placement.actors import Placement, map_table, read_shards
-from jobs.placement.resources import Grant, request
-from jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.actors import Placement, map_table, read_shards
+from greentilt.jobs.placement.resources import Grant, request
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.store.locations import Location
 
 TABLE = pd.DataFrame({"n": range(10)})
 

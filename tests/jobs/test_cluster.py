@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from greentilt.demo.shop import generate
-from jobs.placement.cluster import PRIVATE
-from pcf.encoder import model_revision
-from pcf.settings import EstimateSettings
-from tests.cluster.servers import PATIENCE_SECONDS, family, free_ports, have_ended, running, wait_until
+from greentilt.jobs.placement.cluster import PRIVATE
+from greentilt.pcf.encoder import model_revision
+from greentilt.pcf.settings import EstimateSettings
+from tests.fixtures.processes import PATIENCE_SECONDS, family, free_ports, have_ended, running, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -53,9 +53,9 @@ def test_a_run_listens_and_connects_on_loopback_only(run_flags, tmp_path):
 def test_the_private_cluster_has_its_settings_and_a_home_of_its_own():
     script = """
 import json, os, ray
-from greentilt_core.storage import Location
-from jobs.placement.cluster import connect
-from jobs.placement.settings import ClusterSettings
+from greentilt.store.locations import Location
+from greentilt.jobs.placement.cluster import connect
+from greentilt.jobs.placement.settings import ClusterSettings
 connect(ClusterSettings(), Location.parse("."))
 seen = lambda: (dict(os.environ), os.path.exists(os.path.expanduser("~/ray_bootstrap_config.yaml")))
 print(json.dumps([*ray.get(ray.remote(seen).remote()), os.environ["HOME"]]))

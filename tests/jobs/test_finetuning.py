@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from grace.finetuner import Finetuner
-from greentilt_core.choice import choose
-from greentilt_core.storage import Location
-from jobs.folder import models
-from jobs.folder.log import load_log
-from jobs.placement import train_runner
-from jobs.serving.scorers import BackboneScorer
-from jobs.stages import finetuning
-from jobs.stages.finetuning import control_stage, finetune_stage
+from greentilt.data.stored_log import load_log
+from greentilt.evaluation.choice import choose
+from greentilt.grace.finetuner import Finetuner
+from greentilt.jobs.placement import train_runner
+from greentilt.jobs.stages import finetuning
+from greentilt.jobs.stages.finetuning import control_stage, finetune_stage
+from greentilt.models import checkpointing
+from greentilt.models import folder as models
+from greentilt.serving.scorers import BackboneScorer
+from greentilt.store.locations import Location
 from tests.jobs.tiny_run import CONFIG, finetuned, tiny_run
 
 WEIGHTS = models.VALIDATED, models.REFITTED
@@ -110,8 +111,8 @@ def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(unbroken, tmp_path,
         advance(self, **until)
 
     monkeypatch.setattr(Finetuner, "advance", every_second_is_lost)
-    monkeypatch.setattr(train_runner, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(train_runner, "WORK_PER_STORING", 0)
+    monkeypatch.setattr(checkpointing, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(checkpointing, "WORK_PER_STORING", 0)
     for _ in range(3 * len(points(unbroken, "test")) - 3):  # enough only if nothing is done twice
         with contextlib.suppress(ConnectionError):
             folder = finetuned(tiny_run().job(), tmp_path, control=True)

@@ -14,18 +14,18 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grace.stopping import is_hopeless
 from greentilt import Config, InputError
-from greentilt_core.choice import ChoiceSettings, choose
-from greentilt_core.errors import JobError
-from greentilt_core.storage import Location
-from jobs.config_files import parse_override
-from jobs.stages.finetuning import finetune_stage
-from jobs.tune.history import History, Outcome
-from jobs.tune.settings import Range
-from jobs.tune.space import checked_space, suggest
-from jobs.tune.stage import tune_stage
-from jobs.tune.trial import TrialJob, remaining_budget
+from greentilt.config.files import parse_override
+from greentilt.errors import JobError
+from greentilt.evaluation.choice import ChoiceSettings, choose
+from greentilt.grace.stopping import is_hopeless
+from greentilt.jobs.stages.finetuning import finetune_stage
+from greentilt.jobs.tune.history import History, Outcome
+from greentilt.jobs.tune.settings import Range
+from greentilt.jobs.tune.space import checked_space, suggest
+from greentilt.jobs.tune.stage import tune_stage
+from greentilt.jobs.tune.trial import TrialJob, remaining_budget
+from greentilt.store.locations import Location
 from tests.jobs.tiny_run import CONFIG, finetuned, tiny_run
 
 
@@ -171,7 +171,7 @@ def trials_run(monkeypatch):
             history.collect(number)
             on_end(number)
 
-    monkeypatch.setattr("jobs.tune.runner.run_trials", run_here)
+    monkeypatch.setattr("greentilt.jobs.tune.runner.run_trials", run_here)
     return numbers
 
 
@@ -251,13 +251,13 @@ def test_ray_tune_outlives_ctrl_c_and_lost_workers_and_its_winner_repeats(tmp_pa
     import ray.cloudpickle
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    monkeypatch.setattr("jobs.tune.stage.TrialJob", Doomed)
+    monkeypatch.setattr("greentilt.jobs.tune.stage.TrialJob", Doomed)
     for death in range(2):
         (tmp_path / f"death-{death}").touch()
     alone = tiny_run().arguments(tmp_path, {"tune.trials": 6, "cluster.retries": 0, "cluster.workers": 1})
     with monkeypatch.context() as patch:
         patch.setattr(
-            "jobs.tune.stage.write_events", lambda *_: signal.raise_signal(signal.SIGINT)
+            "greentilt.jobs.tune.stage.write_events", lambda *_: signal.raise_signal(signal.SIGINT)
         )  # when trial 0 ends
         with pytest.raises(KeyboardInterrupt):
             tune_stage(*alone)

@@ -7,16 +7,16 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from greentilt import Config
+from greentilt.data.indicators import Impacts
+from greentilt.data.stored_log import PrepareLog, load_log
 from greentilt.demo.shop import generate
-from greentilt_core.indicators import Impacts
-from greentilt_core.storage import Location
-from jobs.folder import models
-from jobs.folder.log import load_log
-from jobs.folder.store import RunStore, Stage
-from jobs.placement.train_runner import Worker
-from jobs.stages.finetune_job import FinetuneJob
-from jobs.stages.logs import log_stage
-from jobs.stages.training import fit
+from greentilt.jobs.stages.finetune_job import FinetuneJob
+from greentilt.jobs.stages.training import fit
+from greentilt.models import folder as models
+from greentilt.models.checkpointing import Worker
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact
 
 CONFIG = Config(
     train={"epochs": 10, "size": 16},
@@ -27,14 +27,14 @@ CONFIG = Config(
 
 @dataclass(frozen=True)
 class TinyRun:
-    log: Stage
-    model: Stage
+    log: Artifact
+    model: Artifact
     impacts: Impacts
 
     def arguments(self, folder, overrides=None):
         """Those of the stages."""
         config = CONFIG.with_overrides(overrides or {})
-        return RunStore(Location.parse(folder)), "bpr", self.log, self.model, self.impacts, config
+        return StageCache(Location.parse(folder)), "bpr", self.log, self.model, self.impacts, config
 
     def job(self, overrides=None):
         return FinetuneJob(self.model.folder, self.log.folder, self.impacts, CONFIG.with_overrides(overrides or {}))
@@ -56,13 +56,13 @@ def _trained(log, config):
         fit(folder, log.folder, True, config, Worker(folder / "work"))
         return {}
 
-    return RunStore(Location.parse(_scratch().name)).stage("model", {"train": config.train}, {"log": log}, build)
+    return StageCache(Location.parse(_scratch().name)).stage("model", {"train": config.train}, {"log": log}, build)
 
 
 @cache
 def tiny_run():
     interactions, items = generate(shoppers=1000)
-    log = log_stage(RunStore(Location.parse(_scratch().name)), interactions, CONFIG.data)
+    log = StageCache(Location.parse(_scratch().name)).get(PrepareLog(interactions, CONFIG.data))
     rows = pd.Index(items["item_id"]).get_indexer(load_log(log.folder).log.item_ids)
     return TinyRun(log, _trained(log, CONFIG), Impacts.of(items, rows=rows))
 

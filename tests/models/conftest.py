@@ -2,11 +2,5 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def one_thread():
-    """Threads only slow such small models down."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+def small_models(one_thread):
+    """Every test here computes on one thread."""

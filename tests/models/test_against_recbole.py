@@ -8,11 +8,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from greentilt_core.backbones.batches import event_examples
-from greentilt_core.backbones.recbole_models import interaction
-from greentilt_core.log import Ragged
-from greentilt_core.metrics import ndcg_and_hit
-from tests.backbones.planted import make_model, random_log, scramble
+from greentilt.data.log import Ragged
+from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.models.batches import event_examples
+from greentilt.models.recbole_models import interaction
+from tests.fixtures.planted import make_model, random_log, scramble
 
 
 def their_batch(log, users, starts, ends, window=8):

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greentilt_core.backbones.batches import UnseenItems, causal_examples, event_examples, shuffled
-from greentilt_core.backbones.settings import TrainSettings, resolve
-from tests.backbones.planted import make_log, make_trainer
+from greentilt.models.batches import UnseenItems, causal_examples, event_examples, shuffled
+from greentilt.models.settings import TrainSettings, resolve
+from tests.fixtures.planted import make_log, make_trainer
 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(1, 12), st.integers(1, 30))

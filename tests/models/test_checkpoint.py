@@ -9,19 +9,10 @@ import pytest
 import torch
 
 from benchmarks.peers.recbole_client import ask_recbole, write_atomic_files
-from greentilt_core.backbones.names import recbole_names
-from greentilt_core.backbones.recbole_checkpoint import export_checkpoint, import_checkpoint, read_ids
-from greentilt_core.backbones.recbole_models import hyperparameters
-from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.errors import InputError
-from tests.backbones.planted import make_catalog, make_model, random_log, scramble
-
-
-class Config:
-    """Pickles as RecBole's does."""
-
-    def __init__(self, values):
-        self.final_config_dict = values
+from greentilt.errors import InputError
+from greentilt.models.build import build_backbone
+from greentilt.models.recbole_checkpoint import export_checkpoint, import_checkpoint, read_ids
+from tests.fixtures.planted import checkpoint_of, ids_of, make_catalog, make_model, random_log, saved, scramble
 
 
 class MakesAFolder:
@@ -30,21 +21,6 @@ class MakesAFolder:
 
     def __reduce__(self):
         return os.mkdir, (str(self.path),)
-
-
-def saved(content):
-    buffer = io.BytesIO()
-    torch.save(content, buffer, pickle_protocol=4)
-    return buffer.getvalue()
-
-
-def checkpoint_of(model, **more):
-    values = hyperparameters(model.name, model.schedule) | {"model": recbole_names()[model.name.lower()]}
-    return saved({"config": Config(values), "state_dict": model.net.state_dict()} | more)
-
-
-def ids_of(log):
-    return {"user_id": ["[PAD]", *log.user_ids], "item_id": ["[PAD]", *log.item_ids]}
 
 
 def loaded(imported, log):

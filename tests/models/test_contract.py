@@ -5,11 +5,11 @@ import pytest
 import safetensors.torch
 import torch
 
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.log import Queries, Ragged
-from greentilt_core.metrics import ndcg_and_hit
-from greentilt_core.ranking import top_k
-from tests.backbones.planted import (
+from greentilt.data.log import Queries, Ragged
+from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.models.names import is_sequential
+from greentilt.models.ranking import top_k
+from tests.fixtures.planted import (
     OWN,
     fit,
     make_log,

@@ -5,8 +5,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from greentilt_core.backbones.batches import event_examples
-from tests.backbones.planted import make_model, random_log, scramble
+from greentilt.models.batches import event_examples
+from tests.fixtures.planted import make_model, random_log, scramble
 
 
 def layer_output(layer, inputs):

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greentilt_core.backbones.selection import empty_keys, merge_tile, pools_from_keys
-from greentilt_core.errors import JobError
-from greentilt_core.popularity import popular_pools
-from greentilt_core.ranking import top_k
-from tests.backbones.planted import make_log, make_model, random_log, scramble
+from greentilt.errors import JobError
+from greentilt.models.popularity import popular_pools
+from greentilt.models.ranking import top_k
+from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys
+from tests.fixtures.planted import make_log, make_model, random_log, scramble
 
 
 def sorted_unseen(scores, seen, pool):
@@ -59,9 +59,9 @@ def test_popularity_counts_training_events(mask_seen):
 
 def test_settings_and_popularity_import_no_torch():
     code = (
-        "import sys, greentilt_core.backbones.names as s; s.check_backbone('gru4rec'); "
+        "import sys, greentilt.models.names as s; s.check_backbone('gru4rec'); "
         "assert 'numpy' not in sys.modules; "
-        "import greentilt_core.popularity; assert 'torch' not in sys.modules"
+        "import greentilt.models.popularity; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

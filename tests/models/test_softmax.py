@@ -3,16 +3,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from greentilt_core.backbones.dropout import drop
-from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.settings import TrainSettings
-from greentilt_core.backbones.softmax import CandidateSampler, cross_entropy
-from greentilt_core.log import Ragged
-from greentilt_core.metrics import ndcg_and_hit
-from greentilt_core.ranking import top_k
-from greentilt_core.training import Trainer
-from tests.backbones.planted import fit, make_log, make_trainer, ring_log
+from greentilt.data.log import Ragged
+from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.models.build import build_backbone
+from greentilt.models.dropout import drop
+from greentilt.models.ranking import top_k
+from greentilt.models.seeding import seeded
+from greentilt.models.settings import TrainSettings
+from greentilt.models.softmax import CandidateSampler, cross_entropy
+from greentilt.models.training import Trainer
+from tests.fixtures.planted import fit, make_log, make_trainer, ring_log
 
 
 @pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-5), (True, 2e-2)])

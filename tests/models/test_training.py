@@ -8,13 +8,12 @@ import pytest
 import safetensors.torch
 import torch
 
-from greentilt_core.backbones.names import catalog_columns, check_backbone, is_sequential
-from greentilt_core.backbones.optimizer import AveragedAdam
-from greentilt_core.backbones.registry import build_backbone
-from greentilt_core.backbones.settings import TrainSettings
-from greentilt_core.errors import InputError, JobError
-from tests.backbones import two_workers
-from tests.backbones.planted import (
+from greentilt.errors import InputError, JobError
+from greentilt.models.build import build_backbone
+from greentilt.models.names import catalog_columns, check_backbone, is_sequential
+from greentilt.models.optimizer import AveragedAdam
+from greentilt.models.settings import TrainSettings
+from tests.fixtures.planted import (
     fit,
     make_catalog,
     make_log,
@@ -24,6 +23,7 @@ from tests.backbones.planted import (
     ring_log,
     scramble,
 )
+from tests.models import two_workers
 
 
 def test_stops_early_and_keeps_the_best_epoch():

@@ -6,7 +6,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from tests.backbones.planted import make_trainer, random_log
+from tests.fixtures.planted import make_trainer, random_log
 
 CASES = [
     ("bpr", {}),

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pcf.calibrated import CalibratedEstimator
-from pcf.encoder import Encoder
-from pcf.settings import EstimateSettings
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.settings import EstimateSettings
 
 
 @pytest.fixture(scope="session")

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from greentilt_core.errors import InputError
-from greentilt_core.tables.read import read_items, read_reference
-from pcf.benchmark import ALL, SMALL, held_out_groups, run_benchmark, score
-from pcf.calibrated import CalibratedEstimator
-from pcf.footprints import KG_COLUMNS
-from pcf.settings import EstimateSettings
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.tables.read import read_items, read_reference
+from greentilt.errors import InputError
+from greentilt.pcf.benchmark import ALL, SMALL, held_out_groups, run_benchmark, score
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.settings import EstimateSettings
 
 PAPERS, COMPANY = "leave-one-out", "company-out"
 

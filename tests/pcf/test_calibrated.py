@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcf.footprints import KG_COLUMNS
+from greentilt.data.footprints import KG_COLUMNS
 
 NAMED = [
     ("Apple iPhone 15 Pro Max 256GB", "", "large flagship smartphone"),

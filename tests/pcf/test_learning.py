@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 from scipy.optimize import approx_fprime
 
-from pcf.calibrated import CalibratedEstimator
-from pcf.footprints import KG_COLUMNS
-from pcf.learning import learner, process, trust
-from pcf.learning.products import LeftOut
-from pcf.library.load import read_types
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.learning import learner, process, trust
+from greentilt.pcf.learning.products import LeftOut
+from greentilt.pcf.library.load import read_types
 
 FOODS = read_types().query("department == 'groceries'")
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pcf.library import load
-from pcf.scaling import DEVICE_STORAGE, SIZE_RULES
-from pcf.words import stems_of
+from greentilt.pcf.library import load
+from greentilt.pcf.scaling import DEVICE_STORAGE, SIZE_RULES
+from greentilt.pcf.words import stems_of
 
 TYPES = load.read_types()
 
@@ -48,9 +48,9 @@ def test_the_digest_follows_the_data(tmp_path, monkeypatch):
 def test_clear_titles_and_cache_keys_need_no_torch():
     script = """
 import sys, pandas as pd
-from pcf.encoder import model_revision
-from pcf.estimators import build_estimator
-from pcf.settings import EstimateSettings
+from greentilt.pcf.encoder import model_revision
+from greentilt.pcf.estimators import build_estimator
+from greentilt.pcf.settings import EstimateSettings
 model_revision(EstimateSettings().encoder)
 row = dict(title="Coffee mug", category="", brand="", detail="", price=9.0, weight_kg=0.4)
 build_estimator(EstimateSettings(), None).estimate(pd.DataFrame([row]))

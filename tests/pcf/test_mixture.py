@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pcf.mixture import LogMixture
+from greentilt.pcf.mixture import LogMixture
 
 TWO = LogMixture(np.array([[0.3, 0.7]]), np.array([[0.0, 2.0]]), np.array([[0.5, 1.0]]))
 GRID = np.linspace(-8, 12, 200_001)

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, Study
-from greentilt_core.errors import InputError
-from pcf.encoder import model_revision
-from pcf.library.load import read_types
-from pcf.matching.meaning import TypeMeanings
-from pcf.neighbours import NeighbourEstimator, nearest_outside_group
-from pcf.token_vectors import TokenEncoder
+from greentilt.errors import InputError
+from greentilt.pcf.encoder import model_revision
+from greentilt.pcf.library.load import read_types
+from greentilt.pcf.matching.meaning import TypeMeanings
+from greentilt.pcf.neighbours import NeighbourEstimator, nearest_outside_group
+from greentilt.pcf.token_vectors import TokenEncoder
 
 TITLES = ["Coffee mug", "Tea cup", "Espresso cup", "Laptop", "Desktop computer", "Cement", "Steel beam"]
 

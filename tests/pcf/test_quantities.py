@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import constants
 
-from pcf.quantities import parse_quantities
-from pcf.words import fold, singular
+from greentilt.pcf.quantities import parse_quantities
+from greentilt.pcf.words import fold, singular
 
 
 def stated(title):

@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
 
-from greentilt_core.intervals import ASSUMED_SHARING
-from pcf import catalog
-from pcf.calibrated import CalibratedEstimator
-from pcf.footprints import KG_COLUMNS
-from pcf.learning.residuals import SHARES, MeanCorrection, share_within_types
-from pcf.library.load import read_types
+from greentilt.data.footprints import KG_COLUMNS, with_median
+from greentilt.data.intervals import ASSUMED_SHARING
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.learning.residuals import SHARES, MeanCorrection, share_within_types
+from greentilt.pcf.library.load import read_types
 
 
 def test_means_that_are_too_extreme_are_drawn_in_but_sure_ones_stay():
@@ -75,5 +74,5 @@ def test_a_fold_is_estimated_as_if_it_had_never_been_measured(sentence_encoder, 
 
 def test_footprints_without_the_sharing_columns_get_the_assumed():
     old = pd.DataFrame({"item_id": ["a"], **dict.fromkeys(KG_COLUMNS, 2.0), "source": "library"})
-    table = catalog.with_median(old.assign(evidence="", product_type="", title=""), np.array(["b", "a"]))
+    table = with_median(old.assign(evidence="", product_type="", title=""), np.array(["b", "a"]))
     assert table[list(ASSUMED_SHARING)].to_dict("records") == [ASSUMED_SHARING] * 2

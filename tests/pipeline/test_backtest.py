@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from greentilt import Config
-from greentilt_core.storage import Location
-from greentilt_core.tables.read import read_items
-from jobs.folder.store import RunStore
-from jobs.stages.backtest import back_test, hidden_footprints
-from jobs.stages.footprints import catalog_footprints
-from pcf import catalog
-from pcf.calibrated import CalibratedEstimator
-from pcf.encoder import Encoder
-from pcf.footprints import KG_COLUMNS
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.tables.read import read_items
+from greentilt.evaluation.backtest import back_test, hidden_footprints
+from greentilt.jobs.stages.footprints import catalog_footprints
+from greentilt.pcf import catalog
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.encoder import Encoder
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_lists_without_a_hidden_item_test_nothing():
 
 @pytest.mark.parametrize("change", [{"title": ""}, {"title": "Mug"}, {"kg_co2e": [2.0] * 29 + [None] * 41}])
 def test_too_few_measured_titles_are_not_hidden(items, change, tmp_path):
-    store = RunStore(Location.parse(tmp_path))
+    store = StageCache(Location.parse(tmp_path))
     assert hidden_footprints(store, read_items(items.frame.assign(**change)), None, Config()) is None
     assert not store.used
 
@@ -62,7 +62,7 @@ def test_equal_titles_are_hidden_together_whatever_the_order(items):
 
 @pytest.mark.slow
 def test_one_start_gives_the_real_estimates_and_the_hidden_ones(items, tmp_path):
-    store, frame = RunStore(Location.parse(tmp_path)), items.frame
+    store, frame = StageCache(Location.parse(tmp_path)), items.frame
     real, _ = catalog_footprints(store, items, None, Config(), back_test=True)
     hidden = hidden_footprints(store, items, None, Config())
     assert len(store.computed) == 1
@@ -80,7 +80,7 @@ def test_one_start_gives_the_real_estimates_and_the_hidden_ones(items, tmp_path)
 @pytest.mark.slow
 def test_another_estimator_is_denied_a_share(items, tmp_path):
     config, frame = Config(estimate={"estimator": "neighbours", "neighbours": 1}), items.frame
-    hidden = hidden_footprints(RunStore(Location.parse(tmp_path)), items, None, config)
+    hidden = hidden_footprints(StageCache(Location.parse(tmp_path)), items, None, config)
     kept = hidden["source"] == "own"
     assert kept.sum() / frame["kg_co2e"].count() == pytest.approx(0.6, abs=0.05)
     assert hidden["kg_co2e"][~kept & frame["kg_co2e"].notna()].isin(frame["kg_co2e"][kept]).all()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, InputError, Study
-from jobs.placement import tasks
+from greentilt.jobs.placement import tasks
 
 NO_DOWNLOAD = {"encoder": "nobody/no-such-model"}
 

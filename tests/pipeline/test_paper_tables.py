@@ -9,7 +9,7 @@ from greentilt import Config, InputError, Study
 from greentilt.cli import main
 from greentilt.demo.shop import generate
 from greentilt.report import papers
-from tests.jobs.test_own_scores import scored_shop
+from tests.pipeline.test_own_scores import scored_shop
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 FIXED = "<b>A | B</b>"

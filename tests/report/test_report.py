@@ -17,11 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greentilt import Config, Study
+from greentilt.api.result import combine
 from greentilt.demo.shop import generate
 from greentilt.report import opening, terms, wording
 from greentilt.report.curves import thinned
 from greentilt.report.page import render
-from greentilt.result import combine
 
 HOSTILE = '<a href="#">"&amp;</a><i>%{x}</script><img src=x>'
 BACK_TEST = {"hidden": 120, "measured_share": 0.4, "claimed": -0.31, "low": -0.38, "high": -0.22, "true": -0.29}

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rerank.folded import contenders
-from tests.backbones.planted import make_model, random_log, scramble
+from greentilt.rerank.folded import contenders
+from tests.fixtures.planted import make_model, random_log, scramble
 
 LOG = random_log()
 QUERIES = LOG.heldout("test", per_event=True)

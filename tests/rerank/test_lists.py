@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from greentilt_core import frontier
-from greentilt_core.errors import InputError
-from greentilt_core.indicators import Impacts, Indicator
-from greentilt_core.metrics import ndcg_and_hit
-from rerank import lists
-from rerank.candidates import Candidates, Heldout, index_candidates
-from rerank.costs import item_costs
-from rerank.lists import BLOCK_USERS, rerank, sweep
-from rerank.rule import Calibration, Rule, check_setting
-from rerank.settings import PAPER_LAMBDAS
+from greentilt.data.candidates import Candidates, Heldout, index_candidates
+from greentilt.data.indicators import Impacts, Indicator
+from greentilt.errors import InputError
+from greentilt.evaluation import frontier
+from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.rerank import lists
+from greentilt.rerank.costs import item_costs
+from greentilt.rerank.lists import BLOCK_USERS, rerank, sweep
+from greentilt.rerank.rule import Calibration, Rule, check_setting
+from greentilt.rerank.settings import PAPER_LAMBDAS
 from tests.rerank.textbook import ITEMS, candidates_of, impacts_of, ragged, random_case, textbook_list, textbook_metrics
 
 LINEAR = Rule(method="linear")

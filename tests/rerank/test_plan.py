@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from greentilt_core import frontier
-from greentilt_core.log import Ragged
-from rerank.calibration import gains, probabilities
-from rerank.candidates import Candidates, Heldout
-from rerank.fitting import fit
-from rerank.lists import sweep
-from rerank.plan import plan
-from rerank.rule import Calibration, Rule
-from rerank.settings import RerankSettings
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.log import Ragged
+from greentilt.evaluation import frontier
+from greentilt.rerank.calibration import gains, probabilities
+from greentilt.rerank.fitting import fit
+from greentilt.rerank.lists import sweep
+from greentilt.rerank.plan import plan
+from greentilt.rerank.rule import Calibration, Rule
+from greentilt.rerank.settings import RerankSettings
 from tests.rerank.textbook import impacts_of, random_case
 
 USERS, POOL, ITEMS = 4000, 40, 1000

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from greentilt_core.indicators import Impacts
-from greentilt_core.log import Ragged
-from rerank.calibration import gains
-from rerank.candidates import Candidates, Heldout
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.rerank.calibration import gains
 
 ITEMS = 40
 

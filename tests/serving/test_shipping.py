@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, InputError, Study
+from greentilt.data.settings import DataSettings
+from greentilt.data.splits import prepare_log
 from greentilt.demo.shop import generate
-from greentilt_core.data_settings import DataSettings
-from greentilt_core.splits import prepare_log
-from tests.backbones.planted import fit, make_trainer
-from tests.backbones.test_checkpoint import checkpoint_of, ids_of
+from tests.fixtures.planted import checkpoint_of, fit, ids_of, make_trainer
 
 METHODS = ["linear", "utility", "folded", "cfars", "fhfrs"]
 VARIANTS = {"In kind": {"method": "utility", "rerank": {"like_for_like": True}}}

@@ -12,10 +12,10 @@ from itertools import count
 import pytest
 
 from greentilt import InputError, JobError
-from greentilt_core.storage import Location
-from jobs.folder import claims
-from jobs.folder.store import RunStore, replace_outputs
-from tests.cluster.folders import assert_sound, finished_stages
+from greentilt.store import claims
+from greentilt.store.cache import StageCache, replace_outputs
+from greentilt.store.locations import Location
+from tests.fixtures.folders import assert_sound, finished_stages
 
 
 def fill_disk(monkeypatch, after):
@@ -38,7 +38,7 @@ def build_parts(folder):
 
 
 def stage(root, build=build_parts):
-    return RunStore(Location.parse(root)).stage("parts", {}, {}, build)
+    return StageCache(Location.parse(root)).stage("parts", {}, {}, build)
 
 
 @pytest.mark.parametrize("after", range(5))  # the claim, the checkpoint, two parts, the manifest

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from greentilt_core.errors import InputError
+from greentilt.errors import InputError
 
 HEADER_WITHIN_ROWS = 50
 NESTED = list, tuple, np.ndarray, dict, set

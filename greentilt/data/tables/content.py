@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 from bs4.dammit import EncodingDetector, UnicodeDammit
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
-from greentilt_core.tables import limits
+from greentilt.data.tables import limits
+from greentilt.errors import InputError
+from greentilt.store.locations import Location
 
 BLOCK = 4 * limits.MIB
 PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}

@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from greentilt_core.errors import InputError
-from greentilt_core.tables import limits
-from greentilt_core.tables.cells import HEADER_WITHIN_ROWS, Cells, Layout, Reading
-from greentilt_core.tables.content import Content
-from greentilt_core.tables.schemas import Schema
-from greentilt_core.tables.text import tidied
+from greentilt.data.tables import limits
+from greentilt.data.tables.cells import HEADER_WITHIN_ROWS, Cells, Layout, Reading
+from greentilt.data.tables.content import Content
+from greentilt.data.tables.schemas import Schema
+from greentilt.data.tables.text import tidied
+from greentilt.errors import InputError
 
 FORMAT = "delimited text"
 DELIMITERS = ",;\t|"

@@ -11,18 +11,18 @@ import pandas as pd
 import pyarrow as pa
 import python_calamine
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
-from greentilt_core.tables import limits
-from greentilt_core.tables.cells import Cells, Layout
-from greentilt_core.tables.content import Content
-from greentilt_core.tables.delimited import Delimited
-from greentilt_core.tables.frames import Frame
-from greentilt_core.tables.json_rows import JsonRows
-from greentilt_core.tables.parquet import Parquet
-from greentilt_core.tables.schemas import Schema
-from greentilt_core.tables.text import byte_lengths
-from greentilt_core.tables.workbook import Workbook
+from greentilt.data.tables import limits
+from greentilt.data.tables.cells import Cells, Layout
+from greentilt.data.tables.content import Content
+from greentilt.data.tables.delimited import Delimited
+from greentilt.data.tables.frames import Frame
+from greentilt.data.tables.json_rows import JsonRows
+from greentilt.data.tables.parquet import Parquet
+from greentilt.data.tables.schemas import Schema
+from greentilt.data.tables.text import byte_lengths
+from greentilt.data.tables.workbook import Workbook
+from greentilt.errors import InputError
+from greentilt.store.locations import Location
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.tables import limits
-from greentilt_core.tables.cells import Cells, Layout, Reading, plain_column
-from greentilt_core.tables.schemas import Schema
+from greentilt.data.tables import limits
+from greentilt.data.tables.cells import Cells, Layout, Reading, plain_column
+from greentilt.data.tables.schemas import Schema
 
 
 class Frame:

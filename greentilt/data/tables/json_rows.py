@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.tables import limits
-from greentilt_core.tables.cells import Cells, Layout, Reading, plain_column
-from greentilt_core.tables.content import Content
-from greentilt_core.tables.schemas import Schema
+from greentilt.data.tables import limits
+from greentilt.data.tables.cells import Cells, Layout, Reading, plain_column
+from greentilt.data.tables.content import Content
+from greentilt.data.tables.schemas import Schema
+from greentilt.errors import InputError
 
 Batch = dict[int, Any]  # by row number
 

@@ -1,6 +1,6 @@
 """The most that a table may hold. Each limit is above the largest category of Amazon Reviews 2023."""
 
-from greentilt_core.errors import InputError
+from greentilt.errors import InputError
 
 MIB, GIB = 1 << 20, 1 << 30
 

@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.parquet as pq
 
-from greentilt_core.storage import Location
-from greentilt_core.tables import limits
-from greentilt_core.tables.cells import Cells, Layout, Reading
-from greentilt_core.tables.content import empty
-from greentilt_core.tables.frames import typed_cells
-from greentilt_core.tables.schemas import Schema
+from greentilt.data.tables import limits
+from greentilt.data.tables.cells import Cells, Layout, Reading
+from greentilt.data.tables.content import empty
+from greentilt.data.tables.frames import typed_cells
+from greentilt.data.tables.schemas import Schema
+from greentilt.store.locations import Location
 
 TEXT_TYPES = pa.string(), pa.large_string(), pa.binary(), pa.large_binary()
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from greentilt_core.data_settings import ReadSettings
-from greentilt_core.errors import InputError
-from greentilt_core.intervals import ASSUMED_SHARING
-from greentilt_core.tables import schemas
-from greentilt_core.tables.cells import Cells, Reading
-from greentilt_core.tables.formats import Source, load_cells
-from greentilt_core.tables.text import tidied
-from greentilt_core.tables.times import parse_times
-from greentilt_core.tables.values import parse_ids, parse_numbers, parse_text
+from greentilt.data.intervals import ASSUMED_SHARING
+from greentilt.data.settings import ReadSettings
+from greentilt.data.tables import schemas
+from greentilt.data.tables.cells import Cells, Reading
+from greentilt.data.tables.formats import Source, load_cells
+from greentilt.data.tables.text import tidied
+from greentilt.data.tables.times import parse_times
+from greentilt.data.tables.values import parse_ids, parse_numbers, parse_text
+from greentilt.errors import InputError
 
 DEFAULTS = ReadSettings()
 TEXT_COLUMNS = "title", "category", "brand", "detail"

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 
-from greentilt_core.data_settings import ReadSettings
-from greentilt_core.errors import InputError
-from greentilt_core.tables.cells import Layout
-from greentilt_core.tables.formats import Source, load_layouts, source_name
-from greentilt_core.tables.schemas import SCHEMAS, Schema, simplified
+from greentilt.data.settings import ReadSettings
+from greentilt.data.tables.cells import Layout
+from greentilt.data.tables.formats import Source, load_layouts, source_name
+from greentilt.data.tables.schemas import SCHEMAS, Schema, simplified
+from greentilt.errors import InputError
 
 NAMED_FOR = {  # earlier ones win: test_scores.csv holds scores
     "candidates": "candidate|score|prediction",

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from greentilt_core.data_settings import TableName
-from greentilt_core.errors import InputError, did_you_mean
-from greentilt_core.intervals import ASSUMED_SHARING
-from greentilt_core.tables import limits
+from greentilt.data.intervals import ASSUMED_SHARING
+from greentilt.data.settings import TableName
+from greentilt.data.tables import limits
+from greentilt.errors import InputError, did_you_mean
 
 INDICATOR = "indicator:"  # begins the name of each extra numeric column of the items
 LONGEST_NAME = 1000  # characters of a header that are compared

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from greentilt_core.data_settings import ReadSettings
-from greentilt_core.tables.cells import Cells
-from greentilt_core.tables.text import cast_all
-from greentilt_core.tables.values import parse_numbers, parse_text
+from greentilt.data.settings import ReadSettings
+from greentilt.data.tables.cells import Cells
+from greentilt.data.tables.text import cast_all
+from greentilt.data.tables.values import parse_numbers, parse_text
 
 DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 # Unix times from 1973 to 2096. The range does not overlap itself in milli-, micro- or nanoseconds.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from greentilt_core.tables.cells import Cells
-from greentilt_core.tables.text import cast_all, may_hold, tidied
+from greentilt.data.tables.cells import Cells
+from greentilt.data.tables.text import cast_all, may_hold, tidied
 
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "\N{EM DASH}", "?", "\\n")
 LONGEST_NUMBER = 400

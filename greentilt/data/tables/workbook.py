@@ -6,11 +6,11 @@ import zipfile
 import pandas as pd
 import python_calamine
 
-from greentilt_core.errors import InputError
-from greentilt_core.tables import limits
-from greentilt_core.tables.cells import HEADER_WITHIN_ROWS, Cells, Layout, Reading, plain, plain_column
-from greentilt_core.tables.content import Content, empty
-from greentilt_core.tables.schemas import Schema, simplified
+from greentilt.data.tables import limits
+from greentilt.data.tables.cells import HEADER_WITHIN_ROWS, Cells, Layout, Reading, plain, plain_column
+from greentilt.data.tables.content import Content, empty
+from greentilt.data.tables.schemas import Schema, simplified
+from greentilt.errors import InputError
 
 
 class Workbook:

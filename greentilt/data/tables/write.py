@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from greentilt_core.errors import InputError
-from greentilt_core.storage import Location
+from greentilt.errors import InputError
+from greentilt.store.locations import Location
 
 FORMULA_IN_TEXT = r"^([=+@\t\r-])"
 # Ids such as -12 or -Ab3 must join the user's tables, and can call nothing in a spreadsheet.

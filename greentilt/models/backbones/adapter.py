@@ -7,20 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones import recbole_models as recbole
-from greentilt_core.backbones.base import Backbone, Weights
-from greentilt_core.backbones.batches import Batch, UnseenItems, event_examples, shuffled
-from greentilt_core.backbones.names import is_sequential
-from greentilt_core.backbones.sequential import recent_tokens, token_spans
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Queries, Ragged
+from greentilt.data.log import Log, Queries, Ragged
+from greentilt.errors import InputError
+from greentilt.models import recbole_models as recbole
+from greentilt.models.base import Recommender, Weights
+from greentilt.models.batches import Batch, UnseenItems, event_examples, shuffled
+from greentilt.models.names import is_sequential
+from greentilt.models.sequential import recent_tokens, token_spans
+from greentilt.models.settings import Schedule
 
 _NEED_THEIR_OWN_TRAINER = ("Pop", "RaCT")  # the others that do fail in `_try_a_step`
 _OVERRIDES = {"NGCF": {"message_dropout": 0.0}}  # RecBole leaves this dropout on while scoring
 
 
-class Adapter(Backbone):
+class Adapter(Recommender):
     """A query's factor is its user, history length and padded history; an item's is its table row."""
 
     is_dot_product = False

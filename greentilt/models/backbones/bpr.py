@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.batches import Batch, UnseenItems, event_examples, shuffled
-from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.log import Log, Queries
+from greentilt.data.log import Log, Queries
+from greentilt.models.base import Recommender
+from greentilt.models.batches import Batch, UnseenItems, event_examples, shuffled
+from greentilt.models.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
+from greentilt.models.settings import Schedule
 
 
-class NegativeSampling(Backbone):
+class NegativeSampling(Recommender):
     """A model that tells each training event from items that the user has not seen."""
 
     def __init__(self, schedule: Schedule, log: Log) -> None:

@@ -5,21 +5,21 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from greentilt_core.backbones import features
-from greentilt_core.backbones.base import Weights
-from greentilt_core.backbones.dropout import drop
-from greentilt_core.backbones.recbole_models import (
+from greentilt.data.log import Log, Ragged
+from greentilt.errors import InputError, did_you_mean
+from greentilt.models import features
+from greentilt.models.base import Weights
+from greentilt.models.dropout import drop
+from greentilt.models.recbole_models import (
     DatasetStandIn,
     Feature,
     build_net,
     hyperparameters,
     model_class,
 )
-from greentilt_core.backbones.sequential import Sequential
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.backbones.transformer import Packing, embed, encode
-from greentilt_core.errors import InputError, did_you_mean
-from greentilt_core.log import Log, Ragged
+from greentilt.models.sequential import Sequential
+from greentilt.models.settings import Schedule
+from greentilt.models.transformer import Packing, embed, encode
 
 FEATURES = "features."  # in the weights: `features.<order>.tokens` and `features.<order>.count`
 

@@ -12,14 +12,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from greentilt_core.backbones.batches import Batch, event_examples
-from greentilt_core.backbones.dropout import drop
-from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt_core.backbones.sequential import Sequential, token_spans
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.backbones.transformer import feed_forward
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Ragged
+from greentilt.data.log import Log, Ragged
+from greentilt.errors import InputError
+from greentilt.models.batches import Batch, event_examples
+from greentilt.models.dropout import drop
+from greentilt.models.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
+from greentilt.models.sequential import Sequential, token_spans
+from greentilt.models.settings import Schedule
+from greentilt.models.transformer import feed_forward
 
 _TOKENS_AT_ONCE = {"cpu": 3200, "cuda": 1 << 20}  # on a CPU, what stays in cache
 _SPECTRUM_WEIGHT = 0.1  # fixed in RecBole

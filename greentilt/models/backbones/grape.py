@@ -6,15 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from greentilt_core.backbones import features
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.backbones.recbole_models import Feature, hyperparameters
-from greentilt_core.backbones.sequential import Sequential
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.backbones.softmax import cross_entropy
-from greentilt_core.backbones.transformer import Packing, embed, feed_forward
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Ragged
+from greentilt.data.log import Log, Ragged
+from greentilt.errors import InputError
+from greentilt.models import features
+from greentilt.models.batches import Batch
+from greentilt.models.recbole_models import Feature, hyperparameters
+from greentilt.models.sequential import Sequential
+from greentilt.models.settings import Schedule
+from greentilt.models.softmax import cross_entropy
+from greentilt.models.transformer import Packing, embed, feed_forward
 
 _CONTRAST_WEIGHT = 0.14
 _CONTRAST_TEMPERATURE = 1.0

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from greentilt_core.backbones.bpr import BPR
-from greentilt_core.backbones.recbole_models import model_class
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.log import Log
+from greentilt.data.log import Log
+from greentilt.models.backbones.bpr import BPR
+from greentilt.models.recbole_models import model_class
+from greentilt.models.settings import Schedule
 
 
 class _Edges(nn.Module):

@@ -4,13 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from greentilt_core.backbones.batches import Batch
-from greentilt_core.backbones.bpr import NegativeSampling
-from greentilt_core.backbones.dropout import drop
-from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log, Queries
+from greentilt.data.log import Log, Queries
+from greentilt.errors import InputError
+from greentilt.models.backbones.bpr import NegativeSampling
+from greentilt.models.batches import Batch
+from greentilt.models.dropout import drop
+from greentilt.models.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
+from greentilt.models.settings import Schedule
 
 _ROWS_AT_ONCE = 512
 _ROUNDING = 1e-4  # of the magnitudes summed: far above float32's error

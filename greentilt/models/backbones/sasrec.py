@@ -3,11 +3,11 @@
 import numpy as np
 from torch import Tensor
 
-from greentilt_core.backbones.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt_core.backbones.sequential import Sequential
-from greentilt_core.backbones.settings import Schedule
-from greentilt_core.backbones.transformer import Packing, embed, encode
-from greentilt_core.log import Log, Ragged
+from greentilt.data.log import Log, Ragged
+from greentilt.models.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
+from greentilt.models.sequential import Sequential
+from greentilt.models.settings import Schedule
+from greentilt.models.transformer import Packing, embed, encode
 
 
 class SASRec(Sequential):

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from tests.cluster.servers import parent_of, wait_until
+from tests.fixtures.processes import parent_of, wait_until
 
 
 class Gate:

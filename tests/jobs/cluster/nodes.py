@@ -8,7 +8,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.cluster.servers import PATIENCE_SECONDS, free_ports, running, wait_until
+from tests.fixtures.processes import PATIENCE_SECONDS, free_ports, running, wait_until
 
 # The system picks free ports, since another Ray may be running here.
 HEAD_FLAGS = "--block --dashboard-agent-listen-port=0 --min-worker-port=0 --max-worker-port=0 --num-gpus=0"
@@ -71,7 +71,7 @@ class Cluster:
     def python(self, script):
         """Run `script` as a driver, in the repository's root."""
         environment = self.environment | {"RAY_ADDRESS": f"127.0.0.1:{self.port}"}
-        root = Path(__file__).parents[2]
+        root = Path(__file__).parents[3]
         subprocess.run([sys.executable, "-c", script], env=environment, cwd=root, check=True, timeout=PATIENCE_SECONDS)
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from greentilt import InputError, JobError
-from greentilt_core.storage import Location
-from jobs.placement import resources
-from jobs.placement.actors import map_table, read_shards
-from jobs.placement.resources import request
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.tasks import Tasks
-from tests.cluster.nodes import new_cluster, with_token
+from greentilt.jobs.placement import resources
+from greentilt.jobs.placement.actors import map_table, read_shards
+from greentilt.jobs.placement.resources import request
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.tasks import Tasks
+from greentilt.store.locations import Location
+from tests.jobs.cluster.nodes import new_cluster, with_token
 
 HEAD_ID = "f" * 51 + "00000"  # as Ray's provider for tests expects
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
@@ -90,4 +90,4 @@ def test_gpu_nodes_are_added_from_zero_and_what_cannot_be_added_is_refused():
         allow(Location.parse(cluster.folder), f"127.0.0.1:{cluster.port}")
         config = f"--autoscaling-config={cluster.folder}/autoscaler.json"
         cluster.start_head(["ray", "start", "--head", "--num-cpus=1", "--include-dashboard=false", config])
-        cluster.python(f"from tests.cluster.test_autoscaler import drive; drive({str(cluster.folder)!r})")
+        cluster.python(f"from tests.jobs.cluster.test_autoscaler import drive; drive({str(cluster.folder)!r})")

@@ -9,7 +9,7 @@ import yaml
 
 from greentilt.cli import app
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def test_ray_accepts_the_launcher_s_config():

@@ -16,14 +16,14 @@ import pandas as pd
 import pytest
 
 from greentilt.demo.shop import generate
-from greentilt_core.storage import Location
-from jobs.placement.tasks import SHARD_USERS
-from jobs.stages.footprints import SHARD_ROWS
-from tests.cluster.folders import assert_sound, finished_stages, paths_under
-from tests.cluster.gate import Gate
-from tests.cluster.nodes import new_cluster, user_environment
-from tests.cluster.servers import PATIENCE_SECONDS, family, free_ports, have_ended, kill, running, wait_until
-from tests.jobs.test_own_scores import scored_shop
+from greentilt.jobs.placement.tasks import SHARD_USERS
+from greentilt.jobs.stages.footprints import SHARD_ROWS
+from greentilt.store.locations import Location
+from tests.fixtures.folders import assert_sound, finished_stages, paths_under
+from tests.fixtures.processes import PATIENCE_SECONDS, family, free_ports, have_ended, kill, running, wait_until
+from tests.jobs.cluster.gate import Gate
+from tests.jobs.cluster.nodes import new_cluster, user_environment
+from tests.pipeline.test_own_scores import scored_shop
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +43,7 @@ BROKEN_FLAGS = {"estimate": ["--cluster.workers", "1"]}
 
 
 def readme_commands():
-    section = (Path(__file__).parents[2] / "README.md").read_text().partition("## On a cluster")[2]
+    section = (Path(__file__).parents[3] / "README.md").read_text().partition("## On a cluster")[2]
     block = re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
     return block.replace("\\\n", "").splitlines()
 
@@ -240,9 +240,9 @@ def test_a_lost_node_that_nothing_replaces_and_a_folder_that_a_node_lacks_end_th
     site.cluster.python(f"""
 import os, pytest, signal
 from greentilt import InputError, JobError
-from greentilt_core.storage import Location
-from jobs.placement.settings import ClusterSettings
-from jobs.placement.tasks import Tasks
+from greentilt.store.locations import Location
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.tasks import Tasks
 
 def take_the_node_down(shard):
     os.kill(os.getppid(), signal.SIGKILL)  # the raylet

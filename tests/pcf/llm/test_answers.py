@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from greentilt_core.errors import JobError
-from pcf.footprints import KG_COLUMNS, footprint_table
-from pcf.llm.answers import check_fallbacks, llm_footprints, read_answers
-from pcf.llm.settings import LlmSettings
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.errors import JobError
+from greentilt.pcf.footprints import footprint_table
+from greentilt.pcf.llm.answers import check_fallbacks, llm_footprints, read_answers
+from greentilt.pcf.llm.settings import LlmSettings
 
 SETTINGS = LlmSettings()
 

@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from greentilt_core.errors import InputError, JobError
-from pcf.llm.generators import build_generator
-from pcf.llm.parse import parse_reply
-from pcf.llm.settings import LlmSettings
+from greentilt.errors import InputError, JobError
+from greentilt.pcf.llm.generators import build_generator
+from greentilt.pcf.llm.parse import parse_reply
+from greentilt.pcf.llm.settings import LlmSettings
 
 KEY = "sk-test-0123456789"
 AT_ONCE = {"Retry-After": "0"}

@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 import torch
 
-from greentilt_core.errors import InputError
-from pcf.llm import generators
-from pcf.llm.answers import read_answers
-from pcf.llm.chat import ChatTokens
-from pcf.llm.generators import build_generator
-from pcf.llm.parse import parse_reply
-from pcf.llm.prompts import build_prompts
-from pcf.llm.replies import ANSWER_OPENINGS, PROMPT_TOO_LONG
-from pcf.llm.settings import LlmSettings
-from pcf.llm.transformers_engine import OpeningTokens, load_model
+from greentilt.errors import InputError
+from greentilt.pcf.llm import generators
+from greentilt.pcf.llm.answers import read_answers
+from greentilt.pcf.llm.chat import ChatTokens
+from greentilt.pcf.llm.generators import build_generator
+from greentilt.pcf.llm.parse import parse_reply
+from greentilt.pcf.llm.prompts import build_prompts
+from greentilt.pcf.llm.replies import ANSWER_OPENINGS, PROMPT_TOO_LONG
+from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm.transformers_engine import OpeningTokens, load_model
 
 TOO_LONG = "word " * 9000
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcf.llm.parse import parse_reply
+from greentilt.pcf.llm.parse import parse_reply
 
 
 @pytest.mark.parametrize(

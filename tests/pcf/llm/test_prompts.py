@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcf.llm import prompts
-from pcf.llm.prompts import build_prompts, prompt_digest
-from pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm import prompts
+from greentilt.pcf.llm.prompts import build_prompts, prompt_digest
+from greentilt.pcf.llm.settings import LlmSettings
 
 SETTINGS = LlmSettings()
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from pcf.llm import generators
-from pcf.llm.settings import LlmSettings
+from greentilt.pcf.llm import generators
+from greentilt.pcf.llm.settings import LlmSettings
 
 URL = "http://127.0.0.1/v1"
 
@@ -63,5 +63,5 @@ def test_the_choice_of_generator(monkeypatch, values, has_gpu, has_vllm, name):
 
 
 def test_only_local_engines_import_torch():
-    code = "import sys, pcf.llm.generators, pcf.llm.answers, pcf.llm.endpoint; sys.exit('torch' in sys.modules)"
+    code = "import sys; from greentilt.pcf.llm import generators, answers, endpoint; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

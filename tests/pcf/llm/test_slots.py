@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from pcf.llm.slots import PLAIN_ATTENTION_MODELS, SeparateSlots, SharedPrefixSlots, build_slots
+from greentilt.pcf.llm.slots import PLAIN_ATTENTION_MODELS, SeparateSlots, SharedPrefixSlots, build_slots
 
 TINY = {
     "vocab_size": 50,

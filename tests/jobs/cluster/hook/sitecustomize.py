@@ -46,7 +46,7 @@ def store_every_epoch(module):
     module.SECONDS_BETWEEN_CHECKPOINTS = module.WORK_PER_STORING = 0
 
 
-PATCHES = {"greentilt_core.storage": gate_storage, "jobs.placement.train_runner": store_every_epoch}
+PATCHES = {"greentilt.store.locations": gate_storage, "greentilt.models.checkpointing": store_every_epoch}
 
 
 class Patcher:

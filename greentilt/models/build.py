@@ -3,23 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from greentilt_core.backbones.adapter import Adapter
-from greentilt_core.backbones.base import Backbone
-from greentilt_core.backbones.bpr import BPR
-from greentilt_core.backbones.fdsa import FDSA
-from greentilt_core.backbones.fearec import FEARec
-from greentilt_core.backbones.grape import GRAPE
-from greentilt_core.backbones.lightgcn import LightGCN
-from greentilt_core.backbones.names import check_backbone, is_sequential
-from greentilt_core.backbones.neumf import NeuMF
-from greentilt_core.backbones.sasrec import SASRec
-from greentilt_core.backbones.seeding import seeded
-from greentilt_core.backbones.settings import Schedule, TrainSettings, resolve
-from greentilt_core.errors import InputError
-from greentilt_core.log import Log
+from greentilt.data.log import Log
+from greentilt.errors import InputError
+from greentilt.models.backbones.adapter import Adapter
+from greentilt.models.backbones.bpr import BPR
+from greentilt.models.backbones.fdsa import FDSA
+from greentilt.models.backbones.fearec import FEARec
+from greentilt.models.backbones.grape import GRAPE
+from greentilt.models.backbones.lightgcn import LightGCN
+from greentilt.models.backbones.neumf import NeuMF
+from greentilt.models.backbones.sasrec import SASRec
+from greentilt.models.base import Recommender
+from greentilt.models.names import check_backbone, is_sequential
+from greentilt.models.seeding import seeded
+from greentilt.models.settings import Schedule, TrainSettings, resolve
 
 
-def build_backbone(name: str, settings: TrainSettings, log: Log, catalog: pd.DataFrame, seed: int) -> Backbone:
+def build_backbone(name: str, settings: TrainSettings, log: Log, catalog: pd.DataFrame, seed: int) -> Recommender:
     """An untrained model. `catalog` has a row per item of the log, with the backbone's `catalog_columns`."""
     name = check_backbone(name)
     lengths = log.train_end - log.offsets[:-1]
@@ -31,7 +31,7 @@ def build_backbone(name: str, settings: TrainSettings, log: Log, catalog: pd.Dat
         return _build(name, schedule, log, catalog).eval()
 
 
-def _build(name: str, schedule: Schedule, log: Log, catalog: pd.DataFrame) -> Backbone:
+def _build(name: str, schedule: Schedule, log: Log, catalog: pd.DataFrame) -> Recommender:
     match name:
         case "bpr":
             return BPR(schedule, log)

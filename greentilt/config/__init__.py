@@ -1,0 +1,1 @@
+"""The one tree of settings behind YAML, flags and Python."""

@@ -1,0 +1,1 @@
+"""A run in four steps: prepare, evaluate, decide and publish."""
