@@ -99,7 +99,7 @@ def register(part: PartClass) -> PartClass:
     return part
 
 
-def _import_part(path: str, base: PartClass) -> PartClass:
+def _import_part(path: str, base: type[Part]) -> type[Part]:
     # Unlike `python -m`, an installed command does not search the working folder.
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
