@@ -1,5 +1,6 @@
-"""What users touch: the Study API, the command line, the report and the demo shop."""
+"""Greener recommendations: estimate products' carbon footprints, and trade accuracy for carbon."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from greentilt.errors import InputError, JobError
@@ -8,14 +9,26 @@ if TYPE_CHECKING:
     from greentilt.api.result import Result
     from greentilt.api.study import Study
     from greentilt.config.tree import Config
+    from greentilt.models.backbone import Backbone
+    from greentilt.pcf.estimator import Estimator
+    from greentilt.registry import register
+    from greentilt.rerank.reranker import Reranker
 
-__all__ = ["Config", "InputError", "JobError", "Result", "Study"]
+__all__ = ["Backbone", "Config", "Estimator", "InputError", "JobError", "Reranker", "Result", "Study", "register"]
+
+_MODULES = {
+    "Backbone": "models.backbone",
+    "Config": "config.tree",
+    "Estimator": "pcf.estimator",
+    "Reranker": "rerank.reranker",
+    "Result": "api.result",
+    "Study": "api.study",
+    "register": "registry",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `greentilt --help` waits for no library."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'greentilt' has no attribute {name!r}")
-    from greentilt.api import study
-
-    return getattr(study, name)
+    return getattr(import_module(f"greentilt.{_MODULES[name]}"), name)

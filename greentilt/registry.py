@@ -43,7 +43,7 @@ class Part(Settings):
         Raises:
             InputError: There is no such part.
         """
-        is_path = "." in name or ":" in name
+        is_path = is_dotted_path(name)
         key = cls.kind, name if is_path else name.lower()
         if key not in registered_parts:
             if is_path:
@@ -97,6 +97,11 @@ def register(part: PartClass) -> PartClass:
             registered_parts[key] = part
     registered_parts[part.kind, part.name] = part
     return part
+
+
+def is_dotted_path(name: str) -> bool:
+    """Whether a part is given by where it is defined, as `my_parts.MMR` or `my_parts:MMR`, and not by its name."""
+    return "." in name or ":" in name
 
 
 def _import_part(path: str, base: type[Part]) -> type[Part]:

@@ -1,130 +1,72 @@
-"""A finished run, and the writing of its outputs."""
+"""A finished run, as Python users read it."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
-import yaml
 
-from greentilt.errors import InputError
-from greentilt.evaluation.decision import Row
-from greentilt.pipeline.evaluate import Pipeline
 from greentilt.serving.finished_run import FinishedRun
-from greentilt.store import outputs
-from greentilt.store.cache import FORMAT
-from greentilt.store.locations import Location, parquet_bytes
-from greentilt.store.stage import Artifact
-from greentilt.store.summary import Summary, read_summary, summarise
+from greentilt.store.locations import Location
+from greentilt.store.outputs import read_output
+from greentilt.store.ownership import LISTS, POINTS, TRIALS
+from greentilt.store.summary import RunSummary, StudySummary, Summary, read_summary
 
 
 @dataclass(frozen=True)
 class Result:
-    """A finished run's folder. Tables are read when they are asked for."""
+    """A finished run's folder. Its tables are read when they are asked for.
+
+    Attributes:
+        folder: Where the outputs are.
+        record: The summary as typed records.
+        computed: The stages that this call did not find stored.
+        owner: Keeps a temporary folder alive.
+    """
 
     folder: Location
-    summary: dict[str, Any]
-    computed: tuple[str, ...] = ()  # the stages that this call did not find stored
-    owner: object = field(default=None, repr=False)  # keeps a temporary folder alive
+    record: Summary = field(repr=False)
+    computed: tuple[str, ...] = ()
+    owner: object = field(default=None, repr=False)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of `summary.json`."""
+        return self.record.to_json()
 
     @property
     def results(self) -> pd.DataFrame:
-        return pd.DataFrame(self.summary["results"])
+        """A row for each backbone and method, at its chosen setting, on test."""
+        return pd.DataFrame([row.to_json() for row in self.record.results])
 
     @property
     def points(self) -> pd.DataFrame:
-        return outputs.read_output(self.folder, outputs.POINTS)
+        """A row for each backbone, method, split and setting."""
+        return read_output(self.folder, POINTS)
 
     @property
     def lists(self) -> pd.DataFrame:
-        return outputs.read_output(FinishedRun(self.folder, self.summary).folder, outputs.LISTS)
+        """Each user's list, as the run decided."""
+        return read_output(FinishedRun(self.folder, self.record).folder, LISTS)
 
     @property
     def footprints(self) -> pd.DataFrame | None:
-        return FinishedRun(self.folder, self.summary).footprints
+        """A row for each item of the catalog. None for a run without footprints."""
+        return FinishedRun(self.folder, self.record).footprints
 
     @property
     def trials(self) -> pd.DataFrame | None:
-        """Of `tune`."""
-        return outputs.read_output(self.folder, outputs.TRIALS) if self.summary.get("tuning") else None
+        """A row for each trial of `tune`. None for any other run."""
+        return read_output(self.folder, TRIALS) if isinstance(self.record, RunSummary) and self.record.tuning else None
 
     @property
     def catalogs(self) -> dict[str, "Result"]:
         """The run of each catalog, in a study of several."""
-        folders = {name: self.folder / name for name in self.summary.get("catalogs", ())}
-        return {name: Result(folder, read_summary(folder), owner=self.owner) for name, folder in folders.items()}
+        names = self.record.catalogs if isinstance(self.record, StudySummary) else ()
+        return {name: Result(self.folder / name, read_summary(self.folder / name), owner=self.owner) for name in names}
 
     def report(self) -> bytes:
+        """The report's HTML, drawn again from the summary and the points."""
         from greentilt.report.page import render
 
-        return render(self.summary, self.points, self.trials).encode()
-
-
-def publish_run(pipeline: Pipeline, tuning: Artifact | None = None, estimators: Sequence[Row] = ()) -> Result:
-    from greentilt.report.page import render
-    from greentilt.report.wording import cautions, decision_sentence
-
-    summary, trials = summarise(pipeline) | {"estimators": list(estimators)}, None
-    points = pd.concat([each.labelled_points() for each in pipeline.evaluations], ignore_index=True)
-    copied = {outputs.LISTS: pipeline.lists.folder / outputs.LISTS}
-    if pipeline.stored_footprints:
-        copied[outputs.FOOTPRINTS] = pipeline.stored_footprints.folder / outputs.FOOTPRINTS
-    for backbone, index in pipeline.indexes.items():
-        copied |= {
-            f"{outputs.FAISS}/{backbone}/{name}": index.folder / name
-            for name in ("items.faiss", "items.parquet", "users.parquet")
-        }
-    files = {outputs.POINTS: parquet_bytes(points)} | _paper_tables(summary)
-    if tuning:
-        summary["tuning"] = tuning.facts | {"tensorboard": f"stages/{tuning.folder.name}/{tuning.facts['tensorboard']}"}
-        copied[outputs.TRIALS] = tuning.folder / outputs.TRIALS
-        trials = copied[outputs.TRIALS].read_frame()
-        files[outputs.WINNER] = yaml.safe_dump(summary["config"], sort_keys=False, allow_unicode=True).encode()
-    files |= {name: file.read_bytes() for name, file in copied.items()}
-    summary = {"sentence": decision_sentence(summary), "cautions": cautions(summary), **summary, "outputs": [*files]}
-    outputs.publish(pipeline.store.root, files | {outputs.REPORT: render(summary, points, trials).encode()}, summary)
-    return Result(pipeline.store.root, summary, tuple(pipeline.store.computed))
-
-
-def combine(runs: Mapping[str, Result], label: str) -> tuple[Summary, pd.DataFrame]:
-    """The summary and the points of several catalogs' runs, with a `catalog` column."""
-    from greentilt.report.wording import study_sentence
-
-    if nested := [name for name, run in runs.items() if "catalogs" in run.summary]:
-        raise InputError(f"{nested[0]} already holds several catalogs. Name the folders inside it.")
-    summary = {
-        "format": FORMAT,
-        "greentilt": version("greentilt"),
-        "label": label,
-        "catalogs": {name: _in_brief(run.summary) for name, run in runs.items()},
-        "results": [{"catalog": name} | row for name, run in runs.items() for row in run.summary["results"]],
-        "cautions": [f"{name}: {note}" for name, run in runs.items() for note in run.summary["cautions"]],
-    }
-    points = pd.concat({name: run.points for name, run in runs.items()}, names=["catalog"])
-    return {"sentence": study_sentence(summary), **summary}, points.reset_index(level=0).reset_index(drop=True)
-
-
-def _in_brief(summary: Summary) -> Summary:
-    kept = "sentence cautions k budget target objective indicators decision preferred data back_test"
-    estimated_share = summary["footprints"] and summary["footprints"]["estimated_share"]
-    more = {"estimated_share": estimated_share, "paper_figures": summary.get("paper_figures")}
-    return {key: summary[key] for key in kept.split()} | more
-
-
-def _paper_tables(summary: Summary) -> dict[str, bytes]:
-    from greentilt.report import papers
-
-    tables = papers.tables(summary)
-    return {outputs.PAPER_TABLES: papers.markdown(tables).encode()} if tables else {}
-
-
-def publish_study(out: Location, runs: Mapping[str, Result], label: str, estimators: Sequence[Row]) -> Result:
-    from greentilt.report.page import render
-
-    summary, points = combine(runs, label)
-    summary["estimators"] = list(estimators)
-    files = {outputs.POINTS: parquet_bytes(points)} | _paper_tables(summary)
-    summary["outputs"] = [*files]
-    outputs.publish(out, files | {outputs.REPORT: render(summary, points, None).encode()}, summary)
-    return Result(out, summary, tuple(name for run in runs.values() for name in run.computed))
+        return render(self.record, self.points, self.trials).encode()

@@ -3,53 +3,58 @@
 import os
 import tempfile
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from greentilt.api.result import Result, combine, publish_run, publish_study
+from greentilt.api.check import check
+from greentilt.api.checked import Checked
+from greentilt.api.reading import Given, open_run, read_tables
+from greentilt.api.result import Result
 from greentilt.config.files import TABLES
 from greentilt.config.tree import Config
 from greentilt.data.catalog import Catalog
-from greentilt.data.footprints import own_footprints, with_median
+from greentilt.data.footprints import own_footprints
 from greentilt.data.indicators import KG
-from greentilt.data.tables import read, schemas
+from greentilt.data.tables import schemas
 from greentilt.data.tables.formats import Source
+from greentilt.data.tables.read import read_ids
 from greentilt.errors import InputError
-from greentilt.evaluation.decision import Row
-from greentilt.jobs.placement.tasks import Tasks
+from greentilt.grace.tuning.space import checked_space
 from greentilt.jobs.placement.threads import share_the_machine
-from greentilt.jobs.stages.footprints import catalog_footprints
-from greentilt.jobs.stages.lists import rerank_table, serve_lists
-from greentilt.jobs.tune.space import checked_space
-from greentilt.jobs.tune.stage import tune_stage
+from greentilt.jobs.stages.lists import MakeLists
 from greentilt.models.imported import exported
-from greentilt.pipeline.catalogs import fill_stores
-from greentilt.pipeline.evaluate import Pipeline
 from greentilt.pipeline.paper_figures import estimator_rows
-from greentilt.pipeline.suitability import refuse_unmeasured
+from greentilt.pipeline.prepare import Inputs, estimated_catalog
+from greentilt.pipeline.publish import joined_points
+from greentilt.pipeline.runs import run_catalog, run_catalogs, run_search
 from greentilt.progress import logger, show_progress
-from greentilt.rerank.rule import Rule, check_setting
+from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.serving.finished_run import FinishedRun
-from greentilt.store import outputs
-from greentilt.store.cache import StageCache, replace_outputs
+from greentilt.serving.policy import rerank_table
+from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
-from greentilt.store.summary import read_summary
+from greentilt.store.outputs import replace_outputs
+from greentilt.store.ownership import REPORT, TRIALS, WINNER
+from greentilt.store.row_names import GRACE
+from greentilt.store.summary import EstimatorRow, StudySummary, read_summary
 
 if TYPE_CHECKING:
-    from greentilt.api.check import Checked
     from greentilt.pcf.benchmark import BenchmarkResult
 
 Ids = Source | Collection[str]
 
 
 class Study:
-    """Settings and a folder. A table is a DataFrame or a path; one that is left out is the config's.
+    """Settings and a folder.
 
-    Without `out`, stages go to a temporary folder that lasts as long as the study.
+    Each table that a method takes is a DataFrame or a path, and one that is left out is the config's. docs/data.md
+    lists their columns. Bad input raises `InputError`, and work that fails raises `JobError`.
+
+    Args:
+        config: The settings. By default, `Config()`.
+        out: The run's folder, local or `s3://`. By default it is a temporary one that lasts as long as the study.
     """
 
     def __init__(self, config: Config | None = None, out: str | os.PathLike[str] | None = None) -> None:
@@ -60,6 +65,7 @@ class Study:
 
     @cached_property
     def folder(self) -> Location:
+        """Where the stages and the outputs are."""
         if self._out is not None:
             return Location.parse(self._out)
         self._temporary = tempfile.TemporaryDirectory(prefix="greentilt-")
@@ -68,36 +74,42 @@ class Study:
     def run(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
-        """Estimate footprints, train, apply each method, choose on validation, and write the lists and the report."""
-        return self._run(self.config, True, interactions=interactions, items=items, reference=reference)
+        """Estimate footprints, train, apply each method, choose on validation, and write the lists and the report.
+
+        Args:
+            interactions: The log: user_id and item_id, with an optional timestamp and rating.
+            items: The catalog: item_id, with a title or a footprint.
+            reference: Measured products for the estimator to learn from: title and kg_co2e.
+
+        Returns:
+            The finished run. Stages that the folder already holds were not repeated.
+        """
+        given = {"interactions": interactions, "items": items, "reference": reference}
+        return self._run(self.config, given, with_baselines=True)
 
     def train(self, interactions: Source | None = None, items: Source | None = None) -> Result:
         """`run` without any method: the backbones, their accuracy and their own lists."""
         config = self.config.with_overrides({"methods": (), "variants": {}, "tables": {}})
-        return self._run(config, False, interactions=interactions, items=items, reference=None)
+        return self._run(config, {"interactions": interactions, "items": items, "reference": None})
 
     def finetune(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
         """`run` with GRACE as the one method, at the config's settings. Variants still run."""
-        config = self.config.with_overrides({"methods": ["grace"], "tables": {}})
-        return self._run(config, False, interactions=interactions, items=items, reference=reference)
+        config = self.config.with_overrides({"methods": [GRACE], "tables": {}})
+        return self._run(config, {"interactions": interactions, "items": items, "reference": reference})
 
     def tune(
         self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
     ) -> Result:
         """Search `tune.space` on validation, then `finetune` with the winner, which is written as `best.yaml`."""
-        config = self.config.with_overrides({"methods": ["grace"], "tables": {}})
-        if len(config.backbones) > 1 - bool(config.checkpoint):
+        config = self.config.with_overrides({"methods": [GRACE], "tables": {}})
+        if len(config.backbones) > (0 if config.checkpoint else 1):
             raise InputError("tune searches for one backbone at a time. Name only one, or none beside a checkpoint.")
-        checked_space(config)
-        pipeline = self._pipeline(config, self.folder, interactions=interactions, items=items, reference=reference)
-        pipeline.prepare()
-        (name,) = pipeline.backbones
-        tuning = tune_stage(pipeline.store, name, pipeline.data, pipeline.model(name), pipeline.impacts, config)
-        winner = Pipeline(config.with_overrides(tuning.facts["winner"]), pipeline.store, pipeline.tables, False)
-        winner.run()
-        return replace(publish_run(winner, tuning), owner=self)
+        checked_space(config.tune, config.grace, config.train, config.choice, imported=bool(config.checkpoint))
+        given = {"interactions": interactions, "items": items, "reference": reference}
+        inputs = open_run(config, self.folder, given, more_outputs=(TRIALS, WINNER))
+        return Result(self.folder, run_search(inputs), tuple(inputs.cache.computed), self)
 
     def sweep(
         self,
@@ -106,58 +118,73 @@ class Study:
         heldout: Source | None = None,
         reference: Source | None = None,
     ) -> Result:
-        """`run` on the scores of your own recommender."""
-        tables = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
-        pipeline = self._pipeline(self.config, self.folder, **tables)
-        estimators = self._score_estimators(self.config, reference)
-        pipeline.sweep()
-        return replace(publish_run(pipeline, estimators=estimators), owner=self)
+        """`run` on the scores of your own recommender.
 
-    def check(self, *tables: Source, **named: Source) -> "Checked":
-        """How each table is understood. Name a table's role, as `items=...`, or let its columns tell."""
-        from greentilt.api.check import check
+        Args:
+            candidates: Its past scores: user_id, item_id and score.
+            items: The catalog.
+            heldout: What the users chose after those scores: user_id and item_id, with an optional split.
+            reference: Measured products for the estimator to learn from.
+        """
+        given = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
+        return self._run_one(self.config, given, with_baselines=False)
 
-        def checked(config: Config) -> "Checked":
-            configured = {name: path for name in TABLES if (path := getattr(config, name))}
-            return check(tables, configured | named, config)
+    def check(self, *tables: Source, **named: Source) -> Checked:
+        """How each table is understood, and what is wrong with it.
 
+        Args:
+            *tables: Tables whose columns tell their role.
+            **named: Tables by their role, as in `items=...`.
+        """
         catalogs = [] if tables or named else list(self.config.catalog_configs().values())
-        return reduce(add, map(checked, catalogs or [self.config]))
+        checked = Checked()
+        for config in catalogs or [self.config]:
+            configured = {name: path for name in TABLES if (path := getattr(config, name))}
+            checked += check(tables, configured | named, config)
+        return checked
 
     def estimate(self, items: Source | None = None, reference: Source | None = None) -> pd.DataFrame:
-        """A footprint for every item, in the table's order."""
-        tables = _read(self.config, items=items, reference=reference)
-        store = StageCache(self.folder)
-        footprints, fallbacks = catalog_footprints(store, tables["items"], tables.get("reference"), self.config)
+        """A footprint for every one of `items`, in the table's order. `reference` is as for `run`."""
+        catalog, fallbacks = estimated_catalog(self._inputs(self.config, {"items": items, "reference": reference}))
         for cause, count in fallbacks.items():
-            logger.info(f"LLM replies not used ({cause}): {count:,}")
-        return footprints
+            logger.warning(f"LLM replies not used ({cause}): {count:,}")
+        return catalog.footprints
 
     def benchmark(
         self, reference: Source | None = None, protocol: Literal["leave-one-out", "company-out"] = "leave-one-out"
     ) -> "BenchmarkResult":
-        """Score the config's estimator on measured products, each hidden from it in turn."""
-        from greentilt.jobs.stages.benchmark import benchmark
+        """Score the config's estimator on measured products that are hidden from it.
 
+        Args:
+            reference: The products: title and kg_co2e.
+            protocol: Whether one product is hidden at a time, or all of a company's.
+
+        Returns:
+            The errors as `.scores`, and each product's estimate as `.predictions`.
+        """
         if protocol not in ("leave-one-out", "company-out"):
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
-        return benchmark(StageCache(self.folder), _reference(self.config, reference), protocol, self.config)
+        inputs = self._with_reference(self.config, reference)
+        return inputs.estimation.benchmark(inputs.tables["reference"].frame, protocol)
 
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
-        """Each user's top k at one lambda. Nothing is estimated: an unknown footprint is the catalog's median."""
-        settings = self.config.rerank
-        rule = Rule.of("linear", settings)
-        check_setting(rule, lam)
-        tables = _read(self.config, candidates=candidates, items=items)
-        listed = tables["items"]
-        footprints = with_median(own_footprints(listed.frame)) if listed.frame[KG].notna().any() else None
-        if footprints is None and KG in self.config.indicators:
+        """Each user's top k by the lambda rule. Nothing is estimated: an unknown footprint is the catalog's median.
+
+        Args:
+            candidates: user_id, item_id and score.
+            items: item_id and kg_co2e, or what `estimate` returned.
+            lam: From 0, accuracy alone, to 1, carbon alone.
+        """
+        config, reranker = self.config, LambdaRule.configured(self.config.rerank, {})
+        reranker.check_setting(lam, "lambda")
+        tables = read_tables(config, {"candidates": candidates, "items": items})
+        catalog = Catalog.of(tables["items"], own_footprints(tables["items"].frame), config.indicators)
+        if catalog.footprints is None and KG in config.indicators:
             raise InputError(
-                f"{listed.source} has no footprints. Give it a kg_co2e column, or pass the file that "
+                f"{catalog.source} has no footprints. Give it a kg_co2e column, or pass the file that "
                 "`greentilt estimate` makes from it."
             )
-        catalog = Catalog.of(listed, footprints, self.config.indicators)
-        return rerank_table(tables["candidates"], catalog, rule, lam, settings.pool, settings.k)
+        return rerank_table(tables["candidates"], catalog, reranker, lam, config.rerank.pool, config.rerank.k)
 
     def recommend(
         self,
@@ -172,119 +199,107 @@ class Study:
         lam: float | None = None,
         k: int | None = None,
     ) -> pd.DataFrame:
-        """Lists from the run in this study's folder: by default for all its users, as it decided.
+        """Lists from the run in this study's folder. Whatever is left out is as the run decided.
 
-        `interactions` are today's events, and `candidates` today's scores. Every scale stays that of the run.
+        Args:
+            users: Their ids, as a list or a table. By default, all users of the run or of today's table.
+            allowed: The ids of the only items to recommend.
+            interactions: Today's events, which are added to the run's histories.
+            candidates: Today's scores, to re-rank on the run's scales.
+            backbone: Another of the run's backbones.
+            method: Another of its methods, or "none".
+            setting: Another strength for the re-ranker.
+            lam: Use the lambda rule, at this lambda.
+            k: The length of a list.
+
+        Returns:
+            A row for each user and rank, with the columns of `lists.parquet`.
         """
         run, config = FinishedRun(self.folder, read_summary(self.folder)), self.config
         if k is None:
-            k = config.rerank.k if "k" in config.rerank.model_fields_set else run.summary["k"]
+            k = config.rerank.k if "k" in config.rerank.model_fields_set else run.summary.k
         if k < 1:
             raise InputError(f"k is {k}. A list has at least one item.")
         if lam is not None:
-            if setting is not None or method not in (None, "linear"):
+            if setting is not None or method not in (None, LambdaRule.name):
                 raise InputError("lambda is the setting of the method linear. For another method, give a setting.")
-            method, setting = "linear", lam
+            method, setting = LambdaRule.name, lam
         if interactions is not None and candidates is not None:
             raise InputError("Give today's interactions or today's candidates, not both.")
         policy = run.policy(backbone, method, setting, k)
         if "read" not in config.model_fields_set:  # today's files are laid out as the run's were
-            config = config.with_overrides({"read": run.summary["config"]["read"]})
-        user_ids, allowed_ids = (
-            None if source is None else read.read_ids(source, schema, config.read)
-            for source, schema in ((users, schemas.USERS), (allowed, schemas.ALLOWED))
-        )
+            config = config.with_overrides({"read": run.summary.config.section("read")})
+        user_ids = None if users is None else read_ids(users, schemas.USERS, config.read)
+        allowed_ids = None if allowed is None else read_ids(allowed, schemas.ALLOWED, config.read)
         if candidates is not None:
-            return run.rerank(_read(config, candidates=candidates)["candidates"], policy, k, user_ids, allowed_ids)
+            scores = read_tables(config, {"candidates": candidates})["candidates"]
+            return run.rerank(scores, policy, k, user_ids, allowed_ids)
         if interactions is not None:
-            today = _read(config, interactions=interactions)["interactions"]
-            policy = run.on_histories(today, policy)
+            today = read_tables(config, {"interactions": interactions})["interactions"]
+            policy = run.with_histories(today, policy)
             user_ids = today.frame["user_id"].drop_duplicates().to_numpy(object) if user_ids is None else user_ids
-        return serve_lists(Tasks(config.cluster, self.folder), policy, run.impacts, k, user_ids, allowed_ids)
+        return MakeLists(policy, run.impacts, k, config.cluster).table(user_ids, allowed_ids)
 
     def export(
         self, ids: str, original: str | None = None, *, backbone: str | None = None, method: str | None = None
     ) -> bytes:
-        """A model of the run in this study's folder as a RecBole checkpoint, numbered by the JSON file `ids`."""
-        policy = FinishedRun(self.folder, read_summary(self.folder)).policy(backbone, method)
-        return exported(policy.scorer, ids, original)
+        """A model of the run in this study's folder, as the bytes of a RecBole checkpoint.
+
+        Args:
+            ids: A JSON file with the `field2id_token` of the RecBole dataset that will load it.
+            original: A checkpoint of that dataset to write the weights into.
+            backbone: Another of the run's backbones.
+            method: Another of its methods. "none" gives the model from before a fine-tune.
+        """
+        scorer = FinishedRun(self.folder, read_summary(self.folder)).policy(backbone, method).scorer
+        if scorer.model is None:
+            raise InputError(f"{scorer.name!r} has no weights to export. Name a trained backbone with --backbone.")
+        return exported(scorer.model.folder, scorer.data.folder, ids, original)
 
     def result(self) -> Result:
         """The last finished run in this study's folder."""
         return Result(self.folder, read_summary(self.folder), owner=self)
 
     def report(self) -> Location:
-        """Write `report.html` again from the folder's summary and points."""
-        replace_outputs(self.folder, {outputs.REPORT: self.result().report()})
-        return self.folder / outputs.REPORT
+        """Write `report.html` again from the folder's summary and points, and return its place."""
+        replace_outputs(self.folder, {REPORT: self.result().report()})
+        return self.folder / REPORT
 
     def joint_report(self, folders: Sequence[str | os.PathLike[str]]) -> bytes:
-        """One report of finished runs, each as a catalog named by its folder."""
-        from greentilt.report.page import render
+        """The HTML of one report of the finished runs in `folders`, each as a catalog named by its folder."""
+        from greentilt.report import page, wording
 
         places = [Location.parse(folder) for folder in folders]
         distinct = len({place.name for place in places}) == len(places)
-        runs = {place.name if distinct else str(place): Result(place, read_summary(place)) for place in places}
-        return render(*combine(runs, self.config.label), None).encode()
+        named = {place.name if distinct else str(place): place for place in places}
+        runs = {name: FinishedRun(place, read_summary(place)).summary for name, place in named.items()}
+        summary = wording.with_wording(StudySummary.of(runs, self.config.label))
+        return page.render(summary, joined_points(named), None).encode()
 
-    def _run(self, config: Config, in_context: bool, **given: Source | None) -> Result:
+    def _run(self, config: Config, given: Given, with_baselines: bool = False) -> Result:
         if not config.catalogs:
-            pipeline = replace(self._pipeline(config, self.folder, **given), in_context=in_context)
-            estimators = self._score_estimators(config, given["reference"])
-            pipeline.run()
-            return replace(publish_run(pipeline, estimators=estimators), owner=self)
-        pipelines, runs = {}, {}
+            return self._run_one(config, given, with_baselines)
+        catalogs = {}
         for name, each in config.catalog_configs().items():  # all are read before any long work starts
             own = {table: None if table in config.catalogs[name] else source for table, source in given.items()}
-            outputs.open_run_folder(self.folder, _paths(each, own))
-            pipelines[name] = replace(self._pipeline(each, self.folder / name, **own), in_context=in_context)
-        estimators = self._score_estimators(config, given["reference"])
-        fill_stores(pipelines, config.cluster, self.folder)
-        for name, pipeline in pipelines.items():
-            logger.info(f"Catalog {name}")
-            pipeline.run()
-            runs[name] = publish_run(pipeline)
-        return replace(publish_study(self.folder, runs, config.label, estimators), owner=self)
+            catalogs[name] = open_run(each, self.folder / name, own, with_baselines, study_folder=self.folder)
+        summary = run_catalogs(catalogs, config, self.folder, self._estimator_rows(config, given["reference"]))
+        computed = tuple(name for inputs in catalogs.values() for name in inputs.cache.computed)
+        return Result(self.folder, summary, computed, self)
 
-    def _score_estimators(self, config: Config, reference: Source | None) -> list[Row]:
-        if not config.tables.estimators:
-            return []
-        return list(estimator_rows(StageCache(self.folder), _reference(config, reference), config))
+    def _run_one(self, config: Config, given: Given, with_baselines: bool) -> Result:
+        inputs = open_run(config, self.folder, given, with_baselines)
+        summary = run_catalog(inputs, self._estimator_rows(config, given["reference"]))
+        return Result(self.folder, summary, tuple(inputs.cache.computed), self)
 
-    def _pipeline(self, config: Config, out: Location, **given: Source | None) -> Pipeline:
-        if config.catalogs:
-            raise InputError("Only run, train and finetune take several catalogs. Remove `catalogs` from the config.")
-        refuse_unmeasured(config)
-        return Pipeline(config, outputs.open_run_folder(out, _paths(config, given)), _read(config, **given))
+    def _estimator_rows(self, config: Config, reference: Source | None) -> list[EstimatorRow]:
+        return list(estimator_rows(self._with_reference(config, reference))) if config.tables.estimators else []
 
+    def _with_reference(self, config: Config, reference: Source | None) -> Inputs:
+        inputs = self._inputs(config, {"reference": reference})
+        if not inputs.tables:
+            raise InputError("No reference table was given to score estimators on. Name one with title and kg_co2e.")
+        return inputs
 
-def _reference(config: Config, given: Source | None) -> pd.DataFrame:
-    tables = _read(config, reference=given)
-    if not tables:
-        raise InputError("No reference table was given to score estimators on. Name one with title and kg_co2e.")
-    return tables["reference"].frame
-
-
-def _sources(config: Config, given: dict[str, Source | None]) -> dict[str, Source]:
-    sources = {name: getattr(config, name) if source is None else source for name, source in given.items()}
-    for name, source in sources.items():
-        if source is None and name != "reference":
-            raise InputError(f"No {name} table was given. Pass --{name}, or set `{name}` in the config.")
-    return {name: source for name, source in sources.items() if source is not None}
-
-
-def _paths(config: Config, given: dict[str, Source | None]) -> list[str]:
-    return [str(source) for source in _sources(config, given).values() if not isinstance(source, pd.DataFrame)]
-
-
-def _read(config: Config, **given: Source | None) -> dict[str, read.Table]:
-    tables = {
-        name: read.read_table(name, source, config.read, config.indicator_headers)
-        for name, source in _sources(config, given).items()
-    }
-    if config.read.catalog_only and tables.keys() >= {"interactions", "items"}:
-        tables["interactions"] = read.within_catalog(tables["interactions"], tables["items"])
-    for table in tables.values():
-        for cause, count in table.counts.items():
-            logger.info(f"{table.source}: {cause}: {count:,}")
-    return tables
+    def _inputs(self, config: Config, given: Given) -> Inputs:
+        return Inputs(config, StageCache(self.folder), read_tables(config, given))

@@ -13,20 +13,23 @@ from greentilt.errors import InputError
 Tree = dict[str, Any]
 
 TABLES = "interactions", "items", "reference", "candidates", "heldout"
-WHOLES = "catalogs", "indicators", "variants", "tune.space"  # replaced, never added to
+MOST_LEVELS, MOST_VALUES = 20, 1_000_000  # of a YAML text, with its aliases written out
+REPLACED_WHOLE = "catalogs", "indicators", "variants", "tune.space"  # replaced, never added to
 DATA_DIR, EXTENDS = "data_dir", "extends"  # these say how to read a file, and are no settings
 
 
-def load_tree(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Tree:
-    tree, overrides = {} if path is None else _extended(Path(path), ()), dict(overrides)
-    tree = {name: value for name, value in tree.items() if value is not None}
+def load_tree(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> tuple[Tree, list[str]]:
+    """The settings of a YAML file, if there is one, under `overrides`; and the files that were read for them."""
+    files: list[str] = []
+    tree = {} if path is None else _extended(Path(path), files)
+    tree, overrides = {name: value for name, value in tree.items() if value is not None}, dict(overrides)
     if folder := overrides.pop(DATA_DIR, tree.pop(DATA_DIR, None)):
         if path is None:
             raise InputError("data_dir is where the paths in a config file start. Add --config, or give whole paths.")
         catalogs = tree.get("catalogs")
         for part in (tree, *(catalogs.values() if isinstance(catalogs, dict) else ())):
             _start_paths_at(str(folder), part, TABLES)
-    return overridden(tree, overrides)
+    return overridden(tree, overrides), files
 
 
 def _start_paths_at(folder: str, part: Any, names: tuple[str, ...]) -> None:
@@ -38,17 +41,17 @@ def _start_paths_at(folder: str, part: Any, names: tuple[str, ...]) -> None:
 
 
 def dotted(tree: Mapping[str, Any], prefix: str = "") -> Tree:
-    """A group of settings becomes its members, so that it adds to a config's own group and does not replace it."""
+    """The settings by their dotted names. Used as overrides, they add to a group and do not replace it."""
     flat: Tree = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
-        is_group = isinstance(value, dict) and value and name not in WHOLES
+        is_group = isinstance(value, dict) and value and name not in REPLACED_WHOLE
         flat |= dotted(value, f"{name}.") if is_group else {name: value}
     return flat
 
 
 def overridden(tree: Tree, overrides: Mapping[str, Any]) -> Tree:
-    """An override also wins over the catalogs' own entries, but for their tables and labels."""
+    """Change `tree` by dotted names. An override also wins over a catalog's own setting, except its tables and label."""
     for name, value in overrides.items():
         # A key of tune.space is itself a dotted name.
         *parents, leaf = name.split(".", 2 if name.startswith("tune.space.") else -1)
@@ -69,7 +72,9 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not (equals and value):
         raise InputError(f"The setting {text!r} has no value. Write it as choice.budget=0.02.")
     try:
-        return name, value if name in ("label", DATA_DIR) else yaml.safe_load(value)
+        return name, value if name in ("label", DATA_DIR) else _parse_yaml(value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     except (yaml.YAMLError, ValueError):  # a bare comma, or an impossible date
         return name, value
 
@@ -80,23 +85,42 @@ def _without(own: Any, name: str) -> Any:
     return {key: value for key, value in dotted(own).items() if not f"{key}.".startswith(f"{name}.")}
 
 
-def _extended(path: Path, extending: tuple[Path, ...]) -> Tree:
+def _extended(path: Path, files: list[str]) -> Tree:
     """A file's settings over those of the file that it extends."""
-    if path.resolve() in extending:
+    if os.path.realpath(path) in files:
         raise InputError(f"The config {path} extends itself.")
+    files.append(os.path.realpath(path))
     tree = _read_yaml(path)
     if EXTENDS not in tree:
         return tree
-    base = _extended(path.parent / str(tree.pop(EXTENDS)), (*extending, path.resolve()))
+    base = _extended(path.parent / str(tree.pop(EXTENDS)), files)
     catalogs = {"catalogs": tree.pop("catalogs")} if "catalogs" in tree else {}
     return overridden(base, dotted(tree)) | catalogs
 
 
 def _read_yaml(path: Path) -> Tree:
     try:
-        tree = yaml.safe_load(path.read_bytes()) or {}
+        tree = _parse_yaml(path.read_bytes()) or {}
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"The config {path} cannot be read: {error}") from error
     if not isinstance(tree, dict):
         raise InputError(f"The config {path} must hold `name: value` lines.")
     return {str(name): value for name, value in tree.items()}
+
+
+def _parse_yaml(text: str | bytes) -> Any:
+    """Aliases can make a few lines endless or enormous, so the result is measured a level at a time."""
+    refusal = InputError(f"it nests over {MOST_LEVELS} levels deep, or holds over {MOST_VALUES:,} values. Simplify it.")
+    try:
+        parsed = yaml.safe_load(text)
+    except RecursionError:
+        raise refusal from None
+    level = [parsed]
+    for _ in range(MOST_LEVELS):
+        groups = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list | tuple)]
+        if not groups:
+            return parsed
+        if sum(map(len, groups)) > MOST_VALUES:
+            break
+        level = [member for group in groups for member in group]
+    raise refusal

@@ -2,12 +2,13 @@
 
 from pydantic import PositiveInt
 
-from greentilt.pcf.settings import EstimatorName
 from greentilt.settings import Settings
 
 
 class TableSettings(Settings):
-    estimators: tuple[EstimatorName, ...] = ()  # scored on the reference, leave-one-out
+    """The settings under `tables`."""
+
+    estimators: tuple[str, ...] = ()  # scored on the reference, leave-one-out
     reduction: bool = False  # each method's saving within the budget, by catalog and backbone
     compare: tuple[str, ...] = ()  # methods and variants, set beside the untouched backbone and ranked
     ablation: tuple[str, ...] = ()  # variants, a row each

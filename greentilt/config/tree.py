@@ -3,43 +3,52 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
 
-import pydantic
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_validator
 
-from greentilt.config.files import dotted, load_tree, overridden
+from greentilt.config.files import TABLES, dotted, load_tree, overridden
 from greentilt.config.paper_tables import TableSettings
 from greentilt.data.indicators import CARBON_ALONE, KG, Indicator, check_indicators
 from greentilt.data.settings import DataSettings, ReadSettings
 from greentilt.errors import InputError
 from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.grace.settings import GraceSettings
+from greentilt.grace.tuning.settings import TuneSettings
 from greentilt.jobs.placement.settings import ClusterSettings
-from greentilt.jobs.tune.settings import TuneSettings
-from greentilt.models.names import check_backbone
+from greentilt.models.backbone import Backbone
+from greentilt.models.imported import CheckpointSettings
 from greentilt.models.settings import TrainSettings
 from greentilt.pcf.settings import EstimateSettings
-from greentilt.rerank.settings import Reranker, RerankSettings
-from greentilt.settings import Settings
+from greentilt.registry import Part, is_dotted_path
+from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.settings import RerankSettings
+from greentilt.settings import PathText, Settings, plain_errors
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, POPULAR
 
-PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+DEFAULT_METHODS = "linear", "utility"
+VARIANT_GROUPS = "method", "backbones", "grace", "rerank", "choice", "options"  # what a variant may set
+
+AnyPart = TypeVar("AnyPart", bound=Part)
 
 
-Method = Literal[Reranker, "grace"]
+@dataclass(frozen=True)
+class _Origin:
+    """The YAML files that a config was read from. Equal settings from different files are equal configs."""
 
-DEFAULT_METHODS: tuple[Method, ...] = "linear", "utility"
-VARYING = "method", "backbones", "grace", "rerank", "choice"  # what a variant may set
-
-
-class CheckpointSettings(Settings):
-    """A model that stock RecBole trained, used in place of training one."""
-
-    file: PathText
-    ids: PathText  # JSON: the dataset's field2id_token
+    files: list[str] = field(default_factory=list, compare=False)
 
 
 class Config(Settings):
+    """Every setting of a study. docs/reference.md lists them.
+
+    Give a group of settings as a dict, as in `Config(choice={"budget": 0.02})`.
+
+    Raises:
+        InputError: A setting is unknown, or its value is not allowed.
+    """
+
     label: str = ""  # heads the report
 
     interactions: PathText | None = None
@@ -50,7 +59,7 @@ class Config(Settings):
     checkpoint: CheckpointSettings | None = None
 
     backbones: tuple[str, ...] = ()  # none: the checkpoint's if there is one, else bpr
-    methods: tuple[Method, ...] = DEFAULT_METHODS
+    methods: tuple[str, ...] = DEFAULT_METHODS
     indicators: dict[str, Indicator] = CARBON_ALONE
     seed: int = Field(0, ge=0, lt=2**32)
     refit: bool = True  # ship a model that ignores histories only after training it again on every event
@@ -72,16 +81,11 @@ class Config(Settings):
     tables: TableSettings = Field(default_factory=TableSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
 
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
+
     def __init__(self, **settings: Any) -> None:
-        try:
+        with plain_errors(settings):
             super().__init__(**settings)
-        except pydantic.ValidationError as error:
-            # Without the values: one may be a key that was pasted in the wrong place.
-            problems = [
-                f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg'].removeprefix('Value error, ')}"
-                for e in error.errors()
-            ]
-            raise InputError("\n".join(problems)) from None
         self.catalog_configs()
         self.variant_configs()
 
@@ -93,12 +97,12 @@ class Config(Settings):
     @field_validator("backbones")
     @classmethod
     def _known_backbones(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(check_backbone, names)))
+        return _each_once(names, Backbone, POPULAR)
 
     @field_validator("methods")
     @classmethod
-    def _each_method_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(names))
+    def _known_methods(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return _each_once(names, Reranker, GRACE)
 
     @field_validator("indicators")
     @classmethod
@@ -107,61 +111,98 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _like_for_like_has_a_pool(self) -> Self:
-        if self.rerank.like_for_like and (others := {"folded", "grace"} & set(self.methods)):
-            raise ValueError(f"rerank.like_for_like re-ranks a pool, and {min(others)} has none. Drop one")
+        for method in self.methods if self.rerank.like_for_like else ():
+            if method == GRACE or Reranker.named(method).whole_catalog:
+                raise ValueError(f"rerank.like_for_like re-ranks a pool, and {method} has none. Drop one")
         return self
 
-    def catalog_configs(self) -> dict[str, Self]:
-        for name, own in self.catalogs.items():
-            if name in ("stages", "faiss") or "catalogs" in own:
-                raise InputError(f"catalogs.{name}: a catalog holds no catalogs, and is not named stages or faiss.")
-            if not re.fullmatch(r"\w[\w &-]*", name):
-                raise InputError(f"catalogs: {name!r} names a folder. Use letters, digits, spaces and hyphens.")
-        label = {name: {"label": f"{self.label}: {name}" if self.label else name} for name in self.catalogs}
-        return {name: self._part("catalogs", name, label[name] | own) for name, own in self.catalogs.items()}
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
+        """The settings of the YAML file at `path`, under `overrides` with dotted names such as `choice.budget`."""
+        tree, files = load_tree(path, overrides or {})
+        config = cls(**tree)
+        config._origin = _Origin(files)
+        return config
 
-    def variant_configs(self) -> dict[str, Self]:
-        configs = {}
-        for name, own in self.variants.items():
-            flat = dotted(own)
-            fixed = [key for key in flat if key.split(".")[0] not in VARYING or key in ("rerank.k", "rerank.pool")]
-            if (
-                fixed
-                or "method" not in flat
-                or name.lower() in ("none", "control", "original")
-                or name in get_args(Method)
-            ):
-                raise InputError(
-                    f"variants.{name}: a variant has a name of its own and a `method`, and may set backbones, "
-                    f"grace.*, choice.* and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."
-                )
-            configs[name] = self._part("variants", name, {"methods": [flat.pop("method")], "catalogs": {}} | flat)
-        return configs
+    def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
+        """A copy of these settings under `overrides` with dotted names."""
+        config = type(self)(**overridden(self.model_dump(exclude_unset=True), overrides))
+        config._origin = self._origin
+        return config
 
-    def variants_of(self, backbone: str) -> dict[str, Self]:
-        configs = self.variant_configs().items()
-        return {
-            name: each for name, each in configs if "backbones" not in self.variants[name] or backbone in each.backbones
-        }
-
-    def _part(self, group: str, name: str, own: dict[str, Any]) -> Self:
-        flat = dotted(own)
-        afresh: dict[str, Any] = {"grace": {}} if "grace.preset" in flat else {}  # or what it inherits would win
-        try:
-            return self.with_overrides({group: {}} | afresh | flat)
-        except InputError as error:
-            raise InputError(f"{group}.{name}: {error}") from None
+    @property
+    def files(self) -> list[str]:
+        """The paths of the files that these settings were read from, and of those that they name."""
+        named = [getattr(self, table) for table in TABLES]
+        named += [self.checkpoint.file, self.checkpoint.ids] if self.checkpoint else []
+        of_catalogs = [path for catalog in self.catalog_configs().values() for path in catalog.files]
+        return [*self._origin.files, *filter(None, named), *of_catalogs]
 
     @property
     def indicator_headers(self) -> dict[str, str]:
         """The header in the items table of each indicator but kg_co2e."""
         return {name: each.column or name for name, each in self.indicators.items() if name != KG}
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
-        """A YAML file's settings, under `overrides` with dotted names such as `choice.budget`."""
-        return cls(**load_tree(path, overrides or {}))
+    @property
+    def method_names(self) -> list[str]:
+        """The names of `methods`, also of those that are given by a dotted path."""
+        return [method if method == GRACE else Reranker.named(method).name for method in self.methods]
 
-    def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
-        """These settings under `overrides` with dotted names."""
-        return type(self)(**overridden(self.model_dump(exclude_unset=True), overrides))
+    def part(self, kind: type[AnyPart], name: str) -> AnyPart:
+        """The re-ranker, backbone or estimator with this name or dotted path, set up with its `options`."""
+        part = kind.named(name)
+        options = self.options.get(part.name, {})
+        with plain_errors(options, f"options.{part.name}"):
+            return part.configured(self.rerank, options) if issubclass(part, Reranker) else part(**options)
+
+    def catalog_configs(self) -> dict[str, Self]:
+        """The whole config of each of `catalogs`, by its name."""
+        configs = {}
+        for name, own in self.catalogs.items():
+            if name in ("stages", "faiss") or "catalogs" in own:
+                raise InputError(f"catalogs.{name}: a catalog holds no catalogs, and is not named stages or faiss.")
+            if not re.fullmatch(r"\w[\w &-]*", name):
+                raise InputError(f"catalogs: {name!r} names a folder. Use letters, digits, spaces and hyphens.")
+            label = f"{self.label}: {name}" if self.label else name
+            configs[name] = self._member("catalogs", name, {"label": label} | own)
+        return configs
+
+    def variant_configs(self, backbone: str | None = None) -> dict[str, Self]:
+        """The whole config of each of `variants`, by its name. Given a backbone's name, only those that apply to it."""
+        configs = {}
+        for name, own in self.variants.items():
+            flat = dotted(own)
+            fixed = [key for key in flat if key.split(".")[0] not in VARIANT_GROUPS or key in ("rerank.k", "rerank.pool")]
+            name_is_taken = name in (*Reranker.names(), GRACE) or name.lower() in (BASELINE, CONTROL, "original")
+            if fixed or name_is_taken or "method" not in flat:
+                raise InputError(
+                    f"variants.{name}: a variant has a name of its own and a `method`, and may set backbones, "
+                    f"options.*, grace.*, choice.* and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."
+                )
+            config = self._member("variants", name, {"methods": [flat.pop("method")], "catalogs": {}} | flat)
+            if backbone is None or "backbones" not in own or backbone in config.backbone_names:
+                configs[name] = config
+        return configs
+
+    @property
+    def backbone_names(self) -> list[str]:
+        """The names of `backbones`, also of those that are given by a dotted path."""
+        return [name if name == POPULAR else Backbone.named(name).name for name in self.backbones]
+
+    def _member(self, group: str, name: str, own: dict[str, Any]) -> Self:
+        overrides: dict[str, Any] = {group: {}}
+        if "grace.preset" in dotted(own):  # or the settings that it inherits would win over its preset
+            overrides["grace"] = {}
+        try:
+            return self.with_overrides(overrides | dotted(own))
+        except InputError as error:
+            raise InputError(f"{group}.{name}: {error}") from None
+
+
+def _each_once(names: tuple[str, ...], kind: type[Part], other: str) -> tuple[str, ...]:
+    """Parts of this kind or the name `other`, spelled as they spell themselves. A dotted path stays as it is."""
+    spelled = {}
+    for given in names:
+        name = other if given.lower() == other else kind.named(given).name
+        spelled[name] = given if is_dotted_path(given) else name
+    return tuple(spelled.values())

@@ -11,6 +11,8 @@ import pandas as pd
 from greentilt.data.log import Ragged
 from greentilt.data.pools import NO_ITEM, Pools
 
+DEFAULT_POOL = 100  # candidates that a backbone ranks for each query
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -24,9 +26,19 @@ class Candidates:
 
     @classmethod
     def from_pools(cls, pools: Pools) -> Self:
+        """From a padded table of ranked items."""
         filled = pools.items != NO_ITEM
         offsets = np.concatenate([[0], np.cumsum(filled.sum(axis=1))])
         return cls(Ragged(offsets, pools.items[filled]), pools.scores[filled])
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        """The reverse of `arrays`."""
+        return cls(Ragged(arrays["offsets"], arrays["items"]), arrays["scores"])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """As a safetensors file holds them."""
+        return {"offsets": self.ranked.offsets, "items": self.ranked.items, "scores": self.scores}
 
     @staticmethod
     def join(parts: Sequence["Candidates"]) -> "Candidates":
@@ -34,6 +46,7 @@ class Candidates:
         return Candidates(Ragged.join([part.ranked for part in parts]), np.concatenate([part.scores for part in parts]))
 
     def take(self, rows: np.ndarray) -> "Candidates":
+        """Only these queries, in this order."""
         return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
 
     def pieces(self, size: int) -> Iterator["Candidates"]:
@@ -81,6 +94,7 @@ class Heldout:
     targets: Ragged  # at least one a query
 
     def take(self, rows: np.ndarray) -> "Heldout":
+        """Only these queries, in this order."""
         return Heldout(self.users[rows], self.candidates.take(rows), self.targets.take(rows))
 
     def thinned(self, most: int) -> "Heldout":

@@ -1,92 +1,103 @@
-"""What a study knows of its catalog. It is stored with the run, so that later lists use the same scales."""
+"""What a run knows of its catalog. It is stored with the run, so that later lists use the same scales."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import MEDIAN
+from greentilt.data.footprints import is_unknown, stand_in
 from greentilt.data.indicators import KG, Impacts, Indicator
 from greentilt.data.tables.read import Table
 from greentilt.data.tables.schemas import INDICATOR
 from greentilt.errors import InputError
-from greentilt.store.cache import StageCache
-from greentilt.store.locations import Location
-from greentilt.store.stage import Artifact
 
-CATALOG = "catalog.parquet"
 DESCRIPTION = ["item_id", "title", "category", "price"]
 
 
 @dataclass(frozen=True)
 class Catalog:
+    """The one place where an unknown footprint gets its stand-in.
+
+    Attributes:
+        source: Names the table in messages.
+        items: `DESCRIPTION`, and a column `indicator:NAME` for each indicator but kg_co2e.
+        footprints: A whole row for every item, in the same order. None if no item has a footprint.
+        indicators: Their directions and weights.
+    """
+
     source: str
-    items: pd.DataFrame  # `DESCRIPTION`, and a column `indicator:NAME` for each indicator but kg_co2e
-    footprints: pd.DataFrame | None  # in the same order
+    items: pd.DataFrame
+    footprints: pd.DataFrame | None
     indicators: Mapping[str, Indicator]
 
     @classmethod
-    def of(cls, table: Table, footprints: pd.DataFrame | None, indicators: Mapping[str, Indicator]) -> Self:
-        """A catalog without any category is grouped by the product types that the estimator found."""
-        items = table.frame
-        if footprints is not None and (items["category"] == "").all():
+    def of(cls, table: Table, footprints: pd.DataFrame, indicators: Mapping[str, Indicator]) -> Self:
+        """From the items table and its footprints, which are NaN where unknown.
+
+        A catalog without any category is grouped by the product types that the estimator found.
+        """
+        items = table.frame[[*DESCRIPTION, *(INDICATOR + name for name in indicators if name != KG)]]
+        if (items["category"] == "").all():
             items = items.assign(category=footprints["product_type"])
-        columns = [*DESCRIPTION, *(_column(name) for name in indicators if name != KG)]
-        return cls(table.source, items[columns], footprints, indicators)
+        return cls(table.source, items, None, indicators).with_footprints(footprints)
+
+    def with_footprints(self, footprints: pd.DataFrame) -> Self:
+        """The same items with these footprints, which are NaN where unknown."""
+        unknown = is_unknown(footprints)
+        if unknown.all():
+            return replace(self, footprints=None)
+        filled, cells = footprints.copy(), stand_in(footprints)
+        filled.loc[unknown, list(cells)] = list(cells.values())
+        return replace(self, footprints=filled)
+
+    def rows(self, item_ids: np.ndarray) -> np.ndarray:
+        """The row of each of these items, or -1 for one that the catalog lacks."""
+        return pd.Index(self.items["item_id"]).get_indexer(pd.Index(item_ids, dtype="str"))
+
+    def describe(self, item_ids: np.ndarray) -> pd.DataFrame:
+        """The rows of `items` for these ids. They are blank for an item that the catalog lacks."""
+        return self._select(self.items, item_ids, {"title": "", "category": ""})
+
+    def footprints_of(self, item_ids: np.ndarray) -> pd.DataFrame | None:
+        """The rows of `footprints` for these ids, with the stand-in for an item that the catalog lacks."""
+        if self.footprints is None:
+            return None
+        return self._select(self.footprints, item_ids, stand_in(self.footprints) | {"title": ""})
+
+    def impacts(self, item_ids: np.ndarray) -> Impacts:
+        """The indicators and categories of these items, on the scales of the whole catalog."""
+        values, stand_ins, rows = self._other_indicators(), {}, self.rows(item_ids)
+        if self.footprints is not None:
+            values[KG] = self.footprints["kg_expected"]
+            stand_ins[KG] = float(stand_in(self.footprints)["kg_expected"])
+        categories = self.items["category"].where(self.items["category"] != "").factorize()[0]
+        return Impacts.of(values, self.indicators, rows, np.append(categories, -1)[rows], item_ids, stand_ins)
+
+    def unknown_values(self) -> dict[str, int]:
+        """How many items lack each indicator but kg_co2e. Footprints are counted by their source."""
+        return {str(name): int(count) for name, count in self._other_indicators().isna().sum().items() if count}
 
     def require_categories(self) -> None:
+        """Refuse like-for-like re-ranking in a catalog without categories."""
         if (self.items["category"] == "").all():
             raise InputError(f"rerank.like_for_like needs categories. Give {self.source} a category column.")
 
-    def describe(self, item_ids: np.ndarray) -> pd.DataFrame:
-        """The rows of these items, in order; blank for one that the catalog lacks."""
-        rows = self.items.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id"))
-        return rows.reset_index().fillna({"title": "", "category": ""})
+    def _other_indicators(self) -> pd.DataFrame:
+        return self.items.drop(columns=DESCRIPTION).rename(columns=lambda name: name.removeprefix(INDICATOR))
 
-    def impacts(self, item_ids: np.ndarray) -> Impacts:
-        values = pd.DataFrame({name: self.items[_column(name)] for name in self.indicators if name != KG})
-        values = values.reindex(self.items.index)
-        if self.footprints is not None:
-            values[KG] = self.footprints["kg_expected"].where(self.footprints["source"] != MEDIAN)
-        rows = pd.Index(self.items["item_id"]).get_indexer(pd.Index(item_ids, dtype="str"))
-        categories = self.items["category"].where(self.items["category"] != "").factorize()[0]
-        return Impacts.of(values, self.indicators, rows, np.append(categories, -1)[rows])
-
-    def unknown_values(self) -> dict[str, int]:
-        """How many items count as typical, by indicator. Footprints have their own count, by source."""
-        counts = {name: int(self.items[_column(name)].isna().sum()) for name in self.indicators if name != KG}
-        return {name: count for name, count in counts.items() if count}
+    def _select(self, table: pd.DataFrame, item_ids: np.ndarray, blanks: Mapping[str, float | str]) -> pd.DataFrame:
+        selected = table.reindex(self.rows(item_ids)).reset_index(drop=True).fillna(dict(blanks))
+        return selected.assign(item_id=pd.array(item_ids, dtype="str"))
 
 
-def _column(indicator: str) -> str:
-    return INDICATOR + indicator
-
-
-def catalog_stage(store: StageCache, catalog: Catalog) -> Artifact:
-    def build(folder: Location) -> dict:
-        (folder / CATALOG).write_frame(catalog.items)
-        return {}
-
-    return store.stage("catalog", {}, {"items": catalog.items}, build)
-
-
-def impacts_recipe(impacts: Impacts) -> dict[str, pd.DataFrame]:
-    """The inputs that name a stage which reads `impacts`."""
-    arrays = impacts.measures | {"item cost": impacts.cost, "item greenness": impacts.greenness}
-    return {
-        "impacts": pd.DataFrame(arrays | {"item category": impacts.categories}),
-        "catalog_costs": pd.DataFrame({"cost": impacts.catalog_costs}),
-    }
-
-
-def count_uncatalogued(item_ids: np.ndarray, items: pd.DataFrame, source: str, other: Table) -> int:
-    """How many of the items that `other` names the catalog lacks. It must have some."""
+def count_uncatalogued(item_ids: np.ndarray, source: str, items: pd.DataFrame, items_source: str) -> int:
+    """How many of the ids from the table `source` are not in `items`. Raises an `InputError` if none is."""
     missing = int((~pd.Index(item_ids, dtype="str").isin(items["item_id"])).sum())
     if missing == len(item_ids):
         raise InputError(
-            f"No item of {other.source} (such as {item_ids[0]!r}) is in {source} (such as "
+            f"No item of {source} (such as {item_ids[0]!r}) is in {items_source} (such as "
             f"{items['item_id'].iloc[0]!r}). Both must spell their ids alike, leading zeros included."
         )
     return missing

@@ -1,4 +1,4 @@
-"""One footprint for every item: its own if it has one, else an estimate, else the catalog's median."""
+"""The table of footprints: its columns, those that a catalog states, and what stands in for an unknown one."""
 
 import numpy as np
 import pandas as pd
@@ -21,19 +21,16 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
         **dict.fromkeys(ASSUMED_SHARING, 0.0),
     )[COLUMNS]
     if "kg_expected" in items:  # a table that `estimate` wrote, perhaps with measurements typed in since
-        whole = items["kg_co2e"].between(items["kg_low"], items["kg_high"]) & (items["kg_expected"] > 0)
-        estimated = whole & ~items["source"].str.lower().isin([OWN, "measured", ""])
-        table.loc[estimated] = _with_sharing(items).loc[estimated, COLUMNS]
+        consistent = items["kg_co2e"].between(items["kg_low"], items["kg_high"]) & (items["kg_expected"] > 0)
+        estimated = consistent & ~items["source"].str.lower().isin([OWN, "measured", ""])
+        table.loc[estimated] = items.loc[estimated, COLUMNS]
     return table
 
 
-def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) -> pd.DataFrame:
-    """The footprints of `item_ids` (or of all), in order. An unknown one is typical, with the catalog's spread."""
-    known = footprints[footprints["kg_co2e"].notna() & (footprints["source"] != MEDIAN)]
-    table = _with_sharing(footprints)
-    if item_ids is not None:
-        table = table.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id")).reset_index()
-    filling = {
+def stand_in(footprints: pd.DataFrame) -> dict[str, float | str]:
+    """The cells of an unknown footprint: a typical one among the known, with their spread as its interval."""
+    known = footprints[~is_unknown(footprints)]
+    return {
         "kg_co2e": typical(known["kg_co2e"]),
         "kg_low": known["kg_low"].quantile(0.1),
         "kg_high": max(known["kg_high"].quantile(0.9), typical(known["kg_co2e"])),
@@ -43,8 +40,11 @@ def with_median(footprints: pd.DataFrame, item_ids: np.ndarray | None = None) ->
         "product_type": "",
         **ASSUMED_SHARING,
     }
-    table.loc[table["kg_co2e"].isna(), list(filling)] = list(filling.values())
-    return table.fillna({"title": ""})
+
+
+def is_unknown(footprints: pd.DataFrame) -> pd.Series:
+    """Which rows are neither measured nor estimated."""
+    return footprints["kg_co2e"].isna() | (footprints["source"] == MEDIAN)
 
 
 def format_kg(kg: float) -> str:
@@ -52,6 +52,3 @@ def format_kg(kg: float) -> str:
     return np.format_float_positional(kg, precision=3, fractional=False, trim="-") + " kg"
 
 
-def _with_sharing(table: pd.DataFrame) -> pd.DataFrame:
-    """A copy that says how errors are shared, which the tables of earlier releases do not."""
-    return table.assign(**{name: assumed for name, assumed in ASSUMED_SHARING.items() if name not in table})

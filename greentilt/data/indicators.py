@@ -15,6 +15,8 @@ KG, GREEN_INDEX, COMBINED_SCORE = "kg_co2e", "green_index", "burden"
 
 
 class Indicator(Settings):
+    """A column of the items table that says how green an item is."""
+
     better: Literal["lower", "higher"] = "lower"
     weight: NonNegativeFloat = 1.0  # 0 reports it without optimising it
     column: str | None = None  # its header in the items table, where that is not its name
@@ -34,6 +36,7 @@ _TAKEN = re.compile(
 
 
 def check_indicators(indicators: dict[str, Indicator]) -> dict[str, Indicator]:
+    """Returns `indicators`, or raises a `ValueError` that says why they cannot be used."""
     for name in indicators:
         if not name.isidentifier() or _TAKEN.fullmatch(name):
             raise ValueError(f"{name!r} cannot name an indicator. Choose another word, and give the header as `column`")
@@ -46,21 +49,32 @@ def check_indicators(indicators: dict[str, Indicator]) -> dict[str, Indicator]:
 
 @dataclass(frozen=True)
 class Impacts:
-    """Arrays over a run's items. Every scale is the whole catalog's, not that of these items."""
+    """All that a method knows of a run's items, as arrays over them. Every scale is that of the whole catalog.
 
-    measures: dict[str, np.ndarray]  # what is reported of a list, in its own unit; kg_co2e first, NaN if unknown
-    objective: str  # the measure to lower: the only indicator if that is an amount, else `burden`, 1 - greenness
-    greenness: np.ndarray  # Eq. 23: from 0 to 1, the greenest
-    catalog_costs: np.ndarray  # the objective of every item in the catalog, ascending
-    categories: np.ndarray  # a number per category; items without one share -1
+    Attributes:
+        measures: What is reported of a list, each in its own unit. kg_co2e is first, and NaN in a run without it.
+        objective: The measure to lower. It is the only indicator if that is an amount, and else the combined score.
+        greenness: Eq. 23 of the GRACE paper, from 0 to 1 for the greenest. The combined score is 1 minus this.
+        catalog_costs: The objective of every item in the catalog, ascending.
+        categories: A number for each category, and -1 for an item without one.
+        item_ids: The items' ids.
+    """
+
+    measures: dict[str, np.ndarray]
+    objective: str
+    greenness: np.ndarray
+    catalog_costs: np.ndarray
+    categories: np.ndarray
+    item_ids: np.ndarray
 
     @property
     def cost(self) -> np.ndarray:
-        """Never negative."""
+        """The objective of each item. It is never negative."""
         return self.measures[self.objective]
 
     @property
     def kg(self) -> np.ndarray:
+        """The expected kg CO2e of each item."""
         return self.measures[KG]
 
     @classmethod
@@ -70,16 +84,27 @@ class Impacts:
         indicators: Mapping[str, Indicator] = CARBON_ALONE,
         rows: np.ndarray | None = None,
         categories: np.ndarray | None = None,
+        item_ids: np.ndarray | None = None,
+        stand_ins: Mapping[str, float] = {},
     ) -> Self:
-        """Of the given rows of `catalog`, which has a column per indicator. Row -1 and NaN stand for a typical item."""
+        """The impacts of some of a catalog's items.
+
+        Args:
+            catalog: A column for each indicator, with NaN for an unknown value.
+            indicators: Their directions and weights.
+            rows: Each item's row in `catalog`, or -1 if it has none. By default all rows are taken.
+            categories: Each item's category, as a number.
+            item_ids: Each item's id.
+            stand_ins: What an unknown value of an indicator counts as, where that is not its typical value.
+        """
         rows = np.arange(len(catalog)) if rows is None else rows
         weights = {name: each.weight for name, each in indicators.items() if each.weight}
         values, greenness = {}, np.zeros(len(catalog) + 1)
         for name, indicator in (CARBON_ALONE | dict(indicators)).items():
             sign = 1 if indicator.better == "lower" else -1
             column = catalog.get(name, pd.Series(np.nan, catalog.index))
-            values[name] = np.append(column.to_numpy(np.float64), np.nan)
-            values[name][np.isnan(values[name])] = sign * typical(sign * column)
+            values[name] = np.append(column.to_numpy(np.float64), np.nan)  # the last is row -1
+            values[name][np.isnan(values[name])] = stand_ins.get(name, sign * typical(sign * column))
             if name in weights:
                 greenness += weights[name] * (1 - min_max(sign * values[name], sign * values[name]))
         greenness /= sum(weights.values())
@@ -93,6 +118,7 @@ class Impacts:
             greenness[rows],
             np.sort(values[objective][:-1]),
             np.full(len(rows), -1) if categories is None else categories,
+            rows if item_ids is None else item_ids,
         )
 
 
@@ -107,5 +133,3 @@ def typical(costs: pd.Series) -> float:
     return costs.median() if costs.median() > costs.min() or costs.min() == costs.max() else costs.mean()
 
 
-def change_column(measure: str) -> str:
-    return "kg_change" if measure == KG else f"{measure}_change"

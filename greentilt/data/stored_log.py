@@ -8,18 +8,29 @@ import pandas as pd
 
 from greentilt.data.log import Log, Ragged
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import prepare, split_sizes
+from greentilt.data.splits import id_codes, prepare, split_sizes
+from greentilt.store.cache import EXTRA
+from typing import Self
 from greentilt.store.locations import Location
 from greentilt.store.stage import Stage
 
 ARRAYS = "offsets", "items", "train_end", "validation_end"
+LAST_TIMES = f"{EXTRA}/last_times.parquet"  # of each user's last event: they tell a repeat from an event given again
 
 
 @dataclass(frozen=True)
 class StoredLog:
+    """A log, with what its filters removed.
+
+    Attributes:
+        log: The events that passed the filters.
+        user_ids: The log's users, and then those whom the filters removed.
+        filtered: For each user, the items met only in removed events. A last, empty row serves unknown users.
+    """
+
     log: Log
-    user_ids: pd.Index  # the log's users, then those whom the filters removed
-    filtered: Ragged  # per user, and a last row for strangers: items met only in events that were filtered out
+    user_ids: pd.Index
+    filtered: Ragged
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,12 @@ class PrepareLog(Stage[DataFacts]):
     interactions: pd.DataFrame
     data: DataSettings
 
+    @classmethod
+    def of(cls, interactions: pd.DataFrame, settings: DataSettings) -> Self:
+        """The same stage with each id looked up once, for both the key and the work."""
+        ids = {name: pd.Categorical.from_codes(*id_codes(interactions[name])) for name in ("user_id", "item_id")}
+        return cls(interactions.assign(**ids), settings)
+
     def build(self, folder: Location) -> DataFacts:
         prepared = prepare(self.interactions, self.data)
         log, filtered = prepared.log, prepared.filtered
@@ -48,6 +65,9 @@ class PrepareLog(Stage[DataFacts]):
         arrays = {name: getattr(log, name) for name in ARRAYS}
         arrays |= {"filtered_offsets": filtered.offsets, "filtered_items": filtered.items}
         (folder / "log.safetensors").write_arrays(arrays)
+        if not self.data.mask_seen and "timestamp" in self.interactions:
+            last_times = self.interactions.groupby("user_id", observed=True)["timestamp"].max()
+            (folder / LAST_TIMES).write_frame(last_times.reindex(prepared.user_ids).to_frame())
         return DataFacts(log.n_users, log.n_items, split_sizes(log), prepared.dropped)
 
 
@@ -67,6 +87,7 @@ def read_item_ids(folder: Location) -> np.ndarray:
 
 @lru_cache(maxsize=1)  # a worker serves many shards of one log
 def load_log(folder: Location) -> StoredLog:
+    """The log in a finished `PrepareLog` stage's folder."""
     arrays, user_ids = (folder / "log.safetensors").read_arrays(), read_user_ids(folder)
     kept = user_ids[: len(arrays["train_end"])].to_numpy(object)
     log = Log(kept, read_item_ids(folder), *(arrays[name] for name in ARRAYS))

@@ -1,116 +1,93 @@
-"""Each method's points and choice on one backbone, as rows of `points.parquet` and of the summary."""
+"""The decision among methods and backbones, each at its chosen setting. Only validation has a say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from greentilt.data.indicators import change_column
 from greentilt.data.intervals import Z_95
 from greentilt.evaluation.choice import ChoiceSettings, clearly_greener, goal_met
-from greentilt.jobs.stages.candidates import StoredCandidates
-from greentilt.rerank.rule import Rule
-from greentilt.serving.policy import Policy
-from greentilt.store.locations import finite_or_none
-from greentilt.store.row_names import BASELINE
-from greentilt.store.stage import Artifact
-
-Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Curve:
-    method: str  # or the name of a variant
-    points: pd.DataFrame
-    setting: float | None  # the chosen one
-    ranked: StoredCandidates  # the candidates that its lists are made from
-    rule: Rule | None = None
-    choice: ChoiceSettings | None = None
-    saving: Artifact | None = None
+    """One method's points on one backbone.
 
-    @property
-    def policy(self) -> Policy:
-        return Policy(self.ranked.scorer, self.rule, self.setting)
+    Attributes:
+        method: Its name, or that of a variant.
+        points: A row for each setting and split.
+        objective: The measure to lower.
+        setting: The chosen one. The baseline has none.
+        choice: The goal that it was chosen for.
+        yields_to: A method that is preferred to this one, unless this one is clearly greener.
+    """
+
+    method: str
+    points: pd.DataFrame
+    objective: str
+    setting: float | None = None
+    choice: ChoiceSettings | None = None
+    yields_to: str | None = None
 
     def on(self, split: str) -> pd.DataFrame:
+        """The points on validation or test."""
         return self.points[self.points["split"] == split]
 
     def point(self, split: str) -> pd.Series:
-        """At the chosen setting."""
+        """The point of the chosen setting on validation or test."""
         points = self.on(split)
         return points[points["setting"] == (self.setting or 0)].iloc[0]
 
-    def met_goal(self, objective: str) -> bool:
-        return self.choice is None or goal_met(self.on("validation"), self.choice, objective)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """One backbone under every method."""
-
-    untouched: StoredCandidates
-    curves: list[Curve]
-    preferred: Curve  # the best on validation of those that may ship
-    measures: tuple[str, ...]
-    objective: str
-
     @property
-    def name(self) -> str:
-        return self.untouched.scorer.name
-
-    def labelled_points(self) -> pd.DataFrame:
-        table = pd.concat(
-            curve.points.assign(
-                backbone=self.name, method=curve.method, chosen=curve.points["setting"] == (curve.setting or 0)
-            )
-            for curve in self.curves
-        )
-        first = ["backbone", "method", "split", "setting"]
-        return table[[*first, *table.columns.difference(first, sort=False)]]
-
-    def results(self) -> list[Row]:
-        """The untouched backbone, and each method at its chosen setting."""
-        untouched = Curve(BASELINE, self.curves[0].points, None, self.untouched)
-        return [self.result(curve) for curve in (untouched, *(c for c in self.curves if c.method != BASELINE))]
-
-    def result(self, curve: Curve) -> Row:
-        """On test, with 95% intervals."""
-        row = {"backbone": self.name, "method": curve.method, "setting": curve.setting}
-        row |= figures(curve.point("test"), self.measures)
-        if curve.saving is not None:
-            row["kg_change_low"], row["kg_change_high"] = curve.saving.facts["kg_change_interval"] or (None, None)
-        return row | {"goal_met": curve.met_goal(self.objective)}
+    def goal_met(self) -> bool:
+        """False if no point reaches the target on validation."""
+        return self.choice is None or goal_met(self.on("validation"), self.choice, self.objective)
 
 
-def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> Row:
-    """A point's levels and changes with their 95% intervals, ready for JSON."""
+AnyCurve = TypeVar("AnyCurve", bound=Curve)
+
+
+def best_method(curves: Sequence[AnyCurve], choice: ChoiceSettings) -> AnyCurve:
+    """Of one backbone's curves, the greenest in the budget, or the most accurate that meets the target.
+
+    Among equals the first wins.
+    """
+    if choice.target is not None and any(curve.goal_met for curve in curves):
+        return most_accurate(curves)
+    by_name = {curve.method: curve for curve in curves}
+
+    def yields(curve: Curve) -> bool:
+        usual = by_name.get(curve.yields_to or "")
+        if choice.target is not None or usual is None or not usual.setting:
+            return False
+        return not clearly_greener(curve.on("validation"), usual.on("validation"), choice, curve.objective)
+
+    contenders = [curve for curve in curves if not yields(curve)] or curves
+    return min(contenders, key=lambda curve: round(curve.point("validation")[change_column(curve.objective)], 12))
+
+
+def most_accurate(curves: Sequence[AnyCurve]) -> AnyCurve:
+    """The curve with the best NDCG at its choice, among those that meet their goal if any does.
+
+    The curves must have been measured on the same queries.
+    """
+    return max(curves, key=lambda curve: (curve.goal_met, curve.point("validation")["ndcg"]))
+
+
+def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> dict[str, Any]:
+    """A point's levels and changes with their 95% intervals, as the fields of the summary's `Figures`."""
     levels = "ndcg", "hit", *measures
-    row: Row = {}
+    numbers = {}
     for name in (*levels, *map(change_column, levels)):
-        value, error = float(point[name]), float(point[f"{name}_se"])
-        numbers = {"": value, "_se": error, "_low": value - Z_95 * error, "_high": value + Z_95 * error}
-        row |= finite_or_none({name + suffix: x for suffix, x in numbers.items()})
-    return row | {"users": int(point["users"]), "hits": int(point["hits"])}
+        value, error = point[name], point[f"{name}_se"]
+        numbers |= {name: value, f"{name}_se": error}
+        numbers |= {f"{name}_low": value - Z_95 * error, f"{name}_high": value + Z_95 * error}
+    return finite_or_none(numbers) | {"users": int(point["users"]), "hits": int(point["hits"])}
 
 
-def best_method(curves: list[Curve], choice: ChoiceSettings, objective: str) -> Curve:
-    """On validation: the greenest in the budget, or the most accurate that meets the target. The first of equals."""
-    reaching = [curve for curve in curves if choice.target is not None and curve.met_goal(objective)]
-    if reaching:
-        return max(reaching, key=lambda curve: curve.point("validation")["ndcg"])
-    named = {curve.method: curve for curve in curves}
-    if choice.target is None and named.keys() >= {"linear", "utility"} and named["utility"].setting:
-        # The luckier of two near equals breaks the budget on test more often than either.
-        linear, utility = (named[method].on("validation") for method in ("linear", "utility"))
-        if not clearly_greener(linear, utility, choice, objective):
-            del named["linear"]
-    return min(named.values(), key=lambda curve: round(curve.point("validation")[change_column(objective)], 12))
-
-
-def best_backbone(evaluations: list[Evaluation]) -> Evaluation:
-    """The most accurate at its choice, of those that meet the goal if any does. Test figures have no say."""
-    return max(
-        evaluations,
-        key=lambda each: (each.preferred.met_goal(each.objective), each.preferred.point("validation")["ndcg"]),
-    )
+def finite_or_none(numbers: Mapping[str, float]) -> dict[str, Any]:
+    """The same numbers for a summary, which holds no NaN."""
+    return {name: float(value) if np.isfinite(value) else None for name, value in numbers.items()}

@@ -1,45 +1,55 @@
 """What a run cannot do: a method on the wrong backbone, or a table of what it does not measure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from greentilt.config.tree import DEFAULT_METHODS, Config
-from greentilt.errors import InputError
-from greentilt.models.names import BACKBONES
+from greentilt.errors import InputError, did_you_mean
+from greentilt.models.backbone import Backbone
+from greentilt.pcf.estimator import Estimator
 from greentilt.progress import logger
-from greentilt.store.row_names import OWN_SCORES, POPULAR
-
-DEFAULT_BACKBONE = "bpr"
-DOT_PRODUCT = tuple(name for name in BACKBONES if name not in ("neumf", POPULAR))
-NEEDS = {"folded": f"a dot-product backbone ({', '.join(DOT_PRODUCT)})", "grace": "a trained backbone"}
+from greentilt.rerank.reranker import Reranker, check_grids
+from greentilt.store.row_names import GRACE, OWN_SCORES
 
 
-def suits(method: str, backbone: str) -> bool:
-    if method == "folded":
-        return backbone in DOT_PRODUCT
-    return method != "grace" or backbone not in (POPULAR, OWN_SCORES)
+def unmet_need(method: str, backbone: Backbone | None) -> str | None:
+    """What a method needs and the backbone is not; None if they suit. No backbone is popularity or the user's scores."""
+    if method == GRACE:
+        return None if backbone else "a trained backbone"
+    if Reranker.named(method).whole_catalog and not (backbone and backbone.dot_product):
+        return "a dot-product backbone, such as bpr or sasrec"
+    return None
 
 
-def refuse_unmeasured(config: Config) -> None:
-    """Not a check of `Config` itself, since a variant's config has the run's tables and a rule of its own."""
+def check_methods(config: Config, backbones: Mapping[str, Backbone | None]) -> None:
+    """Refuse a method that suits none of the run's backbones, and say where else one is left out."""
+    configs = config, *config.variant_configs().values()
+    for method in dict.fromkeys(name for each in configs for name in each.method_names):
+        needs = {name: need for name, backbone in backbones.items() if (need := unmet_need(method, backbone))}
+        if needs:
+            sentence = f"The method {method} needs {next(iter(needs.values()))}"
+            if len(needs) == len(backbones):
+                given = "your own scores" if OWN_SCORES in needs else " or ".join(needs)
+                raise InputError(f"{sentence}, not {given}. Try --method utility.")
+            logger.warning(f"{sentence}, so it is left out for {' and '.join(needs)}")
+    running = {label for name in backbones for label in config.variant_configs(name)}
+    if idle := [label for label in config.variants if label not in running]:
+        logger.warning(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")
+
+
+def check_config(config: Config) -> None:
+    """Refuse settings that make no whole run. `Config` does not, since that of a variant need not make one."""
     if config.choice.rule != "budget":
         raise InputError("choice.rule: ndcg keeps no budget, so it cannot make the decision. Set it in a variant.")
     tables = config.tables
-    measured = [*config.methods, *config.variants, *(DEFAULT_METHODS if config.methods == ("grace",) else ())]
+    measured = [*config.method_names, *config.variants, *(DEFAULT_METHODS if config.methods == (GRACE,) else ())]
     if unknown := [name for name in (*tables.compare, *tables.ablation) if name not in measured]:
         raise InputError(f"tables: {unknown[0]!r} is not among the methods and variants: {', '.join(measured)}.")
     if (longest := max(tables.cutoffs, default=0)) > config.rerank.k:
         raise InputError(f"tables.cutoffs goes past rerank.k, {config.rerank.k}. Set rerank.k to {longest}.")
-
-
-def refuse_unsuited(config: Config, backbones: Sequence[str]) -> None:
-    """A method must suit some backbone. It is left out for the others."""
-    for method in dict.fromkeys([*config.methods, *(each.methods[0] for each in config.variant_configs().values())]):
-        unsuited = [name for name in backbones if not suits(method, name)]
-        if len(unsuited) == len(backbones):
-            given = "your own scores" if unsuited == [OWN_SCORES] else " or ".join(unsuited)
-            raise InputError(f"The method {method} needs {NEEDS[method]}, not {given}. Try --method utility.")
-        if unsuited:
-            logger.info(f"The method {method} needs {NEEDS[method]}, so it is left out for {' and '.join(unsuited)}")
-    running = {label for name in backbones for label in config.variants_of(name)}
-    if idle := [label for label in config.variants if label not in running]:
-        logger.info(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")
+    for each in (config, *config.variant_configs().values()):
+        check_grids(each.rerank)
+        for method in set(each.methods) - {GRACE}:
+            each.part(Reranker, method)
+        for name in each.options:
+            if name not in (known := [*Reranker.names(), *Backbone.names(), *Estimator.names()]):
+                raise InputError(f"options: no re-ranker, backbone or estimator is named {name!r}. {did_you_mean(name, known)}")

@@ -30,6 +30,7 @@ class Location:
 
     @classmethod
     def parse(cls, where: str | os.PathLike[str]) -> "Location":
+        """From a local path, which may be relative, or from a URL such as `s3://bucket/key`."""
         text = os.fspath(where)
         if "://" not in text:
             path = os.path.abspath(os.path.expanduser(text))
@@ -71,13 +72,20 @@ class Location:
 
     def files(self) -> list["Location"]:
         """The files directly inside, by name, without hidden ones."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return [self / name for name in sorted(f.base_name for f in found if f.is_file) if name[0] != "."]
+        names = sorted(entry.base_name for entry in self._entries() if entry.is_file)
+        return [self / name for name in names if not name.startswith(".")]
+
+    def folder_names(self) -> list[str]:
+        """The names of the folders directly inside."""
+        return [entry.base_name for entry in self._entries() if not entry.is_file] if self.is_folder() else []
+
+    def _entries(self) -> list[fs.FileInfo]:
+        return self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
 
     def written_at(self, prefix: str) -> dict[str, float]:
         """When each file whose name starts with `prefix` was last written, in seconds on the storage's clock."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return {f.base_name: f.mtime_ns / 1e9 for f in found if f.is_file and f.base_name.startswith(prefix)}
+        files = (entry for entry in self._entries() if entry.is_file and entry.base_name.startswith(prefix))
+        return {file.base_name: file.mtime_ns / 1e9 for file in files}
 
     def size(self) -> int | None:
         """Bytes, or None where there is no such file."""
@@ -190,6 +198,3 @@ def parquet_frame(data: bytes) -> pd.DataFrame:
     return pq.ParquetFile(pa.BufferReader(data)).read().to_pandas()
 
 
-def finite_or_none(figures: dict[str, float]) -> dict[str, float | None]:
-    """JSON has no NaN."""
-    return {name: float(value) if np.isfinite(value) else None for name, value in figures.items()}

@@ -1,46 +1,78 @@
 """What a run leaves at the top of its folder."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from greentilt.data.tables.write import refuse_overwriting
 from greentilt.errors import InputError
-from greentilt.store.cache import StageCache, replace_outputs
+from greentilt.store.claims import claimed
 from greentilt.store.locations import Location, json_bytes
+from greentilt.store.ownership import (
+    FAISS,
+    FOOTPRINTS,
+    LISTS,
+    PAPER_TABLES,
+    POINTS,
+    REPORT,
+    RUN_OUTPUTS,
+    TRIALS,
+    is_run_folder,
+    refuse_replacing,
+)
 from greentilt.store.summary import SUMMARY, Summary, read_summary
 
-FOOTPRINTS, POINTS, LISTS, REPORT = "footprints.parquet", "points.parquet", "lists.parquet", "report.html"
-TRIALS, WINNER, FAISS, PAPER_TABLES = "trials.parquet", "best.yaml", "faiss", "tables.md"
-TABLES = FOOTPRINTS, POINTS, LISTS, TRIALS, PAPER_TABLES
+# A summary may have been edited, so only such names are ever deleted. The winner of `tune` stays, to run with.
+_REMOVABLE = re.compile(rf"{FOOTPRINTS}|{POINTS}|{LISTS}|{TRIALS}|{PAPER_TABLES}|{FAISS}/[\w-]+/\w+\.\w+")
 
 
-def open_run_folder(out: Location, inputs: Sequence[str]) -> StageCache:
-    """Refuses a place where the outputs would replace something that is not an earlier run's."""
-    for name in TABLES:
-        refuse_overwriting(out / name, inputs)
-    if (out / SUMMARY).is_file():
-        read_summary(out)
-    elif not (out / "stages").is_folder():
-        for name in (*TABLES, REPORT, WINNER):
-            if (out / name).is_file():
-                raise InputError(f"{out / name} is not from a run, and would be replaced. Choose another --out.")
-    return StageCache(out)
+def check_outputs(out: Location, names: Iterable[str], inputs: Sequence[str]) -> list[str]:
+    """Refuse a folder in which these outputs would replace an input, or a file that is not an earlier run's.
 
-
-def publish(out: Location, files: Mapping[str, bytes], summary: Summary) -> None:
-    """Only now, with every stage done, are earlier outputs replaced. The summary goes last.
-
-    What only an earlier run wrote is removed, lest it pass for this one's; its stage still holds it. The winner of
-    `tune` stays, since it is a config to run with.
+    Returns:
+        The outputs of the last run that finished there.
     """
-    earlier = read_summary(out)["outputs"] if (out / SUMMARY).is_file() else []
-    stale = [name for name in earlier if name in TABLES or re.fullmatch(rf"{FAISS}/\w+/\w+\.\w+", name)]
-    replace_outputs(out, {**dict.fromkeys(stale), **files, SUMMARY: json_bytes(summary)})
+    earlier = [*read_summary(out).outputs, REPORT] if (out / SUMMARY).is_file() else []
+
+    def is_own(file: Location) -> bool:
+        name = file.path.removeprefix(f"{out.path}/")
+        if name in earlier:
+            return True
+        # Without a summary, a run may have stopped while it replaced its outputs. `estimate` writes footprints too.
+        recognisable = name in RUN_OUTPUTS and not (earlier and name == FOOTPRINTS)
+        return recognisable and is_run_folder(out) and RUN_OUTPUTS[name](file)
+
+    for name in names:
+        refuse_replacing(out / name, is_own, inputs)
+    return earlier
+
+
+def publish_outputs(out: Location, files: Mapping[str, bytes], summary: Summary) -> None:
+    """Replace the earlier run's outputs with `files` and then the summary.
+
+    An output that only the earlier run wrote is removed, so that it cannot pass for this run's.
+    """
+    earlier = check_outputs(out, [name for name, data in files.items() if not (out / name).holds(data)], summary.inputs)
+    stale = [name for name in earlier if _REMOVABLE.fullmatch(name) and name not in files]
+    check_outputs(out, stale, summary.inputs)
+    replace_outputs(out, {**dict.fromkeys(stale), **files, SUMMARY: json_bytes(summary.to_json())})
+
+
+def replace_outputs(folder: Location, files: Mapping[str, bytes | None]) -> None:
+    """Replace a set of files, of which the last vouches for the rest. None deletes one; an equal one is left alone."""
+
+    def changed() -> dict[str, bytes | None]:
+        return {name: data for name, data in files.items() if not (folder / name).holds(data)}
+
+    if changed():
+        with claimed(folder):
+            folder.delete_partial_files()
+            *_, last = files
+            folder.replace_files(changed() | {last: files[last]})
 
 
 def read_output(out: Location, name: str) -> pd.DataFrame:
+    """One of a run's Parquet outputs."""
     try:
         return (out / name).read_frame()
     except (OSError, ValueError) as error:

@@ -1,117 +1,106 @@
-"""The lists that users ship."""
+"""A policy's lists, a shard of users to a Ray task: those that users ship, those of the test split, and a faiss index."""
 
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from greentilt.data.candidates import Candidates, index_candidates
-from greentilt.data.catalog import Catalog, count_uncatalogued, impacts_recipe
-from greentilt.data.footprints import MEDIAN, with_median
-from greentilt.data.indicators import COMBINED_SCORE, Impacts
-from greentilt.data.stored_log import read_item_ids
-from greentilt.data.tables.read import Table
-from greentilt.errors import InputError
-from greentilt.evaluation.decision import Curve
-from greentilt.jobs.placement.tasks import Tasks, user_shards
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.data.stored_candidates import HeldoutFacts, read_heldout, user_shards
+from greentilt.evaluation.effects import Paired
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.tasks import Tasks
 from greentilt.progress import logger
-from greentilt.rerank.lists import rerank
-from greentilt.rerank.rule import Rule
-from greentilt.serving.policy import Policy
-from greentilt.store.cache import StageCache
+from greentilt.serving import faiss_export
+from greentilt.serving.policy import Policy, allowed_items, lists_table
+from greentilt.serving.scorers import BackboneScorer
 from greentilt.store.locations import Location
-from greentilt.store.stage import Artifact
+from greentilt.store.ownership import LISTS
+from greentilt.store.stage import Artifact, Stage
+from greentilt.store.summary import ListCounts
 
 
-def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impacts: Impacts) -> pd.DataFrame:
-    ranked = lists.ranked
-    return pd.DataFrame(
-        {
-            "user_id": user_ids.take(ranked.rows),
-            "rank": ranked.positions + 1,
-            "item_id": item_ids.take(ranked.items),
-            "score": lists.scores.astype(np.float64),
-            **{name: values[ranked.items] for name, values in impacts.measures.items() if name != COMBINED_SCORE},
-        }
-    )
+@dataclass(frozen=True)
+class MakeLists(Stage[ListCounts]):
+    """A list of `k` items for each user."""
 
+    label = "lists"
 
-def lists_stage(store: StageCache, tasks: Tasks, data: Artifact, curve: Curve, impacts: Impacts, k: int) -> Artifact:
-    policy = curve.policy
+    policy: Policy
+    impacts: Impacts
+    k: int
+    cluster: ClusterSettings = field(compare=False)
 
-    def build(folder: Location) -> dict:
-        lists = serve_lists(tasks, policy, impacts, k)
-        (folder / "lists.parquet").write_frame(lists)
+    def build(self, folder: Location) -> ListCounts:
+        lists = self.table()
+        (folder / LISTS).write_frame(lists)
         first = lists[lists["rank"] == 1]
-        return {"users": len(first), "fallback_users": int(first["fallback"].sum())}
+        return ListCounts(users=len(first), fallback_users=int(first["fallback"].sum()))
 
-    candidates = (curve.ranked.candidates.folder / "manifest.json").read_json()["settings"]
-    settings = {"rule": policy.rule, "setting": policy.setting, "k": k, "candidates": candidates}
-    return store.stage("lists", settings, {"data": data, "model": curve.ranked.model, **impacts_recipe(impacts)}, build)
-
-
-def serve_lists(
-    tasks: Tasks,
-    policy: Policy,
-    impacts: Impacts,
-    k: int,
-    user_ids: np.ndarray | None = None,
-    allowed_ids: np.ndarray | None = None,
-) -> pd.DataFrame:
-    """Lists for `user_ids`, or for every user whom the scorer knows."""
-    scorer = policy.scorer
-    known, items = scorer.user_ids(), pd.Index(read_item_ids(scorer.folder), dtype="str")
-    wanted = known if user_ids is None else pd.Index(user_ids, dtype="str")
-    users = known.get_indexer(wanted)
-    work = partial(_serve_shard, policy, impacts, k, _allowed_items(items, allowed_ids))
-    shards = user_shards(len(users))
-    served = tasks.map("Making the lists", work, [users[s.start : s.stop] for s in shards], scorer.model is not None)
-    tables = [
-        lists_table(lists, wanted[shard.start : shard.stop], items, impacts).assign(fallback=cold[lists.ranked.rows])
-        for shard, (lists, cold) in zip(shards, served, strict=True)
-    ]
-    table = pd.concat(tables, ignore_index=True)
-    if fallbacks := sum(int(fallback.sum()) for _, fallback in served):
-        logger.info(f"Users without history, given popular items: {fallbacks:,} of {len(users):,}")
-    if empty := len(users) - int((table["rank"] == 1).sum()):
-        logger.info(f"Users with nothing left to recommend, and so no rows: {empty:,} of {len(users):,}")
-    return table
+    def table(self, user_ids: np.ndarray | None = None, allowed_ids: np.ndarray | None = None) -> pd.DataFrame:
+        """The lists of `user_ids`, among the items `allowed_ids`. None stands for all that the scorer knows."""
+        scorer, items = self.policy.scorer, pd.Index(self.impacts.item_ids, dtype="str")
+        known = scorer.user_ids()
+        wanted = known if user_ids is None else pd.Index(user_ids, dtype="str")
+        users, shards = known.get_indexer(wanted), [slice(each.start, each.stop) for each in user_shards(len(wanted))]
+        work = partial(self.policy.serve, self.impacts, self.k, allowed_items(items, allowed_ids))
+        tasks = Tasks(self.cluster, scorer.data.folder)
+        served = tasks.map("Making the lists", work, [users[shard] for shard in shards], bool(scorer.model))
+        tables = [
+            lists_table(lists, wanted[shard], items, self.impacts).assign(fallback=fallback[lists.ranked.rows])
+            for shard, (lists, fallback) in zip(shards, served, strict=True)
+        ]
+        table = pd.concat(tables, ignore_index=True)
+        if fallbacks := sum(int(fallback.sum()) for _, fallback in served):
+            logger.warning(f"Users without history, given popular items: {fallbacks:,} of {len(users):,}")
+        if empty := len(users) - int((table["rank"] == 1).sum()):
+            logger.warning(f"Users with nothing left to recommend, and so no rows: {empty:,} of {len(users):,}")
+        return table
 
 
-def rerank_table(
-    candidates: Table,
-    catalog: Catalog,
-    rule: Rule,
-    setting: float,
-    pool: int | None,
-    k: int,
-    allowed_ids: np.ndarray | None = None,
-) -> pd.DataFrame:
-    """Lists from a table of scores, in this process."""
-    if rule.like_for_like:
-        catalog.require_categories()
-    scored, user_ids, item_ids = index_candidates(candidates.frame)
-    ids = item_ids.to_numpy(object)
-    unknown = count_uncatalogued(ids, catalog.items, catalog.source, candidates)
-    if catalog.footprints is not None:
-        unknown = int((with_median(catalog.footprints, ids)["source"] == MEDIAN).sum())
-    if unknown:
-        logger.info(f"Items without a footprint, given the catalog median: {unknown:,}")
-    if (allowed := _allowed_items(item_ids, allowed_ids)) is not None:
-        scored = scored.where(allowed[scored.ranked.items])
-    impacts = catalog.impacts(ids)
-    return lists_table(rerank(rule, setting, scored.head(pool), impacts, k), user_ids, item_ids, impacts)
+@dataclass(frozen=True)
+class Comparison:
+    """A policy beside the baseline on the test split. `candidates` are the policy's own, which may be the baseline's."""
+
+    baseline: Artifact[HeldoutFacts]
+    candidates: Artifact[HeldoutFacts]
+    policy: Policy
+    impacts: Impacts
+    k: int
+    cluster: ClusterSettings = field(compare=False)
+
+    def lists(self) -> Paired:
+        """Each test query's list before and after."""
+        label, tasks = f"Comparing the lists of {self.policy.scorer.name}", Tasks(self.cluster, self.baseline.folder)
+        users, *lists = zip(*tasks.map(label, self._shard, user_shards(self.baseline.facts.users)), strict=True)
+        return Paired(np.concatenate(users), *map(Ragged.join, lists))
+
+    def _shard(self, users: range) -> tuple[np.ndarray, Ragged, Ragged, Ragged]:
+        before = read_heldout(self.baseline.folder, "test", users)
+        own = before if self.candidates == self.baseline else read_heldout(self.candidates.folder, "test", users)
+        after = self.policy.lists(own.candidates, self.impacts, self.k)
+        return before.users, before.targets, before.candidates.head(self.k).ranked, after.ranked
 
 
-def _allowed_items(items: pd.Index, allowed_ids: np.ndarray | None) -> np.ndarray | None:
-    allowed = None if allowed_ids is None else items.isin(allowed_ids)
-    if allowed is not None and not allowed.any():
-        raise InputError(f"No allowed item is among the run's, such as {items[0]!r}. Both must spell their ids alike.")
-    return allowed
+@dataclass(frozen=True)
+class ExportIndex(Stage[None]):
+    """User vectors and a faiss index that serve a price on cost."""
 
+    label = "faiss-{scorer.name}"
 
-def _serve_shard(
-    policy: Policy, impacts: Impacts, k: int, allowed: np.ndarray | None, users: np.ndarray
-) -> tuple[Candidates, np.ndarray]:
-    candidates, fallback = policy.scorer.serve(users, allowed)
-    return policy.lists(candidates, impacts, k), fallback
+    scorer: BackboneScorer
+    users: int
+    cost: np.ndarray
+    price: float
+    cluster: ClusterSettings = field(compare=False)
+
+    def build(self, folder: Location) -> None:
+        work = partial(faiss_export.export_shard, self.scorer, self.cost, self.price, folder)
+        label, parquet = f"Exporting the vectors of {self.scorer.name}", pa.BufferOutputStream()
+        shards = Tasks(self.cluster, folder).map(label, work, user_shards(self.users), wants_gpu=True)
+        pq.write_table(pa.concat_tables(shards), parquet)
+        (folder / faiss_export.USERS).write_bytes(parquet.getvalue().to_pybytes())

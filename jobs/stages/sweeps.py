@@ -1,57 +1,55 @@
-"""The stage that sweeps a re-ranker's setting over stored candidates."""
+"""The stage that sweeps a re-ranker's setting over stored candidates, a shard of users to a Ray task."""
 
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass, field
 from functools import partial
 
 import pandas as pd
+from pydantic import JsonValue
 
 from greentilt.data.candidates import Heldout
-from greentilt.data.catalog import impacts_recipe
 from greentilt.data.indicators import Impacts
+from greentilt.data.stored_candidates import PARTS, HeldoutFacts, read_heldout, user_shards
 from greentilt.evaluation import frontier
+from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
-from greentilt.jobs.stages.candidates import PARTS, StoredCandidates, read_heldout
-from greentilt.rerank.lists import sweep
-from greentilt.rerank.plan import plan
-from greentilt.rerank.rule import Rule
-from greentilt.rerank.settings import Reranker, RerankSettings
-from greentilt.store.cache import StageCache
+from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.settings import RerankSettings
 from greentilt.store.locations import Location
-from greentilt.store.stage import Artifact
+from greentilt.store.ownership import POINTS
+from greentilt.store.stage import Artifact, Stage
 
-PLANNING_SHARDS = 24  # about 100,000 users: enough to calibrate on, and to see where the frontier bends
-
-
-def points_stage(
-    store: StageCache,
-    tasks: Tasks,
-    ranked: StoredCandidates,
-    method: Reranker,
-    impacts: Impacts,
-    settings: RerankSettings,
-) -> Artifact:
-    """The rule is fitted on validation, and kept in the facts."""
-    name, source, shards = ranked.scorer.name, ranked.candidates.folder, ranked.shards
-
-    def build(folder: Location) -> dict:
-        sample = [read_heldout(source, "validation", users) for users in shards[:: -(-len(shards) // PLANNING_SHARDS)]]
-        rule, grid = plan(method, Heldout.join(sample), impacts, settings)
-        work = partial(_sweep, source, rule, grid, impacts, settings.k)
-        sums = tasks.map(f"Sweeping {method} for {name}", work, shards)
-        tables = [
-            frontier.with_pareto(frontier.points(moments, grid, list(impacts.measures)), impacts.objective).assign(
-                split=part
-            )
-            for part, moments in zip(PARTS, map(frontier.Moments.join, zip(*sums, strict=True)), strict=True)
-        ]
-        (folder / "points.parquet").write_frame(pd.concat(tables, ignore_index=True))
-        return {"rule": rule}
-
-    inputs = {"candidates": ranked.candidates, **impacts_recipe(impacts)}
-    return store.stage(f"points-{name}-{method}", {"rerank": settings}, inputs, build)
+FITTING_SHARDS = 24  # about 100,000 users: enough to fit a re-ranker on, and to see where the frontier bends
 
 
-def _sweep(
-    folder: Location, rule: Rule, grid: Sequence[float], impacts: Impacts, k: int, users: range
-) -> list[frontier.Moments]:
-    return [sweep(rule, grid, read_heldout(folder, part, users), impacts, k) for part in PARTS]
+@dataclass(frozen=True)
+class Sweep(Stage[dict[str, JsonValue]]):
+    """Fit a re-ranker on validation, and store its points on both splits. The facts are the fitted re-ranker."""
+
+    label = "points-{backbone}-{reranker.name}"
+
+    backbone: str
+    candidates: Artifact[HeldoutFacts]
+    reranker: Reranker
+    impacts: Impacts
+    settings: RerankSettings
+    cluster: ClusterSettings = field(compare=False)
+
+    def build(self, folder: Location) -> dict[str, JsonValue]:
+        shards = user_shards(self.candidates.facts.users)
+        sampled = shards[:: math.ceil(len(shards) / FITTING_SHARDS)]
+        validation = Heldout.join([read_heldout(self.candidates.folder, "validation", users) for users in sampled])
+        reranker = self.reranker.fitted(validation)
+        grid = reranker.grid(validation, self.impacts, self.settings)
+        work = partial(self._sweep_shard, reranker, grid)
+        sums = Tasks(self.cluster, folder).map(f"Sweeping {reranker.name} for {self.backbone}", work, shards)
+        tables = []
+        for part, moments in zip(PARTS, zip(*sums, strict=True), strict=True):
+            points = frontier.points(frontier.Moments.join(moments), grid, list(self.impacts.measures))
+            tables.append(frontier.with_pareto(points, self.impacts.objective).assign(split=part))
+        (folder / POINTS).write_frame(pd.concat(tables, ignore_index=True))
+        return reranker.stored()
+
+    def _sweep_shard(self, reranker: Reranker, grid: list[float], users: range) -> list[frontier.Moments]:
+        shards = (read_heldout(self.candidates.folder, part, users) for part in PARTS)
+        return [reranker.sweep(heldout, self.impacts, grid, self.settings.k) for heldout in shards]

@@ -1,4 +1,4 @@
-"""The stage that exports `folded` as user vectors and a faiss index, whose inner product is score - price * cost."""
+"""A model as user vectors and a faiss index, whose inner product is score - price * cost."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ from greentilt.evaluation.decision import Curve
 from greentilt.jobs.placement.tasks import Tasks
 from greentilt.models import folder as models
 from greentilt.rerank.costs import item_costs
-from greentilt.serving.scorers import BackboneScorer
+from greentilt.serving.scorers import BackboneScorer, serving_weights
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.stage import Artifact
@@ -22,35 +22,28 @@ from greentilt.store.stage import Artifact
 INDEX, ITEMS, USERS = "items.faiss", "items.parquet", "users.parquet"
 
 
-def retrieval_stage(store: StageCache, tasks: Tasks, data: Artifact, folded: Curve, impacts: Impacts) -> Artifact:
-    assert isinstance(folded.ranked.scorer, BackboneScorer)
-    scorer, shards = folded.ranked.scorer, folded.ranked.shards
-    assert folded.policy.rule is not None
-    cost = item_costs(folded.policy.rule, impacts)
+def export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder: Location, shard: range) -> pa.Table:
+    """Export one shard of users. The first shard also writes the items' index into `folder`.
 
-    def build(folder: Location) -> dict:
-        work = partial(_export_shard, scorer, cost, folded.setting or 0, folder)
-        users = pa.concat_tables(tasks.map(f"Exporting the vectors of {scorer.name}", work, shards, wants_gpu=True))
-        parquet = pa.BufferOutputStream()
-        pq.write_table(users, parquet)
-        (folder / USERS).write_bytes(parquet.getvalue().to_pybytes())
-        return {"users": len(users)}
+    Args:
+        scorer: Has a dot-product model.
+        cost: Each item's cost.
+        price: What a unit of cost takes off a score.
+        folder: The stage's folder.
+        shard: The users' indices.
 
-    inputs = {"data": data, "model": folded.ranked.model, "cost": pd.DataFrame({"cost": cost})}
-    return store.stage(f"faiss-{scorer.name}", {"price": folded.setting, "mask_seen": scorer.mask_seen}, inputs, build)
-
-
-def _export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder: Location, shard: range) -> pa.Table:
-    """The vectors of those users whom the model knows. The first shard also writes the items."""
+    Returns:
+        The id, the vector and the seen items' labels of each user whom the model knows.
+    """
     import torch
 
     from greentilt.rerank.folded import fold_items, fold_users
 
     assert scorer.model is not None
-    stored = load_log(scorer.folder)
+    stored = load_log(scorer.data.folder)
     log = stored.log.unsplit()
-    model, trained_on = models.load_model(scorer.model / scorer.serving_weights, scorer.folder)
-    known = models.read_known(scorer.model, trained_on)
+    model, trained_on = models.load_model(serving_weights(scorer.model.folder), scorer.data.folder)
+    known = models.read_known(scorer.model.folder, trained_on)
     with torch.no_grad():
         states, vectors = (factor.cpu().numpy() for factor in model.factors(log, log.serving(np.array(shard))))
     if shard.start == 0:

@@ -1,0 +1,67 @@
+"""From the tables that a caller gives, or that the config names, to what a run starts from."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from greentilt.config.tree import Config
+from greentilt.data.tables.formats import Source
+from greentilt.data.tables.read import Table, read_table, within_catalog
+from greentilt.errors import InputError
+from greentilt.pipeline.prepare import Inputs
+from greentilt.pipeline.suitability import check_config
+from greentilt.progress import logger
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.outputs import check_outputs
+from greentilt.store.ownership import FOOTPRINTS, LISTS, POINTS, REPORT
+
+Given = Mapping[str, Source | None]  # by role; None stands for the config's table
+
+
+def open_run(
+    config: Config,
+    out: Location,
+    given: Given,
+    with_baselines: bool = False,
+    more_outputs: Sequence[str] = (),
+    study_folder: Location | None = None,
+) -> Inputs:
+    """Check a run's settings and its folder `out`, and then read its tables.
+
+    Args:
+        config: The run's settings.
+        out: Its folder.
+        given: Its tables.
+        with_baselines: See `Inputs`.
+        more_outputs: The files that it will write beside the usual ones.
+        study_folder: The folder of the study that it is a catalog of, which is checked too.
+    """
+    if config.catalogs:
+        raise InputError("Only run, train and finetune take several catalogs. Remove `catalogs` from the config.")
+    check_config(config)
+    paths = [source for source in _sources(config, given).values() if not isinstance(source, pd.DataFrame)]
+    files = list(dict.fromkeys(str(Location.parse(path)) for path in (*paths, *config.files)))
+    for folder in filter(None, (study_folder, out)):
+        check_outputs(folder, (FOOTPRINTS, POINTS, LISTS, REPORT, *more_outputs), files)
+    return Inputs(config, StageCache(out), read_tables(config, given), files, with_baselines)
+
+
+def read_tables(config: Config, given: Given) -> dict[str, Table]:
+    """The tables of these roles. Only the reference may be missing."""
+    sources = _sources(config, given)
+    tables = {role: read_table(role, source, config.read, config.indicator_headers) for role, source in sources.items()}
+    if config.read.catalog_only and tables.keys() >= {"interactions", "items"}:
+        tables["interactions"] = within_catalog(tables["interactions"], tables["items"])
+    for table in tables.values():
+        for cause, count in table.counts.items():
+            logger.warning(f"{table.source}: {cause}: {count:,}")
+    return tables
+
+
+def _sources(config: Config, given: Given) -> dict[str, Source]:
+    sources = {role: getattr(config, role) if source is None else source for role, source in given.items()}
+    for role, source in sources.items():
+        if source is None and role != "reference":
+            raise InputError(f"No {role} table was given. Pass --{role}, or set `{role}` in the config.")
+    return {role: source for role, source in sources.items() if source is not None}

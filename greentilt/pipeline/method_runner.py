@@ -1,0 +1,151 @@
+"""From a method's name to its curve on one backbone: the stages that it needs, and the choice on validation."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from greentilt.config.tree import Config
+from greentilt.data.catalog import Catalog
+from greentilt.data.indicators import Impacts
+from greentilt.data.stored_candidates import HeldoutFacts
+from greentilt.evaluation.choice import choose
+from greentilt.evaluation.decision import Curve
+from greentilt.jobs.stages.candidates import RankHeldout
+from greentilt.jobs.stages.finetuning import Control, FineTune
+from greentilt.jobs.stages.lists import Comparison
+from greentilt.jobs.stages.sweeps import Sweep
+from greentilt.pipeline.prepare import Prepared
+from greentilt.pipeline.savings import MeasureSaving, Saving
+from greentilt.progress import logger
+from greentilt.rerank.methods.linear import LambdaRule
+from greentilt.rerank.reranker import Reranker, load_reranker
+from greentilt.rerank.settings import RerankSettings
+from greentilt.serving.policy import Policy
+from greentilt.serving.scorers import BackboneScorer, Scorer
+from greentilt.store.ownership import POINTS
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE
+from greentilt.store.stage import Artifact
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodResult(Curve):
+    """A curve, with the policy of its chosen setting, that policy's held-out candidates, and its saving of carbon."""
+
+    policy: Policy
+    candidates: Artifact[HeldoutFacts]
+    saving: Saving | None = None
+
+    @property
+    def sampling_error(self) -> float:
+        """The standard error of the change in kg on test."""
+        return float(self.point("test")["kg_change_se"])
+
+
+@dataclass(frozen=True)
+class MethodRunner:
+    """Applies methods to one recommender.
+
+    Attributes:
+        run: Its config may be a variant's, and its catalog that of a back-test.
+        scorer: The recommender as it is.
+        candidates: Its answers to the held-out queries.
+    """
+
+    run: Prepared
+    scorer: Scorer
+    candidates: Artifact[HeldoutFacts]
+
+    @classmethod
+    def of(cls, run: Prepared, scorer: BackboneScorer) -> "MethodRunner":
+        """Ranks the held-out queries with `scorer`."""
+        return cls(run, scorer, run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster)))
+
+    def baseline(self) -> MethodResult:
+        """The recommender's own ranking."""
+        points, _ = self._sweep(LambdaRule(), RerankSettings(k=self.run.config.rerank.k, lambdas=(0.0,)))
+        return self._result(BASELINE, points, Policy(self.scorer))
+
+    def apply(self, method: str) -> MethodResult:
+        """A re-ranker or GRACE, at the setting that validation chooses."""
+        return self._finetuned() if method == GRACE else self._reranked(self.run.config.part(Reranker, method))
+
+    def control(self, grace: MethodResult) -> MethodResult:
+        """The same fine-tune without its green loss, stopped at the same checkpoint. Only its points are kept."""
+        assert grace.policy.scorer.model is not None
+        points = _points(self.run.cache.get(Control.of(self.finetune_stage(), grace.policy.scorer.model)))
+        setting = float(points["setting"][points["setting"] <= grace.setting].max())
+        return replace(self._result(CONTROL, points, Policy(self.scorer, None, setting)), choice=None)
+
+    def with_saving(self, result: MethodResult) -> MethodResult:
+        """The result with the interval and the parts of its saving, if the run has footprints."""
+        footprints = self.run.catalog.footprints_of(self.run.impacts.item_ids)
+        if footprints is None:
+            return result
+        stage = MeasureSaving(self.comparison(result), footprints, result.sampling_error, self.run.config.seed)
+        return replace(result, saving=self.run.cache.get(stage).facts)
+
+    def comparison(self, result: MethodResult) -> Comparison:
+        """The result's lists on test, beside the recommender's own."""
+        run = self.run
+        return Comparison(self.candidates, result.candidates, result.policy, run.impacts, run.config.rerank.k, run.config.cluster)
+
+    def finetune_stage(self) -> FineTune:
+        """GRACE on this recommender's model, at the config's settings."""
+        run, config, scorer = self.run, self.run.config, self.scorer
+        assert isinstance(scorer, BackboneScorer) and scorer.backbone and scorer.model
+        return FineTune(
+            backbone=scorer.backbone,
+            log=run.data,
+            model=scorer.model,
+            impacts=run.impacts,
+            grace=config.grace,
+            choice=config.choice,
+            seed=config.seed,
+            k=config.rerank.k,
+            mask_seen=config.data.mask_seen,
+            per_event=run.per_event,
+            cluster=config.cluster,
+            with_control=run.with_baselines,
+        )
+
+    def _reranked(self, reranker: Reranker) -> MethodResult:
+        runner, config = self, self.run.config
+        if reranker.whole_catalog:
+            assert isinstance(self.scorer, BackboneScorer)
+            runner = self.of(self.run, replace(self.scorer, pool=config.rerank.k, item_costs=self.run.impacts.cost))
+        points, fitted = runner._sweep(reranker, config.rerank)
+        validation = points[points["split"] == "validation"]
+        setting = float(validation["setting"].iloc[choose(validation, config.choice, self.run.impacts.objective)])
+        return runner._result(reranker.name, points, Policy(runner.scorer, fitted, setting))
+
+    def _sweep(self, reranker: Reranker, settings: RerankSettings) -> tuple[pd.DataFrame, Reranker]:
+        run = self.run
+        swept = run.cache.get(Sweep(self.scorer.name, self.candidates, reranker, run.impacts, settings, run.config.cluster))
+        return _points(swept), load_reranker(swept.facts)
+
+    def _finetuned(self) -> MethodResult:
+        assert isinstance(self.scorer, BackboneScorer)
+        model = self.run.cache.get(self.finetune_stage())
+        if not model.facts.chosen:
+            logger.warning(
+                f"No checkpoint of {self.scorer.name} lowers {self.run.impacts.objective} within the NDCG budget on "
+                "validation, so the original model is kept. Try `greentilt tune`, or a larger choice.budget."
+            )
+        runner = self.of(self.run, replace(self.scorer, model=model))
+        return runner._result(GRACE, _points(model), Policy(runner.scorer, None, model.facts.setting))
+
+    def _result(self, method: str, points: pd.DataFrame, policy: Policy) -> MethodResult:
+        return MethodResult(
+            method=method,
+            points=points,
+            objective=self.run.impacts.objective,
+            setting=policy.setting,
+            choice=None if policy.setting is None else self.run.config.choice,
+            yields_to=policy.reranker.yields_to if policy.reranker else None,
+            policy=policy,
+            candidates=self.candidates,
+        )
+
+
+def _points(stage: Artifact[object]) -> pd.DataFrame:
+    return (stage.folder / POINTS).read_frame()

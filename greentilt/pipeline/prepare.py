@@ -1,0 +1,164 @@
+"""The first step of a run: the log or the user's scores, and the catalog with its footprints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from greentilt.config.tree import Config
+from greentilt.data.catalog import Catalog, count_uncatalogued
+from greentilt.data.footprints import own_footprints
+from greentilt.data.indicators import KG, Impacts
+from greentilt.data.own_scores import PrepareScores
+from greentilt.data.stored_log import DataFacts, PrepareLog, read_item_ids
+from greentilt.data.tables.read import Table
+from greentilt.errors import InputError
+from greentilt.jobs.stages.footprints import FootprintEstimation
+from greentilt.models.backbone import Backbone
+from greentilt.models.imported import ImportCheckpoint, ImportFacts
+from greentilt.pcf.catalog import needs_estimate
+from greentilt.pcf.estimator import Estimator
+from greentilt.pipeline.suitability import check_methods
+from greentilt.rerank.reranker import Reranker
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+from greentilt.store.row_names import GRACE, OWN_SCORES, POPULAR
+from greentilt.store.stage import Artifact, Stage
+
+DEFAULT_BACKBONE = "bpr"
+WORTH_BACK_TESTING = 0.05  # the share of items to be estimated, from which a back-test is made unasked
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a run starts from.
+
+    Attributes:
+        config: Its settings.
+        cache: Its folder's stages.
+        tables: The tables that it has read, by their role. With `candidates`, the run is a sweep of the user's scores.
+        files: The absolute paths of the files that it rests on.
+        with_baselines: Whether GRACE is measured beside its control and the default re-rankers.
+    """
+
+    config: Config
+    cache: StageCache
+    tables: Mapping[str, Table]
+    files: list[str] = field(default_factory=list)
+    with_baselines: bool = False
+
+    @property
+    def estimation(self) -> FootprintEstimation:
+        """The config's estimator, on this run's cache and cluster."""
+        estimator = self.config.part(Estimator, self.config.estimate.estimator)
+        return FootprintEstimation(self.cache, estimator, self.config.estimate, self.config.cluster)
+
+    @property
+    def reference(self) -> pd.DataFrame | None:
+        """The measured products, if any were given."""
+        return self.tables["reference"].frame if "reference" in self.tables else None
+
+    @property
+    def wants_back_test(self) -> bool:
+        """Unasked, only where the estimator starts anyway, and can make the hidden estimates in the same go."""
+        config = self.config
+        if not config.methods or KG not in config.indicators:
+            return False
+        if config.backtest is not None:
+            return config.backtest
+        enough = needs_estimate(self.tables["items"].frame).mean() >= WORTH_BACK_TESTING
+        return enough and self.estimation.estimator.hides_folds(config.estimate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared(Inputs):
+    """What all backbones of a run share.
+
+    Attributes:
+        data: The stage with the log or the user's scores, and the id maps.
+        backbones: Those with a model, by name.
+        imported: The stage of the config's checkpoint.
+        catalog: The items and their footprints.
+        impacts: Of the items in `data`.
+        uncatalogued: How many of those the catalog lacks.
+        llm_fallbacks: The LLM's unusable replies, by cause.
+    """
+
+    data: Artifact[DataFacts]
+    backbones: Mapping[str, Backbone]
+    imported: Artifact[ImportFacts] | None
+    catalog: Catalog
+    impacts: Impacts
+    uncatalogued: int
+    llm_fallbacks: dict[str, int]
+
+    @property
+    def recommenders(self) -> list[str]:
+        """The names of all that the run evaluates."""
+        return [OWN_SCORES] if "candidates" in self.tables else [*self.backbones, POPULAR]
+
+    @property
+    def per_event(self) -> bool:
+        """Whether each held-out event is a query of its own, as a sequential backbone needs.
+
+        It holds for the whole run, because NDCG per event and NDCG per user do not compare.
+        """
+        return any(backbone.sequential for backbone in self.backbones.values())
+
+
+def prepare(inputs: Inputs) -> Prepared:
+    """Split the data and give every item its footprint. What the run could not do is refused before any long work."""
+    config, cache, tables = inputs.config, inputs.cache, inputs.tables
+    data: Artifact[DataFacts]
+    imported, backbones = None, {}
+    if "candidates" in tables:
+        check_methods(config, {OWN_SCORES: None})
+        events, heldout = tables["candidates"], tables["heldout"]
+        pool, k = config.rerank.pool, config.rerank.k
+        data = cache.get(PrepareScores(events.frame, heldout.frame, pool, k, config.seed, events.source, heldout.source))
+    else:
+        events, names = tables["interactions"], config.backbone_names
+        data = cache.get(PrepareLog.of(events.frame, config.data))
+        if config.checkpoint:
+            imported = cache.get(ImportCheckpoint.of(config.checkpoint, data))
+            names = [imported.facts.backbone, *names]
+        names = names or [DEFAULT_BACKBONE]
+        backbones = {name: config.part(Backbone, name) for name in names if name != POPULAR}
+        check_methods(config, {name: backbones.get(name) for name in names})
+
+    items, item_ids = tables["items"], read_item_ids(data.folder)
+    uncatalogued = count_uncatalogued(item_ids, events.source, items.frame, items.source)
+    reads_costs = any("indicator" in backbone.catalog_columns for backbone in backbones.values())
+    if (config.methods or config.variants or reads_costs) and KG in config.indicators:
+        catalog, llm_fallbacks = estimated_catalog(inputs, inputs.wants_back_test)
+    else:
+        catalog, llm_fallbacks = Catalog.of(items, own_footprints(items.frame), config.indicators), {}
+    for each in (config, *config.variant_configs().values()):
+        if any(each.part(Reranker, name).swaps_within_categories for name in each.methods if name != GRACE):
+            catalog.require_categories()
+    return Prepared(
+        **vars(inputs),
+        data=data,
+        backbones=backbones,
+        imported=imported,
+        catalog=catalog,
+        impacts=catalog.impacts(item_ids),
+        uncatalogued=uncatalogued,
+        llm_fallbacks=llm_fallbacks,
+    )
+
+
+def estimated_catalog(inputs: Inputs, back_test: bool = False) -> tuple[Catalog, dict[str, int]]:
+    """The items with a footprint each, and the LLM's unusable replies by cause.
+
+    `back_test` says that one will follow, so that a single start of the estimator can serve both.
+    """
+    items = inputs.tables["items"]
+    footprints, llm_fallbacks = inputs.estimation.footprints(items.frame, inputs.reference, back_test)
+    catalog = Catalog.of(items, footprints, inputs.config.indicators)
+    if catalog.footprints is None:
+        raise InputError(
+            f"{items.source} has neither footprints nor words to estimate them from. Give it a kg_co2e, title or "
+            "category column, or name yours with read.columns.items."
+        )
+    return catalog, llm_fallbacks
