@@ -1,1 +1,1 @@
-"""Carbon-aware re-ranking: the rules, their sweeps, and what a saving rests on."""
+"""Carbon-aware re-ranking: the re-rankers, and the kernel that makes and sweeps their lists."""

@@ -1,6 +1,6 @@
-"""The kernel as machine code. Importing and loading it takes longer than the interpreter needs for a small job.
+"""The kernel as machine code. Small jobs do without it, because loading it takes longer than they do.
 
-numba's cache watches only the file of the function that is called: after editing kernel.py, touch crossings.py too.
+numba's cache watches only the file of the function that is called. After editing kernel.py, touch crossings.py too.
 """
 
 from typing import Any
@@ -10,14 +10,14 @@ from numba.extending import register_jitable
 
 from greentilt.rerank import crossings, kernel
 
-# Nothing is allocated, so no references need counting.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}  # no reference counts
 
-for part in (
-    *(kernel.find_slots, kernel.find_contenders, kernel.ahead, kernel.mend, kernel.rank_of, kernel.groups_in),
-    *(crossings.approach, crossings.trace, crossings.note, crossings.close_query, crossings.close_user),
+for helper in (
+    *(kernel.find_slots, kernel.find_contenders, kernel.ranks_above, kernel.select_top_k, kernel.rank_of),
+    *(kernel.max_groups, crossings.closing_speed, crossings.trace_group, crossings.record_level),
+    *(crossings.finish_query, crossings.finish_user),
 ):
-    register_jitable(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(part)
+    register_jitable(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(helper)
 
-rerank = njit(cache=True, nogil=True, **OPTIONS)(kernel.rerank)
-sweep = njit(cache=True, nogil=True, **OPTIONS)(crossings.sweep)
+write_lists = njit(cache=True, nogil=True, **OPTIONS)(kernel.write_lists)
+add_changes = njit(cache=True, nogil=True, **OPTIONS)(crossings.add_changes)

@@ -1,8 +1,9 @@
-"""The kernel's sweep, whose time follows the changes of a list and not the number of settings.
+"""The kernel's sweep. Its time depends on how often the lists change, and hardly on the number of settings.
 
-Values are straight lines in the odds, price / keep. A list's members change only when some line crosses that of its
-last member, and a hit's rank only when one crosses the hit's. So the sweep jumps to the first setting at which that
-may have happened, and there values the contenders exactly as `kernel.rerank` does. Only the changes are added up.
+Each candidate's value is a straight line in the odds, price / weight. A list's members change only when some line
+crosses that of its last member, and a hit's rank changes only when some line crosses the hit's. So the sweep jumps to
+the first setting at which that may have happened, and there selects exactly as `kernel.write_lists` does. It adds up
+only the changes of each metric from one setting to the next.
 """
 
 from typing import NamedTuple
@@ -10,127 +11,127 @@ from typing import NamedTuple
 import numpy as np
 
 from greentilt.evaluation.frontier import FIRST_MEASURE, HIT, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
-from greentilt.rerank.kernel import (
-    COST,
-    GAIN,
-    PLACE,
-    VALUE,
-    Array,
-    Problem,
-    at,
-    find_contenders,
-    find_slots,
-    groups_in,
-    mend,
-    rank_of,
-)
+from greentilt.rerank import kernel
+from greentilt.rerank.kernel import COST, GAIN, INDEX, VALUE, Array, Problem, unsigned
 
-# Two values that are this close, relative to their terms, may round either way; no setting is then jumped over.
-ROUNDING, UNDERFLOW, OVERFLOW = 1e-14, 1e-300, 1e300
-STRIDE = 32
+ROUNDING = 1e-14  # two values this close, relative to their terms, may round either way, so no setting is skipped
+UNDERFLOW, OVERFLOW = 1e-300, 1e300
+STRIDE = 32  # settings skipped at a time, in the search for the next one to visit
 
 
 class Grid(NamedTuple):
-    keeps: Array
+    """The terms of each setting. A step is a position in these arrays."""
+
+    weights: Array
     prices: Array
-    odds: Array  # ascending
+    odds: Array  # price / weight, ascending
 
 
-class Truth(NamedTuple):
+class Scoring(NamedTuple):
+    """What the metrics need: each query's user and targets, and each item's measures."""
+
     users: Array  # per query; a user's queries are adjacent
     blocks: Array  # per query; a user's queries share one
-    offsets: Array
+    offsets: Array  # of each query in `targets`
     targets: Array
     ideal_dcg: Array
     discounts: Array
     measures: Array  # (measures, items)
 
 
-class Tally(NamedTuple):
-    """Scratch, all 0 between users. A change is that from the setting before."""
+class Scratch(NamedTuple):
+    """Room for one user's metrics. A change is the difference from the setting before, and is 0 between users."""
 
-    wanted: Array  # (items,) the targets of this query
+    is_target: Array  # (items,) the targets of this query
     hit_changes: Array  # (settings,) in the number of this query's hits
     changes: Array  # (settings, metrics) in this user's totals
     changed: Array  # (settings,)
-    levels: Array  # (metrics,)
+    levels: Array  # (metrics,) at the last setting visited
 
 
-def approach(table: Array, pivot: int, count: int, doubt: float, cost_doubt: float) -> float:
-    """The fastest that any contender closes in on the pivot: the share of their gap per unit of price."""
+def closing_speed(table: Array, pivot: int, count: int, value_error: float, cost_error: float) -> float:
+    """The highest speed at which any contender closes in on the pivot, as a share of their gap per unit of price.
+
+    The two errors bound the rounding of values and of costs, so the speed is never underestimated. The maximum is
+    taken over the floats' bits, which have the same order, because only then does the loop vectorise.
+    """
     value, cost, fastest = table[VALUE, pivot], table[COST, pivot], np.int64(0)
     for other in range(count):
         gap, heavier = value - table[VALUE, other], cost - table[COST, other]
-        room = abs(gap) - doubt
-        speed = ((heavier if gap > 0 else -heavier) + cost_doubt) / (room if room < OVERFLOW else OVERFLOW)
-        speed = 0.0 if heavier == 0 else speed if room > 0 else np.inf
-        fastest = max(fastest, np.float64(speed).view(np.int64))  # ordered as the floats are, and this vectorises
+        room = abs(gap) - value_error
+        speed = ((heavier if gap > 0 else -heavier) + cost_error) / (room if room < OVERFLOW else OVERFLOW)
+        speed = speed if room > 0 else np.inf  # rounding alone may swap the two
+        speed = 0.0 if heavier == 0 else speed  # equal costs never swap
+        fastest = max(fastest, np.float64(speed).view(np.int64))
     return np.int64(fastest).view(np.float64)
 
 
-def trace(problem: Problem, grid: Grid, truth: Truth, tally: Tally, query: int, size: int) -> bool:
-    """Follow one group of slots along the grid. True if it could hold a hit."""
-    table, items, levels, odds = problem.table, problem.items, tally.levels, grid.odds
+def trace_group(problem: Problem, grid: Grid, scoring: Scoring, scratch: Scratch, query: int, size: int) -> bool:
+    """Record the metrics of one group of `size` slots along the grid. Returns whether a target contends for it."""
+    table, items, levels, odds = problem.table, problem.items, scratch.levels, grid.odds
     start, end = problem.offsets[query], problem.offsets[query + 1]
-    count, share = find_contenders(problem, start, end, size), 1 / min(end - start, problem.k)
-    gain_doubt, cost_doubt, can_hit = 0.0, 0.0, False
+    count, share = kernel.find_contenders(problem, start, end, size), 1 / min(end - start, problem.k)
+    gain_error, cost_error, can_hit = 0.0, 0.0, False
     for each in range(count):
-        gain_doubt = max(gain_doubt, ROUNDING * abs(table[GAIN, each]))
-        cost_doubt = max(cost_doubt, ROUNDING * abs(table[COST, each]))
-        can_hit |= tally.wanted[items[at(table[PLACE, each])]]
+        gain_error = max(gain_error, ROUNDING * abs(table[GAIN, each]))
+        cost_error = max(cost_error, ROUNDING * abs(table[COST, each]))
+        can_hit |= scratch.is_target[items[unsigned(table[INDEX, each])]]
     for metric in range(len(levels)):
         levels[metric] = 0
     step = 0
     while step < len(odds):
-        keep, price = grid.keeps[step], grid.prices[step]
-        doubt = keep * gain_doubt + price * cost_doubt + UNDERFLOW
-        speed = approach(table, mend(table, size, count, keep, price), count, doubt, cost_doubt)
+        weight, price = grid.weights[step], grid.prices[step]
+        value_error = weight * gain_error + price * cost_error + UNDERFLOW
+        last = kernel.select_top_k(table, size, count, weight, price)
+        speed = closing_speed(table, last, count, value_error, cost_error)
         if can_hit:
             dcg, hits = 0.0, 0
             for member in range(size):
-                if tally.wanted[items[at(table[PLACE, member])]]:
-                    dcg += truth.discounts[problem.slots[rank_of(table, member, size)]]
+                if scratch.is_target[items[unsigned(table[INDEX, member])]]:
+                    dcg += scoring.discounts[problem.slots[kernel.rank_of(table, member, size)]]
                     hits += 1
-                    speed = max(speed, approach(table, member, size, doubt, cost_doubt))
-            tally.hit_changes[step] += hits - levels[HIT]
+                    speed = max(speed, closing_speed(table, member, size, value_error, cost_error))
+            scratch.hit_changes[step] += hits - levels[HIT]
             levels[HIT] = hits
-            note(tally, step, NDCG, dcg / truth.ideal_dcg[query])
-        for measure in range(len(truth.measures)):
+            record_level(scratch, step, NDCG, dcg / scoring.ideal_dcg[query])
+        for measure in range(len(scoring.measures)):
             total = 0.0
             for member in range(size):
-                total += truth.measures[measure, at(items[at(np.int64(table[PLACE, member]))])]
-            note(tally, step, FIRST_MEASURE + measure, total * share)
-        safe_below = odds[step] + 1 / (keep * speed)
+                total += scoring.measures[measure, unsigned(items[unsigned(np.int64(table[INDEX, member]))])]
+            record_level(scratch, step, FIRST_MEASURE + measure, total * share)
+        safe_below = odds[step] + 1 / (weight * speed)
         step += 1
-        while step + STRIDE < len(odds) and odds[at(step + STRIDE)] < safe_below:
+        while step + STRIDE < len(odds) and odds[unsigned(step + STRIDE)] < safe_below:
             step += STRIDE
-        while step < len(odds) and odds[at(step)] < safe_below:
+        while step < len(odds) and odds[unsigned(step)] < safe_below:
             step += 1
     return can_hit
 
 
-def note(tally: Tally, step: int, metric: int, level: float) -> None:
-    tally.changes[at(step), metric] += level - tally.levels[metric]
-    tally.changed[at(step)] |= level != tally.levels[metric]
-    tally.levels[metric] = level
+def record_level(scratch: Scratch, step: int, metric: int, level: float) -> None:
+    """Add the change of a group's metric since the last setting visited to the user's changes."""
+    scratch.changes[unsigned(step), metric] += level - scratch.levels[metric]
+    scratch.changed[unsigned(step)] |= level != scratch.levels[metric]
+    scratch.levels[metric] = level
 
 
-def close_query(tally: Tally) -> None:
-    """A query counts as hit while any of its groups holds a target."""
+def finish_query(scratch: Scratch) -> None:
+    """Turn the changes in a query's number of hits into changes of hit@k, which is 1 while there is any."""
     hits = 0.0
-    for step in range(len(tally.hit_changes)):
-        if tally.hit_changes[step]:
-            before, hits = hits, hits + tally.hit_changes[step]
-            tally.changes[step, HIT] += int(hits > 0) - int(before > 0)
-            tally.changed[step], tally.hit_changes[step] = True, 0
+    for step in range(len(scratch.hit_changes)):
+        if scratch.hit_changes[step]:
+            before, hits = hits, hits + scratch.hit_changes[step]
+            scratch.changes[step, HIT] += int(hits > 0) - int(before > 0)
+            scratch.changed[step], scratch.hit_changes[step] = True, 0
 
 
-def close_user(tally: Tally, moments: Array, queries: int) -> None:
-    changes, levels = tally.changes, tally.levels
+def finish_user(scratch: Scratch, moments: Array, queries: int) -> None:
+    """Add a user's changes to the `moments` of their block, and clear the scratch space for the next user."""
+    changes, levels = scratch.changes, scratch.levels
     for metric in range(len(levels)):
         levels[metric] = 0
     for step in range(len(changes)):
-        if tally.changed[step]:
+        if scratch.changed[step]:
             for metric in range(len(levels)):
                 change, before = changes[step, metric], levels[metric]
                 levels[metric] = before + change
@@ -138,29 +139,29 @@ def close_user(tally: Tally, moments: Array, queries: int) -> None:
                 moments[step, metric, SQUARE] += change * (before + levels[metric])
                 moments[step, metric, WITH_BASE] += change * changes[0, metric]
                 moments[step, metric, WITH_QUERIES] += change * queries
-                changes[step, metric] = 0 if step else change
-            tally.changed[step] = False
+                changes[step, metric] = 0 if step else change  # later steps still need the baseline
+            scratch.changed[step] = False
     for metric in range(len(levels)):
         changes[0, metric] = 0
 
 
-def sweep(problem: Problem, grid: Grid, truth: Truth, tally: Tally, moments: Array) -> None:
+def add_changes(problem: Problem, grid: Grid, scoring: Scoring, scratch: Scratch, moments: Array) -> None:
     """Add to `moments`, (blocks, settings, metric, moment), the change of each sum from the setting before."""
-    users, queries = truth.users, 0
+    users, queries = scoring.users, 0
     for query in range(len(users)):
         start, end = problem.offsets[query], problem.offsets[query + 1]
-        for target in range(truth.offsets[query], truth.offsets[query + 1]):
-            tally.wanted[truth.targets[target]] = True
+        for target in range(scoring.offsets[query], scoring.offsets[query + 1]):
+            scratch.is_target[scoring.targets[target]] = True
         can_hit = False
-        for first in range(groups_in(problem, end - start)):
-            size = find_slots(problem, start, end, first)
+        for first in range(kernel.max_groups(problem, end - start)):
+            size = kernel.find_slots(problem, start, end, first)
             if size:
-                can_hit |= trace(problem, grid, truth, tally, query, size)
+                can_hit |= trace_group(problem, grid, scoring, scratch, query, size)
         if can_hit:
-            close_query(tally)
-        for target in range(truth.offsets[query], truth.offsets[query + 1]):
-            tally.wanted[truth.targets[target]] = False
+            finish_query(scratch)
+        for target in range(scoring.offsets[query], scoring.offsets[query + 1]):
+            scratch.is_target[scoring.targets[target]] = False
         queries += 1
         if query + 1 == len(users) or users[query + 1] != users[query]:
-            close_user(tally, moments[truth.blocks[query]], queries)
+            finish_user(scratch, moments[scoring.blocks[query]], queries)
             queries = 0

@@ -1,8 +1,8 @@
-"""The top k by `keep * gain - price * cost`, for every re-ranker. Equal values keep the original order.
+"""The top k by `weight * gain - price * cost`, for every linear re-ranker. Equal values keep the original order.
 
-A list is made of groups of slots: one, or like for like, one per category. A candidate that has as many others of its
-group ranked above it and no heavier as the group has slots can never enter, which leaves about
-k * (1 + ln(pool / k)) contenders.
+The slots of a list form one group, or under like for like, one group per category. A candidate can never enter a group
+of n slots if n others are ranked above it and are no heavier. The remaining candidates are the contenders. There are
+about k * (1 + ln(pool / k)) of them.
 
 This is plain Python, which `rerank.compiled` hands to numba. It allocates nothing.
 """
@@ -12,15 +12,21 @@ from typing import NamedTuple
 import numpy as np
 
 Array = np.ndarray
-at = np.uint64  # an index that numba need not check for a sign
-VALUE, GAIN, COST, PLACE, LIGHTEST = range(5)  # the rows of `table`; a place is a position among all candidates
+unsigned = np.uint64  # numba need not check such an index for a negative sign
+VALUE, GAIN, COST, INDEX, LIGHTEST = range(5)
 
 
 class Problem(NamedTuple):
+    """The candidates of all queries, and scratch space for one group of slots.
+
+    The rows of `table` hold each contender's VALUE, GAIN and COST, and its INDEX in `items`. The row LIGHTEST holds
+    the lowest costs met so far, ascending.
+    """
+
     offsets: Array
     items: Array
     gains: Array  # per candidate, descending within a query
-    relative: bool  # whether to min-max scale each query's gains
+    scales_gains: bool  # whether to min-max scale each query's gains
     costs: Array  # per item
     categories: Array  # per item; empty unless like for like
     k: int
@@ -29,7 +35,7 @@ class Problem(NamedTuple):
 
 
 def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
-    """Note the slots of the group that opens at rank `first` of a query, and count them; 0 if none opens there."""
+    """Write the ranks of the group that starts at rank `first` into `slots`, and count them. 0 if none starts there."""
     items, categories, slots = problem.items, problem.categories, problem.slots
     length = min(end - start, problem.k)
     if len(categories) == 0:
@@ -45,7 +51,10 @@ def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
 
 
 def find_contenders(problem: Problem, start: int, end: int, size: int) -> int:
-    """Fill the table with the contenders for the slots just found, and count them."""
+    """Fill the table with the contenders for the `size` slots just found, and count them.
+
+    An item without a category is the only contender for its slot.
+    """
     items, gains, categories, table = problem.items, problem.gains, problem.categories, problem.table
     first, grouped = start + problem.slots[0], len(categories) > 0
     category = categories[items[first]] if grouped else 0
@@ -53,81 +62,83 @@ def find_contenders(problem: Problem, start: int, end: int, size: int) -> int:
     span = gains[start] / 2 - lowest
     for slot in range(size):
         table[LIGHTEST, slot] = np.inf
-    count, bar = 0, np.inf
-    for place in range(first, end if category >= 0 else first + 1):
-        item, gain = at(items[at(place)]), gains[at(place)]
+    count, cost_limit = 0, np.inf
+    for index in range(first, end if category >= 0 else first + 1):
+        item, gain = unsigned(items[unsigned(index)]), gains[unsigned(index)]
         cost = problem.costs[item]
-        if cost < bar and (not grouped or categories[item] == category):
-            if problem.relative:
+        if cost < cost_limit and (not grouped or categories[item] == category):
+            if problem.scales_gains:
                 gain = (gain / 2 - lowest) / span if span > 0 else 0.0
-            table[GAIN, count], table[COST, count], table[PLACE, count] = gain, cost, place
+            table[GAIN, count], table[COST, count], table[INDEX, count] = gain, cost, index
             count += 1
-            for slot in range(size):  # an insertion without branches
+            for slot in range(size):  # inserts the cost in order, without branches
                 held = table[LIGHTEST, slot]
                 table[LIGHTEST, slot] = held if held < cost else cost
                 cost = cost if held < cost else held
-            bar = table[LIGHTEST, size - 1]
+            cost_limit = table[LIGHTEST, size - 1]
     return count
 
 
-def ahead(table: Array, one: int, other: int) -> bool:
-    a, b = at(one), at(other)
-    tied = (table[VALUE, a] == table[VALUE, b]) & (table[PLACE, a] < table[PLACE, b])
+def ranks_above(table: Array, one: int, other: int) -> bool:
+    """Whether one contender beats another: by its value, or on a tie by its original rank."""
+    a, b = unsigned(one), unsigned(other)
+    tied = (table[VALUE, a] == table[VALUE, b]) & (table[INDEX, a] < table[INDEX, b])
     return (table[VALUE, a] > table[VALUE, b]) | tied
 
 
-def mend(table: Array, size: int, count: int, keep: float, price: float) -> int:
-    """Value the contenders, and swap them until the first `size` are the best. Returns the worst of those."""
+def select_top_k(table: Array, size: int, count: int, weight: float, price: float) -> int:
+    """Value the `count` contenders, and swap them until the first `size` are the best. Returns the worst of those."""
     for each in range(count):
-        table[VALUE, each] = keep * table[GAIN, each] - price * table[COST, each]
+        table[VALUE, each] = weight * table[GAIN, each] - price * table[COST, each]
     while True:
         worst, floor = 0, table[VALUE, 0]
         for inside in range(1, size):
-            value = table[VALUE, at(inside)]
+            value = table[VALUE, unsigned(inside)]
             worst, floor = (inside, value) if value < floor else (worst, floor)
         challengers = 0
         for outside in range(size, count):
-            challengers += table[VALUE, at(outside)] >= floor
+            challengers += table[VALUE, unsigned(outside)] >= floor
         if challengers == 0:
             return worst
         for inside in range(size):
-            if table[VALUE, inside] == floor and ahead(table, worst, inside):
+            if table[VALUE, inside] == floor and ranks_above(table, worst, inside):
                 worst = inside
         best, top = size, table[VALUE, size]
         for outside in range(size + 1, count):
-            value = table[VALUE, at(outside)]
+            value = table[VALUE, unsigned(outside)]
             best, top = (outside, value) if value > top else (best, top)
         if challengers > 1:
             for outside in range(size, count):
-                if table[VALUE, at(outside)] == top and ahead(table, outside, best):
+                if table[VALUE, unsigned(outside)] == top and ranks_above(table, outside, best):
                     best = outside
-        if ahead(table, worst, best):
+        if ranks_above(table, worst, best):
             return worst
-        for row in (VALUE, GAIN, COST, PLACE):
+        for row in (VALUE, GAIN, COST, INDEX):
             table[row, worst], table[row, best] = table[row, best], table[row, worst]
 
 
 def rank_of(table: Array, member: int, size: int) -> int:
+    """The rank of a selected contender within its group, from 0."""
     rank = 0
     for other in range(size):
-        rank += ahead(table, other, member)
+        rank += ranks_above(table, other, member)
     return rank
 
 
-def groups_in(problem: Problem, length: int) -> int:
-    """How many of a query's first ranks may open a group."""
+def max_groups(problem: Problem, length: int) -> int:
+    """The most groups that the list of a query with `length` candidates can have."""
     return min(length, problem.k if len(problem.categories) else 1)
 
 
-def rerank(problem: Problem, keep: float, price: float, offsets: Array, items: Array, values: Array) -> None:
-    """Write each query's list into `items` and `values`, from its offset on."""
+def write_lists(problem: Problem, weight: float, price: float, offsets: Array, items: Array, values: Array) -> None:
+    """Write each query's list into `items` and `values`, starting at its entry in `offsets`."""
     table = problem.table
     for query in range(len(offsets) - 1):
         start, end = problem.offsets[query], problem.offsets[query + 1]
-        for first in range(groups_in(problem, end - start)):
+        for first in range(max_groups(problem, end - start)):
             size = find_slots(problem, start, end, first)
             if size:
-                mend(table, size, find_contenders(problem, start, end, size), keep, price)
+                select_top_k(table, size, find_contenders(problem, start, end, size), weight, price)
             for member in range(size):
                 slot = offsets[query] + problem.slots[rank_of(table, member, size)]
-                items[slot], values[slot] = problem.items[int(table[PLACE, member])], table[VALUE, member]
+                items[slot], values[slot] = problem.items[int(table[INDEX, member])], table[VALUE, member]

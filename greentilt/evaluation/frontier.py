@@ -1,30 +1,67 @@
 """From sums over users to points with standard errors, and their Pareto frontier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import KG, change_column
+from greentilt.data.indicators import KG, Impacts, change_column
+from greentilt.data.log import Ragged
+from greentilt.data.pools import NO_ITEM
+from greentilt.evaluation.metrics import user_totals
 
-NDCG, HIT, FIRST_MEASURE = range(3)  # the metrics: then the mean of each measure over a list
-# A user's total x of a metric, summed over users as x, x * x, x * (x at the first setting) and x * queries.
+NDCG, HIT, FIRST_MEASURE = range(3)
 SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)
+BLOCK_USERS = 512
 
 
 @dataclass(frozen=True)
 class Moments:
-    sums: np.ndarray  # (blocks, metric, moment, settings)
+    """Sums over users, from which `points` gives every method's figures and their standard errors.
+
+    The metrics are NDCG, HIT, and from FIRST_MEASURE on, the mean of each measure over a list. With x for a user's
+    total of a metric, the moments are the sums of x (SUM), of x * x (SQUARE), of x times x at the first setting
+    (WITH_BASE), and of x times the user's number of queries (WITH_QUERIES).
+
+    Attributes:
+        sums: (blocks, metrics, moments, settings). The kernel keeps a block per `BLOCK_USERS` user indices, so that
+            shards which are cut between blocks add up to the same bits.
+        users: The number of users.
+        queries: The number of queries.
+        squared_queries: The sum over users of the square of their number of queries.
+    """
+
+    sums: np.ndarray
     users: int
     queries: int
-    squared_queries: int  # the sum over users of (their queries)^2
+    squared_queries: int
+
+    @staticmethod
+    def of_sums(sums: np.ndarray, queries: np.ndarray) -> "Moments":
+        """From finished `sums`, and each user's number of queries."""
+        return Moments(sums, len(queries), int(queries.sum()), int(queries @ queries))
 
     @staticmethod
     def of_totals(totals: np.ndarray, queries: np.ndarray) -> "Moments":
-        """From (metric, settings, users) sums over each user's queries, and how many queries each has."""
-        sums = np.stack([(totals * other).sum(axis=2) for other in (1, totals, totals[:, :1], queries)], axis=1)
-        return Moments(sums[None], len(queries), int(queries.sum()), int(queries @ queries))
+        """As one block, from (metrics, settings, users) sums over each user's queries, and their number per user."""
+        sums = np.stack([(totals * factor).sum(axis=2) for factor in (1, totals, totals[:, :1], queries)], axis=1)
+        return Moments.of_sums(sums[None], queries)
+
+    @staticmethod
+    def of_lists(lists: Iterable[Ragged], targets: Ragged, users: np.ndarray, impacts: Impacts, k: int) -> "Moments":
+        """As one block, from the lists at each setting.
+
+        Args:
+            lists: For each setting, a list per query.
+            targets: Each query's held-out items.
+            users: (queries,) each query's user.
+            impacts: The measures of the items.
+            k: How many of each list's first items count.
+        """
+        tables = (each.where(each.positions < k).padded(k, NO_ITEM) for each in lists)
+        totals = [user_totals(table, targets, users, impacts.measures.values(), k) for table in tables]
+        return Moments.of_totals(np.stack(totals, axis=1), np.unique(users, return_counts=True)[1])
 
     @staticmethod
     def join(shards: Sequence["Moments"]) -> "Moments":

@@ -1,0 +1,133 @@
+"""Re-rankers that are linear in their setting, which the compiled kernel sweeps at a thousand settings at once."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NoReturn
+
+import numpy as np
+
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.indicators import Impacts
+from greentilt.data.log import Ragged
+from greentilt.errors import InputError
+from greentilt.evaluation.frontier import BLOCK_USERS, FIRST_MEASURE, HIT, NDCG, SUM, Moments
+from greentilt.evaluation.metrics import discounts, ideal_dcg
+from greentilt.rerank import crossings, kernel
+from greentilt.rerank.grid import place_grid
+from greentilt.rerank.reranker import Pool, Reranker
+from greentilt.rerank.scaling import scaled_costs
+from greentilt.rerank.settings import GRID_SIZE, RerankSettings
+
+MAX_INTERPRETED = 100_000  # candidates x k, up to which plain Python is done before the compiled kernel has loaded
+
+
+class LinearReranker(Reranker):
+    """Shows the k candidates with the highest `weight * gain - setting * cost`. Equal values keep their order.
+
+    A subclass overrides `gains`, `item_costs` or `gain_weights`. Its setting is a price on cost, without an upper
+    limit. With `max_setting = 1` it is a blend instead, whose gain has the weight `1 - setting`.
+
+    Attributes:
+        scales_gains: Whether each query's gains are min-max scaled first.
+    """
+
+    max_setting = np.inf
+    keeps_categories = True
+    setting_name = "price"
+    scales_gains: ClassVar[bool] = False
+
+    def gains(self, candidates: Candidates) -> np.ndarray:
+        """One finite gain per entry of `candidates.scores`. Within a query, the gains must never rise."""
+        return candidates.scores
+
+    def item_costs(self, impacts: Impacts) -> np.ndarray:
+        """(items,) the finite costs that the setting multiplies.
+
+        By default they keep their own unit under `min-max` and `z-score`, which would only change that of the price.
+        """
+        return scaled_costs(impacts, self.scaling) if self.scaling in ("log", "rank") else impacts.cost
+
+    def gain_weights(self, settings: np.ndarray) -> np.ndarray:
+        """The gain's weight at each setting, never rising. It is 1 for a price, and fades to 0 in a blend."""
+        return 1 - settings / self.max_setting
+
+    def select(self, pool: Pool, strength: float, k: int) -> NoReturn:
+        """Never called, because the kernel makes the lists of all queries at once."""
+        raise NotImplementedError
+
+    def default_grid(self, validation: Heldout, impacts: Impacts, settings: RerankSettings) -> Sequence[float]:
+        """`rerank.lambdas` settings, spread evenly along the frontier of the validation queries."""
+        count = settings.lambdas if isinstance(settings.lambdas, int) else GRID_SIZE
+        return place_grid(self, validation, impacts, settings.k, count)
+
+    def rerank(self, candidates: Candidates, impacts: Impacts, setting: float, k: int) -> Candidates:
+        """As `Reranker.rerank`, but the scores of the lists are the rule's values."""
+        problem, weight = self._problem(candidates, impacts, k), self.gain_weights(np.array([setting], np.float64))[0]
+        offsets = np.concatenate([[0], np.cumsum(np.minimum(candidates.ranked.lengths, problem.k))])
+        items, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+        write_lists = kernel.write_lists
+        if len(problem.items) * problem.k > MAX_INTERPRETED:
+            from greentilt.rerank.compiled import write_lists
+        with np.errstate(over="ignore"):
+            write_lists(problem, weight, float(setting), offsets, items, values)
+        return Candidates(Ragged(offsets, items), values)
+
+    def sweep(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Moments:
+        """As `Reranker.sweep`, in a time that hardly depends on the number of settings."""
+        from greentilt.rerank.compiled import add_changes
+
+        if (np.diff(grid) < 0).any():
+            raise ValueError("The settings of a sweep must ascend.")
+        prices = np.array(grid, np.float64)
+        weights = self.gain_weights(prices)
+        with np.errstate(divide="ignore", over="ignore"):
+            steps = crossings.Grid(weights, prices, prices / weights)
+        users, targets = heldout.users.astype(np.int64), heldout.targets
+        measures = np.array(list(impacts.measures.values()), np.float64)
+        blocks = np.unique(users // BLOCK_USERS, return_inverse=True)[1]
+        scoring = crossings.Scoring(users, blocks, *_flat(targets), ideal_dcg(targets, k), discounts(k), measures)
+        n_steps, n_metrics = len(grid), FIRST_MEASURE + len(measures)
+        scratch = crossings.Scratch(
+            is_target=np.zeros(len(impacts.cost), bool),
+            hit_changes=np.zeros(n_steps),
+            changes=np.zeros((n_steps, n_metrics)),
+            changed=np.zeros(n_steps, bool),
+            levels=np.zeros(n_metrics),
+        )
+        changes = np.zeros((blocks.max(initial=-1) + 1, n_steps, n_metrics, 4))
+        add_changes(self._problem(heldout.candidates, impacts, k), steps, scoring, scratch, changes)
+        sums = np.cumsum(changes, axis=1, out=changes).transpose(0, 2, 3, 1).copy()
+        sums[:, NDCG] *= sums[:, HIT, SUM, None] > 0  # without a hit, any NDCG that is left is rounding error
+        return Moments.of_sums(sums, np.unique(users, return_counts=True)[1])
+
+    def _problem(self, candidates: Candidates, impacts: Impacts, k: int) -> kernel.Problem:
+        """The kernel's input. In a run without footprints every item costs 0."""
+        costs = np.zeros(len(impacts.cost)) if np.isnan(impacts.catalog_costs).all() else self.item_costs(impacts)
+        costs, gains = _read_only(costs, np.float64), _read_only(self.gains(candidates), np.float64)
+        if not self.is_built_in():  # the kernel checks nothing, and would read outside its arrays
+            if costs.shape != impacts.cost.shape or not np.isfinite(costs).all():
+                raise InputError(f"`item_costs` of the re-ranker {self.name} must return a finite number per item.")
+            is_finite = gains.shape == candidates.scores.shape and np.isfinite(gains).all()
+            if not is_finite or candidates.ranked.positions[1:][gains[1:] > gains[:-1]].any():
+                raise InputError(f"`gains` of the re-ranker {self.name} must be finite, and descend within a query.")
+        width = int(candidates.ranked.lengths.max(initial=1))
+        return kernel.Problem(
+            *_flat(candidates.ranked),
+            gains=gains,
+            scales_gains=self.scales_gains,
+            costs=costs,
+            categories=_read_only(impacts.categories if self.like_for_like else np.empty(0), np.int64),
+            k=min(int(k), width),
+            table=np.empty((kernel.LIGHTEST + 1, width)),
+            slots=np.empty(width, np.int64),
+        )
+
+
+def _flat(ragged: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    return _read_only(ragged.offsets, np.int64), _read_only(ragged.items, np.int32)
+
+
+def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+    """A contiguous view that has the same numba type whatever its source, so that the kernel is compiled only once."""
+    view = np.require(array, dtype, ["C", "A"]).view()
+    view.flags.writeable = False
+    return view

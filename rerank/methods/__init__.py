@@ -1,0 +1,1 @@
+"""The built-in re-rankers, each in a module with its name."""
