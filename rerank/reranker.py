@@ -15,6 +15,7 @@ from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.errors import InputError, did_you_mean
 from greentilt.evaluation.frontier import Moments
+from greentilt.evaluation.metrics import totals_by_setting
 from greentilt.registry import Part
 from greentilt.rerank.scaling import scaled_costs
 from greentilt.rerank.settings import RerankSettings, Scaling
@@ -172,14 +173,14 @@ class Reranker(Part):
 
     def _checked_select(self, pool: Pool, strength: float, k: int) -> list[int]:
         selected = self.select(pool, strength, k)
-        positions, size = np.asarray(selected), len(pool.scores)
-        is_whole = positions.shape == (k,) and positions.dtype.kind in "iu"
-        if not is_whole or len(set(positions.tolist()).intersection(range(size))) < k:
+        positions, size = np.array(selected, object), len(pool.scores)  # as objects, so that no type is converted
+        valid = {each for each in positions.flat if np.issubdtype(type(each), np.integer) and 0 <= each < size}
+        if positions.shape != (k,) or len(valid) < k:
             raise InputError(
                 f"The re-ranker {self.name} selected {selected!r:.200} at strength {strength}. "
                 f"Its `select` must return a list of {k} distinct positions from 0 to {size - 1}."
             )
-        return positions.tolist()
+        return positions.astype(int).tolist()
 
     def sweep(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Moments:
         """Measure the lists at many settings.
@@ -194,7 +195,7 @@ class Reranker(Part):
             The sums from which `frontier.points` gives NDCG@k, hit@k and the mean of each measure.
         """
         lists = (self.rerank(heldout.candidates, impacts, setting, k).ranked for setting in grid)
-        return Moments.of_lists(lists, heldout.targets, heldout.users, impacts, k)
+        return Moments.of_totals(*totals_by_setting(lists, heldout.targets, heldout.users, impacts, k))
 
     @classmethod
     def words(cls) -> Words:

@@ -1,4 +1,4 @@
-"""Lists before and after, compared: their spread over the catalog, prices, shorter cut-offs, and who bears the cost."""
+"""What re-ranking changes besides carbon: the spread over the catalog, prices, and who loses accuracy."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,15 +8,14 @@ import pandas as pd
 
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
-from greentilt.data.pools import NO_ITEM
-from greentilt.evaluation import frontier
-from greentilt.evaluation.metrics import user_totals
+from greentilt.evaluation.frontier import Moments, points
+from greentilt.evaluation.metrics import totals_by_setting
 from greentilt.evaluation.uncertainty import exposure
 
 
 @dataclass(frozen=True)
 class Paired:
-    """Each held-out query's list before and after. The two are equally long."""
+    """Each held-out query's user and targets, and its list before and after a method. The two are equally long."""
 
     users: np.ndarray
     targets: Ragged
@@ -24,20 +23,29 @@ class Paired:
     after: Ragged
 
     def exposures(self, n_items: int) -> tuple[np.ndarray, np.ndarray]:
+        """(items,) how often each item is shown before, and the same after."""
         return exposure(self.before, n_items), exposure(self.after, n_items)
 
 
 def gini(shown: np.ndarray) -> float:
-    """0 where all items are shown equally often, towards 1 where one item is all that is shown."""
+    """The Gini coefficient of an exposure: 0 if all items are shown equally often, and near 1 if only one is shown."""
     ordered = np.sort(shown)
     return float((2 * np.arange(len(shown)) + 1 - len(shown)) @ ordered / (len(shown) * ordered.sum() or 1))
 
 
 def side_effects(lists: Paired, prices: np.ndarray) -> dict[str, Any]:
-    """Pairs are before and after. `prices` has NaN for an item without one, which is then left out of the mean."""
+    """How the lists differ in what they show.
+
+    Args:
+        lists: The lists before and after.
+        prices: (items,) with NaN for an item without a price, which is then left out of the mean.
+
+    Returns:
+        `coverage` (the share of items shown), `gini` and `mean_price`, each as [before, after], and the shares
+        `lists_changed` and `items_replaced`. `mean_price` is None if either side shows no item with a price.
+    """
     exposures, priced = lists.exposures(len(prices)), ~np.isnan(prices)
     replaced = ~np.isin(lists.after.pairs, lists.before.pairs, assume_unique=True)
-    queries = max(len(lists.users), 1)
     mean_price = None
     if all(shown[priced].any() for shown in exposures):
         mean_price = [float(np.average(prices[priced], weights=shown[priced])) for shown in exposures]
@@ -45,43 +53,45 @@ def side_effects(lists: Paired, prices: np.ndarray) -> dict[str, Any]:
         "coverage": [float((shown > 0).mean()) for shown in exposures],
         "gini": [gini(shown) for shown in exposures],
         "mean_price": mean_price,
-        "lists_changed": len(np.unique(lists.after.rows[replaced])) / queries,
+        "lists_changed": len(np.unique(lists.after.rows[replaced])) / max(len(lists.users), 1),
         "items_replaced": float(replaced.sum() / max(len(replaced), 1)),
     }
 
 
 def at_cutoff(lists: Paired, impacts: Impacts, k: int) -> pd.DataFrame:
-    """The points before and after, of the lists' first k items."""
-    moments = frontier.Moments.of_totals(_totals(lists, impacts, k), np.unique(lists.users, return_counts=True)[1])
-    return frontier.points(moments, [0, 1], list(impacts.measures))
+    """Two rows of `frontier.points`, before and after, for the lists' first k items."""
+    totals, queries = totals_by_setting([lists.before, lists.after], lists.targets, lists.users, impacts, k)
+    return points(Moments.of_totals(totals, queries), [0, 1], list(impacts.measures))
 
 
 def by_activity(lists: Paired, events: np.ndarray, impacts: Impacts, k: int) -> pd.DataFrame:
-    """The point of light users and that of heavy ones, parted at the median of their number of `events`."""
-    users, queries = np.unique(lists.users, return_counts=True)
-    measures, events, paired = impacts.measures, events[users], _totals(lists, impacts, k)
+    """The change for light users and for heavy ones, who are divided at the median number of events.
+
+    Args:
+        lists: The lists before and after.
+        events: (all users,) each user's number of events.
+        impacts: The run's items.
+        k: The length of a list.
+
+    Returns:
+        A row of `frontier.points` for each `group` that has users, with its `fewest_events` and `most_events`.
+    """
+    totals, queries = totals_by_setting([lists.before, lists.after], lists.targets, lists.users, impacts, k)
+    events = events[np.unique(lists.users)]
     median = np.median(events)
-    heavy = events > median if (events > median).any() else events >= median
-    rows = [
-        frontier.points(frontier.Moments.of_totals(paired[..., group], queries[group]), [0, 1], list(measures))
-        .iloc[1:]
-        .assign(group=name, fewest_events=events[group].min(), most_events=events[group].max())
-        for name, group in (("light", ~heavy), ("heavy", heavy))
-        if group.any()
-    ]
+    is_heavy = events > median if (events > median).any() else events >= median
+    rows = []
+    for name, group in (("light", ~is_heavy), ("heavy", is_heavy)):
+        if group.any():
+            after = points(Moments.of_totals(totals[..., group], queries[group]), [0, 1], list(impacts.measures))[1:]
+            rows.append(after.assign(group=name, fewest_events=events[group].min(), most_events=events[group].max()))
     return pd.concat(rows, ignore_index=True).drop(columns="setting")
 
 
 def typical_query(lists: Paired, cost: np.ndarray) -> int:
-    """The query whose saving is the median of those that save anything."""
+    """The query with the median saving of `cost` among those that save anything, or else one with a longest list."""
     before, after = (np.bincount(each.rows, cost[each.items], len(each)) for each in (lists.before, lists.after))
-    saving = np.flatnonzero(after < before)
-    if not len(saving):
+    savers = np.flatnonzero(after < before)
+    if not len(savers):
         return int(lists.before.lengths.argmax())
-    return int(saving[np.argsort(after[saving] / before[saving], kind="stable")[len(saving) // 2]])
-
-
-def _totals(lists: Paired, impacts: Impacts, k: int) -> np.ndarray:
-    """(metrics, before and after, users)"""
-    tables = (each.where(each.positions < k).padded(k, NO_ITEM) for each in (lists.before, lists.after))
-    return np.stack([user_totals(each, lists.targets, lists.users, impacts.measures.values(), k) for each in tables], 1)
+    return int(savers[np.argsort(after[savers] / before[savers], kind="stable")[len(savers) // 2]])

@@ -1,15 +1,12 @@
 """From sums over users to points with standard errors, and their Pareto frontier."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import KG, Impacts, change_column
-from greentilt.data.log import Ragged
-from greentilt.data.pools import NO_ITEM
-from greentilt.evaluation.metrics import user_totals
+from greentilt.data.indicators import KG, change_column
 
 NDCG, HIT, FIRST_MEASURE = range(3)
 SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)
@@ -49,21 +46,6 @@ class Moments:
         return Moments.of_sums(sums[None], queries)
 
     @staticmethod
-    def of_lists(lists: Iterable[Ragged], targets: Ragged, users: np.ndarray, impacts: Impacts, k: int) -> "Moments":
-        """As one block, from the lists at each setting.
-
-        Args:
-            lists: For each setting, a list per query.
-            targets: Each query's held-out items.
-            users: (queries,) each query's user.
-            impacts: The measures of the items.
-            k: How many of each list's first items count.
-        """
-        tables = (each.where(each.positions < k).padded(k, NO_ITEM) for each in lists)
-        totals = [user_totals(table, targets, users, impacts.measures.values(), k) for table in tables]
-        return Moments.of_totals(np.stack(totals, axis=1), np.unique(users, return_counts=True)[1])
-
-    @staticmethod
     def join(shards: Sequence["Moments"]) -> "Moments":
         """The moments of consecutive shards of users, as one."""
         counts = np.sum([(shard.users, shard.queries, shard.squared_queries) for shard in shards], axis=0)
@@ -71,10 +53,18 @@ class Moments:
 
 
 def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] = (KG,)) -> pd.DataFrame:
-    """One row per setting: each metric's mean over queries, and its change from the first setting.
+    """One row per setting: each metric's mean over queries, and its relative change from the first setting.
 
     Both are ratios of sums over users, so their standard errors come from the delta method with the user as the
     unit. That pairs each user's two lists, and does not count one user's events as independent.
+
+    Args:
+        moments: The sums of a sweep.
+        settings: The settings that were swept.
+        measures: The names of the measures, in the order of `Impacts.measures`.
+
+    Returns:
+        The columns `setting`, `users` and `hits`, and for each metric its level, its change, and their `_se`.
     """
     sums = moments.sums.sum(axis=0)
     columns: dict[str, object] = {"setting": np.array(settings, np.float64)}
@@ -90,17 +80,12 @@ def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] 
 
 
 def with_pareto(curve: pd.DataFrame, objective: str = KG) -> pd.DataFrame:
-    """The points of one method on one split, with those marked that no other beats."""
+    """The points of one method on one split, with a column `pareto` that marks those which no other point beats."""
     return curve.assign(pareto=on_frontier(curve["ndcg"].to_numpy(), curve[objective].to_numpy()))
 
 
 def _ratio(
-    top: np.ndarray,
-    bottom: float,
-    top_squared: np.ndarray,
-    cross: np.ndarray,
-    bottom_squared: float,
-    users: int,
+    top: np.ndarray, bottom: float, top_squared: np.ndarray, cross: np.ndarray, bottom_squared: float, users: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """sum(x) / sum(y) and its standard error, from the sums of x, y, x * x, x * y and y * y."""
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -110,7 +95,7 @@ def _ratio(
 
 
 def on_frontier(ndcg: np.ndarray, kg: np.ndarray) -> np.ndarray:
-    """True where no other point is at least as accurate and as light. Of equal points, the first counts."""
+    """(points,) true where no other point is at least as accurate and as light. Of equal points, the first counts."""
     order = np.lexsort((-ndcg, kg))
     best_so_far = np.maximum.accumulate(np.concatenate([[-np.inf], ndcg[order]]))[:-1]
     frontier = np.empty(len(ndcg), bool)

@@ -1,15 +1,16 @@
-"""Accuracy of ranked lists, with binary relevance, and what the lists weigh."""
+"""Accuracy of ranked lists, with binary relevance, and the mean footprint or other measure of their items."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
+from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.data.pools import NO_ITEM
 
 
 def discounts(k: int) -> np.ndarray:
-    """The gain of a hit at each of the first k ranks."""
+    """(k,) the gain of a hit at each rank: 1 / log2(1 + rank)."""
     return 1 / np.log2(np.arange(2, k + 2))
 
 
@@ -19,18 +20,51 @@ def ideal_dcg(targets: Ragged, k: int) -> np.ndarray:
 
 
 def ndcg_and_hit(lists: np.ndarray, targets: Ragged, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """(queries,) NDCG@k and hit@k of `lists`, a (queries, width) array of item indices."""
+    """The accuracy of each query's list.
+
+    Args:
+        lists: (queries, width) item indices, with `NO_ITEM` after the end of a short list.
+        targets: Each query's held-out items.
+        k: How many of a list's first items count.
+
+    Returns:
+        (queries,) NDCG@k, and (queries,) hit@k, which is 1 or 0.
+    """
     lists = lists[:, :k]
     rows = np.arange(len(lists), dtype=np.int64)[:, None]
-    hits = np.isin(rows << 32 | lists, targets.pairs) & (lists != NO_ITEM)
+    hits = np.isin(rows << 32 | lists, targets.pairs) & (lists != NO_ITEM)  # packed as in `Ragged.pairs`
     return hits @ discounts(lists.shape[1]) / ideal_dcg(targets, k), hits.any(axis=1).astype(np.float64)
 
 
 def user_totals(
     lists: np.ndarray, targets: Ragged, users: np.ndarray, measures: Iterable[np.ndarray], k: int
 ) -> np.ndarray:
-    """(metrics, distinct users) sums over each user's queries: NDCG, hit, and each measure's mean over a list."""
+    """Sums over each user's queries of NDCG@k, hit@k, and each measure's mean over a list.
+
+    Args:
+        lists: (queries, at most k) item indices, with `NO_ITEM` after the end of a short list.
+        targets: Each query's held-out items.
+        users: (queries,) each query's user.
+        measures: An (items,) array for each measure.
+        k: The length of a full list.
+
+    Returns:
+        (metrics, distinct users), with the users in ascending order.
+    """
     shown = lists != NO_ITEM
     means = [(values[lists] * shown).sum(axis=1) / np.maximum(shown.sum(axis=1), 1) for values in measures]
     owners = np.unique(users, return_inverse=True)[1]
     return np.array([np.bincount(owners, values) for values in (*ndcg_and_hit(lists, targets, k), *means)], np.float64)
+
+
+def totals_by_setting(
+    lists: Iterable[Ragged], targets: Ragged, users: np.ndarray, impacts: Impacts, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `user_totals` of each setting's `lists`, cut to k items, in the form that `Moments.of_totals` takes.
+
+    Returns:
+        The (metrics, settings, distinct users) totals, and each user's number of queries.
+    """
+    tables = (each.where(each.positions < k).padded(k, NO_ITEM) for each in lists)
+    totals = [user_totals(table, targets, users, impacts.measures.values(), k) for table in tables]
+    return np.stack(totals, axis=1), np.unique(users, return_counts=True)[1]
