@@ -10,8 +10,7 @@ from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.evaluation import frontier, uncertainty
 from greentilt.evaluation.choice import ChoiceSettings, choose, clearly_greener, goal_met
-from greentilt.rerank.lists import sweep
-from greentilt.rerank.rule import Rule
+from greentilt.rerank.methods.linear import LambdaRule
 
 
 def curve(changes, error=0.0, hits=10_000):
@@ -74,7 +73,7 @@ def test_the_standard_error_matches_the_spread_over_fresh_samples():
         targets = items[np.arange(users), np.minimum(random.geometric(0.15, users), pool) - 1]
         candidates = Candidates(Ragged(np.arange(users + 1) * pool, items.ravel()), scores)
         heldout = Heldout(np.arange(users), candidates, Ragged(np.arange(users + 1), targets))
-        moments = sweep(Rule(method="linear"), [0, 0.7], heldout, Impacts.of(pd.DataFrame({"kg_co2e": kg})), 10)
+        moments = LambdaRule().sweep(heldout, Impacts.of(pd.DataFrame({"kg_co2e": kg})), [0, 0.7], 10)
         return frontier.points(moments, [0, 0.7]).iloc[1]
 
     samples = pd.DataFrame([sample() for _ in range(200)])

@@ -66,7 +66,7 @@ def test_a_table_that_says_nothing_of_sharing_gets_the_assumed():
     assert len({uncertainty.change_interval(before, after, table, 0, seed=0) for table in (silent, stated)}) == 1
 
 
-def test_unchanged_lists_have_no_doubt(monkeypatch):
+def test_unchanged_lists_have_no_uncertainty(monkeypatch):
     monkeypatch.setattr(uncertainty, "DRAWN_ITEMS", 5)
     before, _, footprints = shop(0, 50)
     assert uncertainty.change_interval(before, before, footprints, 0, seed=0) == pytest.approx((0, 0), abs=1e-6)

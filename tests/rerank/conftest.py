@@ -3,15 +3,18 @@
 import itertools
 import math
 import statistics
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.stats import rankdata
 
 from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
-from greentilt.rerank.calibration import gains
+from greentilt.registry import registered_parts
 
 ITEMS = 40
 
@@ -26,7 +29,8 @@ def candidates_of(pools):
 
 
 def impacts_of(kg, categories=None):
-    return Impacts.of(pd.DataFrame({"kg_co2e": kg}), categories=categories)
+    impacts = Impacts.of(pd.DataFrame({"kg_co2e": kg}), categories=categories)
+    return replace(impacts, item_ids=np.array([f"item-{item}" for item in range(len(kg))], object))
 
 
 def random_case(seed, queries, levels, user_range=8):
@@ -54,20 +58,21 @@ def scaled(kg, scaling):
 
 def values(rule, setting, pool, kg):
     items, scores, carbon = [item for item, _ in pool], [score for _, score in pool], scaled(kg, rule.scaling)
-    if rule.method == "linear":
+    if rule.name == "linear":
         return [(1 - setting) * s - setting * carbon[i] for i, s in zip(items, min_max(scores), strict=True)]
-    if rule.method == "cfars":
+    if rule.name == "cfars":
         return [(1 - setting) * s + setting * (1 - carbon[i]) for i, s in pool]
-    if rule.method == "fhfrs":
+    if rule.name == "fhfrs":
         median = statistics.median(kg)
         return [rule.gamma * s - setting * (kg[i] > median or kg[i] == median == max(kg)) for i, s in pool]
-    if rule.method == "utility":
-        scores = gains(rule.calibration, candidates_of([pool]))
+    if rule.name == "utility":
+        scores = rule.gains(candidates_of([pool]))
     cost = carbon if rule.scaling in ("log", "rank") else kg
     return [s - setting * cost[i] for i, s in zip(items, scores, strict=True)]
 
 
 def textbook_list(rule, setting, pool, impacts, k):
+    """The (item, value) pairs of one query's list."""
     valued = list(zip([item for item, _ in pool], values(rule, setting, pool, impacts.kg.tolist()), strict=True))
     ranked = sorted(valued, key=lambda entry: -entry[1])
     if not rule.like_for_like:
@@ -80,6 +85,28 @@ def textbook_list(rule, setting, pool, impacts, k):
 
 
 def textbook_metrics(items, targets, kg, k):
+    """NDCG, hit and the mean kg of one list."""
     dcg = sum(1 / math.log2(rank + 2) for rank, item in enumerate(items) if item in targets)
     ideal = sum(1 / math.log2(rank + 2) for rank in range(min(k, len(targets))))
     return dcg / ideal, float(dcg > 0), np.mean([kg[item] for item in items]) if items else 0
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The makers of small inputs. A pool is a list of (item, score) pairs."""
+    return SimpleNamespace(ragged=ragged, candidates=candidates_of, impacts=impacts_of, random=random_case)
+
+
+@pytest.fixture(scope="session")
+def textbook():
+    return SimpleNamespace(list=textbook_list, metrics=textbook_metrics)
+
+
+@pytest.fixture
+def forget_users_parts():
+    """Removes the parts that a test registers, other than built-in ones."""
+    before = set(registered_parts)
+    yield
+    for key in set(registered_parts) - before:
+        if not registered_parts[key].is_built_in():
+            del registered_parts[key]

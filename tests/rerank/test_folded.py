@@ -5,16 +5,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greentilt.rerank.folded import contenders
-from tests.fixtures.planted import make_model, random_log, scramble
-
-LOG = random_log()
-QUERIES = LOG.heldout("test", per_event=True)
 
 
 @pytest.fixture(scope="module")
-def model():
+def log(planted):
+    return planted.random_log()
+
+
+@pytest.fixture(scope="module")
+def queries(log):
+    return log.heldout("test", per_event=True)
+
+
+@pytest.fixture(scope="module")
+def model(planted, log):
     """With whole-number weights, so that scores are exact and often tie."""
-    bpr = scramble(make_model("bpr", LOG, size=3), 1.5)
+    bpr = planted.scramble(planted.make_model("bpr", log, size=3), 1.5)
     for parameter in bpr.parameters():
         parameter.data.round_()
     bpr.tile = 16, 20
@@ -23,14 +29,16 @@ def model():
 
 @settings(max_examples=25)
 @given(seed=st.integers(0, 999), k=st.integers(1, 50), price=st.sampled_from([0, 0.25, 1, 64]), mask_seen=st.booleans())
-def test_the_contenders_hold_the_top_k_of_the_whole_catalog_at_any_price(model, seed, k, price, mask_seen):
+def test_the_contenders_hold_the_top_k_of_the_whole_catalog_at_any_price(
+    model, log, queries, seed, k, price, mask_seen
+):
     random = np.random.default_rng(seed)
-    cost, allowed = random.integers(0, 6, LOG.n_items).astype(float), random.random(LOG.n_items) < 0.8
-    found = contenders(model, LOG, QUERIES, cost, k, mask_seen, allowed)
+    cost, allowed = random.integers(0, 6, log.n_items).astype(float), random.random(log.n_items) < 0.8
+    found = contenders(model, log, queries, cost, k, mask_seen, allowed)
     with torch.no_grad():
-        scores = model.scores(LOG, QUERIES).numpy()
-    for query, user in enumerate(QUERIES.users):
-        seen = set(LOG.items[LOG.offsets[user] : QUERIES.history_end[query]]) if mask_seen else set()
+        scores = model.scores(log, queries).numpy()
+    for query, user in enumerate(queries.users):
+        seen = set(log.items[log.offsets[user] : queries.history_end[query]]) if mask_seen else set()
         row, own = scores[query], found.take(np.array([query]))
         by_score = sorted(set(np.flatnonzero(allowed)) - seen, key=lambda item: (-row[item], item))
         assert own.scores.tolist() == row[own.ranked.items].tolist()
@@ -40,6 +48,6 @@ def test_the_contenders_hold_the_top_k_of_the_whole_catalog_at_any_price(model, 
         assert tops[0] == tops[1]
 
 
-def test_few_items_contend(model):
-    found = contenders(model, LOG, QUERIES, np.arange(LOG.n_items, dtype=float), 2, True, None)
-    assert found.ranked.lengths.mean() < 2 * (1 + np.log(LOG.n_items))
+def test_few_items_contend(model, log, queries):
+    found = contenders(model, log, queries, np.arange(log.n_items, dtype=float), 2, True, None)
+    assert found.ranked.lengths.mean() < 2 * (1 + np.log(log.n_items))
