@@ -13,8 +13,7 @@ from benchmarks.runs import impacts_of, open_run
 from greentilt.data.candidates import Heldout
 from greentilt.evaluation import frontier
 from greentilt.evaluation.choice import ChoiceSettings, choose, clearly_greener
-from greentilt.rerank.lists import sweep
-from greentilt.rerank.plan import plan
+from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.store.locations import Location
 
@@ -30,14 +29,15 @@ def load(folder, backbone):
 
 
 def points(rule, grid, heldout, impacts):
-    return frontier.points(sweep(rule, grid, heldout, impacts, SETTINGS.k), grid)
+    return frontier.points(rule.sweep(heldout, impacts, grid, SETTINGS.k), grid)
 
 
 def decide(validation, impacts, settings):
     """From validation alone: each method's rule, grid and chosen setting, and the method that would ship."""
     plans, curves = {}, {}
     for method in METHODS:
-        rule, grid = plan(method, validation, impacts, settings)
+        rule = Reranker.named(method).configured(settings, {}).fitted(validation)
+        grid = rule.grid(validation, impacts, settings)
         curves[method] = points(rule, grid, validation, impacts)
         plans[method] = rule, grid, grid[choose(curves[method], CHOICE)]
     overtaken = not plans["utility"][2] or clearly_greener(curves["linear"], curves["utility"], CHOICE)

@@ -29,19 +29,17 @@ from greentilt.pcf import catalog
 from greentilt.pcf.calibrated import CalibratedEstimator
 from greentilt.pcf.encoder import Encoder, Vectors
 from greentilt.pcf.settings import EstimateSettings
-from greentilt.rerank.lists import rerank, sweep
-from greentilt.rerank.plan import plan
-from greentilt.rerank.rule import Rule
-from greentilt.rerank.settings import Reranker, RerankSettings
+from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.settings import RerankSettings
 from greentilt.store.locations import Location
 
 HIDDEN_SHARE = 0.8
 FOLLOWED = 20  # of the items worth measuring
-METHODS: tuple[Reranker, ...] = "utility", "linear"
+METHODS = "utility", "linear"
 SETTINGS = RerankSettings()
 DEALT, DEALS, DEALT_QUERIES = "items dealt anew", 40, 3000  # deals per seed
 
-Choice = tuple[Rule, float]
+Choice = tuple[Reranker, float]
 
 
 class RememberingEncoder(Encoder):
@@ -63,10 +61,11 @@ def estimate(items: pd.DataFrame, encoder: Encoder) -> pd.DataFrame:
     return with_median(catalog.with_estimates(own_footprints(items), missing, estimates))
 
 
-def decide(run: Run, method: Reranker, footprints: pd.DataFrame) -> Choice:
+def decide(run: Run, method: str, footprints: pd.DataFrame) -> Choice:
     impacts = impacts_of(run, footprints)
-    rule, grid = plan(method, run.validation, impacts, SETTINGS)
-    validation = frontier.points(sweep(rule, grid, run.validation, impacts, SETTINGS.k), grid)
+    rule = Reranker.named(method).configured(SETTINGS, {}).fitted(run.validation)
+    grid = rule.grid(run.validation, impacts, SETTINGS)
+    validation = frontier.points(rule.sweep(run.validation, impacts, grid, SETTINGS.k), grid)
     return rule, grid[choose(validation, ChoiceSettings())]
 
 
@@ -74,8 +73,8 @@ def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str,
     """The saving of re-ranking on `footprints`, and the ids of the items that are then worth measuring."""
     rule, pair = choice[0], [0.0, choice[1]]
     shown, impacts = with_median(footprints, run.item_ids), impacts_of(run, footprints)
-    point = frontier.points(sweep(rule, pair, run.test, impacts, SETTINGS.k), pair).iloc[1]
-    lists = (rerank(rule, setting, run.test.candidates, impacts, SETTINGS.k).ranked for setting in pair)
+    point = frontier.points(rule.sweep(run.test, impacts, pair, SETTINGS.k), pair).iloc[1]
+    lists = (rule.rerank(run.test.candidates, impacts, setting, SETTINGS.k).ranked for setting in pair)
     before, after = (exposure(ranked, len(shown)) for ranked in lists)
     low, high = change_interval(before, after, shown, point["kg_change_se"], seed=0)
     kg = impacts_of(run, run.footprints).kg
@@ -86,11 +85,11 @@ def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str,
         "shown true/expected": after @ kg / (after @ impacts.kg),
         "effective items": before.sum() ** 2 / (before @ before),
     }
-    return {"method": rule.method} | row, worth_measuring(before, after, shown, FOLLOWED)["item_id"]
+    return {"method": rule.name} | row, worth_measuring(before, after, shown, FOLLOWED)["item_id"]
 
 
 def study(run: Run, items: pd.DataFrame, seed: int, encoder: Encoder) -> Iterator[dict[str, Any]]:
-    def case(name: str, method: Reranker, table: pd.DataFrame) -> dict[str, Any]:
+    def case(name: str, method: str, table: pd.DataFrame) -> dict[str, Any]:
         return {"case": name, "seed": seed} | weigh(run, decide(run, method, table), table)[0]
 
     random = np.random.default_rng(seed)

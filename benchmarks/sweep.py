@@ -13,13 +13,12 @@ from greentilt.data.indicators import Impacts, min_max
 from greentilt.data.log import Ragged
 from greentilt.evaluation import frontier
 from greentilt.evaluation.metrics import discounts
-from greentilt.rerank.lists import BLOCK_USERS, sweep
-from greentilt.rerank.plan import plan
-from greentilt.rerank.rule import Rule
+from greentilt.rerank.methods.linear import LambdaRule
+from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import PAPER_LAMBDAS, RerankSettings
 
 ITEMS, POOL, K, CATEGORIES = 24_000, 100, 10, 20
-SHARD = 8 * BLOCK_USERS
+SHARD = 8 * frontier.BLOCK_USERS
 
 
 def generate(users, in_pool):
@@ -53,7 +52,7 @@ def with_numpy(heldout, kg):
 
 
 def with_kernel(shards, impacts, rule, grid):
-    moments = frontier.Moments.join([sweep(rule, grid, shard, impacts, K) for shard in shards])
+    moments = frontier.Moments.join([rule.sweep(shard, impacts, grid, K) for shard in shards])
     return frontier.points(moments, grid)[["ndcg", "hit", "kg_co2e"]].to_numpy()
 
 
@@ -78,14 +77,16 @@ def main():
     shards = generate(arguments.users, arguments.in_pool)
     peer, expected = best_of(3, with_numpy, Heldout.join(shards), impacts.kg)
     print(f"{arguments.users:,} users x {POOL} candidates, one core\nNumPy argpartition, 25 lambdas: {peer:.2f} s")
-    seconds, result = best_of(3, with_kernel, shards, impacts, Rule(method="linear"), PAPER_LAMBDAS)
+    seconds, result = best_of(3, with_kernel, shards, impacts, LambdaRule(), PAPER_LAMBDAS)
     np.testing.assert_allclose(result, expected, rtol=1e-6)
     print(f"linear, the same 25: {seconds:.2f} s")
     state_ratio("Sweep, 25 lambdas", "NumPy", peer / seconds)
     for method, alike in (("utility", False), ("linear", True), ("linear", False)):
-        rule, grid = plan(method, shards[0], impacts, RerankSettings(like_for_like=alike))
+        settings = RerankSettings(like_for_like=alike)
+        rule = Reranker.named(method).configured(settings, {}).fitted(shards[0])
+        grid = rule.grid(shards[0], impacts, settings)
         seconds, _ = best_of(3, with_kernel, shards, impacts, rule, grid)
-        name = method + " like for like" * alike
+        name = f"{method} like for like" if alike else method
         print(f"{name}, {len(grid):,} settings: {seconds:.2f} s")
         state_ratio(f"Sweep, {len(grid):,} settings of {name}", "NumPy's 25", peer / seconds)
     tenfold, _ = best_of(2, with_kernel, generate(10 * arguments.users, arguments.in_pool), impacts, rule, grid)
