@@ -8,23 +8,42 @@ import pandas as pd
 
 from greentilt.data.indicators import KG, change_column
 
-NDCG, HIT, FIRST_MEASURE = range(3)  # the metrics: then the mean of each measure over a list
-# A user's total x of a metric, summed over users as x, x * x, x * (x at the first setting) and x * queries.
+NDCG, HIT, FIRST_MEASURE = range(3)
 SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)
+BLOCK_USERS = 512
 
 
 @dataclass(frozen=True)
 class Moments:
-    sums: np.ndarray  # (blocks, metric, moment, settings)
+    """Sums over users, from which `points` gives every method's figures and their standard errors.
+
+    The metrics are NDCG, HIT, and from FIRST_MEASURE on, the mean of each measure over a list. With x for a user's
+    total of a metric, the moments are the sums of x (SUM), of x * x (SQUARE), of x times x at the first setting
+    (WITH_BASE), and of x times the user's number of queries (WITH_QUERIES).
+
+    Attributes:
+        sums: (blocks, metrics, moments, settings). The kernel keeps a block per `BLOCK_USERS` user indices, so that
+            shards which are cut between blocks add up to the same bits.
+        users: The number of users.
+        queries: The number of queries.
+        squared_queries: The sum over users of the square of their number of queries.
+    """
+
+    sums: np.ndarray
     users: int
     queries: int
-    squared_queries: int  # the sum over users of (their queries)^2
+    squared_queries: int
+
+    @staticmethod
+    def of_sums(sums: np.ndarray, queries: np.ndarray) -> "Moments":
+        """From finished `sums`, and each user's number of queries."""
+        return Moments(sums, len(queries), int(queries.sum()), int(queries @ queries))
 
     @staticmethod
     def of_totals(totals: np.ndarray, queries: np.ndarray) -> "Moments":
-        """From (metric, settings, users) sums over each user's queries, and how many queries each has."""
-        sums = np.stack([(totals * other).sum(axis=2) for other in (1, totals, totals[:, :1], queries)], axis=1)
-        return Moments(sums[None], len(queries), int(queries.sum()), int(queries @ queries))
+        """As one block, from (metrics, settings, users) sums over each user's queries, and their number per user."""
+        sums = np.stack([(totals * factor).sum(axis=2) for factor in (1, totals, totals[:, :1], queries)], axis=1)
+        return Moments.of_sums(sums[None], queries)
 
     @staticmethod
     def join(shards: Sequence["Moments"]) -> "Moments":
@@ -34,10 +53,18 @@ class Moments:
 
 
 def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] = (KG,)) -> pd.DataFrame:
-    """One row per setting: each metric's mean over queries, and its change from the first setting.
+    """One row per setting: each metric's mean over queries, and its relative change from the first setting.
 
     Both are ratios of sums over users, so their standard errors come from the delta method with the user as the
     unit. That pairs each user's two lists, and does not count one user's events as independent.
+
+    Args:
+        moments: The sums of a sweep.
+        settings: The settings that were swept.
+        measures: The names of the measures, in the order of `Impacts.measures`.
+
+    Returns:
+        The columns `setting`, `users` and `hits`, and for each metric its level, its change, and their `_se`.
     """
     sums = moments.sums.sum(axis=0)
     columns: dict[str, object] = {"setting": np.array(settings, np.float64)}
@@ -53,17 +80,12 @@ def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] 
 
 
 def with_pareto(curve: pd.DataFrame, objective: str = KG) -> pd.DataFrame:
-    """The points of one method on one split, with those marked that no other beats."""
+    """The points of one method on one split, with a column `pareto` that marks those which no other point beats."""
     return curve.assign(pareto=on_frontier(curve["ndcg"].to_numpy(), curve[objective].to_numpy()))
 
 
 def _ratio(
-    top: np.ndarray,
-    bottom: float,
-    top_squared: np.ndarray,
-    cross: np.ndarray,
-    bottom_squared: float,
-    users: int,
+    top: np.ndarray, bottom: float, top_squared: np.ndarray, cross: np.ndarray, bottom_squared: float, users: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """sum(x) / sum(y) and its standard error, from the sums of x, y, x * x, x * y and y * y."""
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -73,7 +95,7 @@ def _ratio(
 
 
 def on_frontier(ndcg: np.ndarray, kg: np.ndarray) -> np.ndarray:
-    """True where no other point is at least as accurate and as light. Of equal points, the first counts."""
+    """(points,) true where no other point is at least as accurate and as light. Of equal points, the first counts."""
     order = np.lexsort((-ndcg, kg))
     best_so_far = np.maximum.accumulate(np.concatenate([[-np.inf], ndcg[order]]))[:-1]
     frontier = np.empty(len(ndcg), bool)
