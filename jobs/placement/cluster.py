@@ -8,15 +8,18 @@ import secrets
 import shutil
 import site
 import socket
+import sys
 import tempfile
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 from greentilt.errors import InputError
+from greentilt.jobs.placement import ray_internals
+from greentilt.jobs.placement.environment import environment
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.progress import logger
 from greentilt.store.locations import Location
@@ -32,7 +35,7 @@ PRIVATE = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
-_verified: set[tuple[str, str]] = set()  # nodes, each with a run folder that it has been shown to see
+_verified: set[tuple[str, str]] = set()  # pairs of a node's id and a run folder that the node can see
 
 
 class Node(NamedTuple):
@@ -42,15 +45,27 @@ class Node(NamedTuple):
 
 @dataclass(frozen=True)
 class Resources:
+    """What a cluster has to offer.
+
+    Attributes:
+        nodes: How many nodes have any CPU.
+        cpus: The CPUs of all of them.
+        node_cpus: The CPUs of the smallest.
+        gpus: The GPUs of all of them, or 0 if they are to stay unused.
+        shapes: The size of each node.
+        elastic: Whether an autoscaler adds nodes for pending work.
+    """
+
     nodes: int
     cpus: int
-    node_cpus: int  # of the smallest node that has any
-    gpus: int  # 0 where the settings leave them unused
+    node_cpus: int
+    gpus: int
     shapes: tuple[Node, ...] = ()
-    elastic: bool = False  # an autoscaler adds nodes for pending work
+    elastic: bool = False
 
     @staticmethod
     def of(nodes: Sequence[Node], elastic: bool) -> "Resources":
+        """The totals of these nodes."""
         cpus = [int(node.cpus) for node in nodes]
         smallest = min(filter(None, cpus), default=1)
         return Resources(len(nodes), sum(cpus), smallest, sum(node.gpus for node in nodes), tuple(nodes), elastic)
@@ -61,27 +76,32 @@ class Resources:
 
 
 def connect(settings: ClusterSettings, storage: Location) -> Resources:
-    """Make sure of a cluster whose nodes all see `storage`. It serves the rest of this process."""
+    """Join or start a cluster, unless this process has one, and return its resources.
+
+    Raises:
+        InputError: The cluster cannot be joined, or one of its nodes cannot see the folder `storage`.
+    """
     import ray
 
     if not ray.is_initialized():
-        ray._private.worker._worker_logs_enabled = False  # or a dead worker's notice lands on stdout
-        address = _running_cluster()
-        if address:
+        ray_internals.hide_worker_notices()
+        if address := _running_cluster():
             logger.info(f"Joining Ray at {address}")
-            _join(address)
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            except (ConnectionError, ray.exceptions.AuthenticationError) as error:
+                raise InputError(f"Ray at {address} cannot be joined: {error}") from error
         else:
             logger.info("Starting Ray on this machine")
             _start_private_cluster()
     _refuse_unshared(storage, settings.wait_seconds)
-    up = nodes_up()
-    return Resources.of([node._replace(gpus=0) for node in up.shapes], up.elastic) if settings.gpu is False else up
+    return live_resources(with_gpus=settings.gpu is not False)
 
 
-def nodes_up() -> Resources:
-    from ray.autoscaler.v2.utils import is_autoscaler_v2
-
-    return Resources.of(list(_working_nodes().values()), is_autoscaler_v2(fetch_from_server=True))
+def live_resources(with_gpus: bool = True) -> Resources:
+    """The resources of the nodes that are alive now, whether they are busy or not."""
+    nodes = [node if with_gpus else Node(node.cpus, 0) for node in _working_nodes().values()]
+    return Resources.of(nodes, ray_internals.has_autoscaler())
 
 
 def _working_nodes() -> dict[str, Node]:
@@ -92,8 +112,10 @@ def _working_nodes() -> dict[str, Node]:
 
 
 def _running_cluster() -> str | None:
-    from ray._private.utils import read_ray_address
+    """The address in RAY_ADDRESS, or else that of the last `ray start` if its cluster still runs.
 
+    `ray.init` looks in the same places, but retries for minutes where nothing answers.
+    """
     named = os.environ.get("RAY_ADDRESS", "")
     if "://" in named:
         raise InputError(
@@ -101,38 +123,27 @@ def _running_cluster() -> str | None:
         )
     if named == "local":
         return None
-    address = read_ray_address() if named in ("", "auto") else named
-    if address and _answers(address):
+    temporary = os.environ.get("RAY_TMPDIR", "/tmp" if sys.platform == "darwin" else tempfile.gettempdir())
+    last_start = Path(temporary, "ray", "ray_current_cluster")
+    with suppress(OSError, ValueError, OverflowError):
+        address = last_start.read_text().strip() if named in ("", "auto") else named
+        host, _, port = address.rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
         return address
-    if named:  # otherwise it is the record of a `ray start` that has ended
+    if named:
         raise InputError(f"No Ray cluster answers at RAY_ADDRESS={named}. Start it, or unset the variable.")
     return None
-
-
-def _answers(address: str) -> bool:
-    """Ray itself would retry for minutes."""
-    host, _, port = address.rpartition(":")
-    try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
-    except (OSError, ValueError, OverflowError):
-        return False
-    return True
-
-
-def _join(address: str) -> None:
-    import ray
-
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(f"Ray at {address} cannot be joined: {error}") from error
 
 
 def private_environment(home: Path) -> dict[str, str]:
     """The environment of a cluster that stays on this machine.
 
     Ray asks cloud metadata addresses where it is unless its home has a bootstrap config, so it gets a home of its
-    own. Caches, packages and credentials are still those of the user's.
+    own. Caches, packages and credentials are still the user's. The two MALLOC variables keep glibc from returning a
+    training step's memory to the system, only to fault it in again at the next step.
+
+    Args:
+        home: An empty folder, which becomes the home of Ray's processes.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     unless_set = {
@@ -142,8 +153,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "AWS_SHARED_CREDENTIALS_FILE": str(Path.home() / ".aws" / "credentials"),
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # the loopback interface
-        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process to start, for what only a cloud does
-        # Or glibc returns a training step's memory to the system, and faults it in again at the next.
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # saves a process, since only a cloud preempts nodes
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
         "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     }
@@ -152,22 +162,24 @@ def private_environment(home: Path) -> dict[str, str]:
 
 def _start_private_cluster() -> None:
     import ray
-    from ray._private import ray_constants
 
     home = Path(tempfile.mkdtemp(prefix="greentilt-ray-"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)
-    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment when Ray was imported
-    if "RAY_AUTH_TOKEN_PATH" not in os.environ:  # the token must outlast the swap of homes below
+    ray_internals.keep_on_loopback()
+    if "RAY_AUTH_TOKEN_PATH" not in os.environ:  # a token file in the temporary home would not be found later
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    with mock.patch.dict(os.environ, private_environment(home)):
+    with environment(private_environment(home)):
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
     atexit.register(ray.shutdown)  # Ray's own hook first sleeps, for logs that are not shown
 
 
 def _refuse_unshared(storage: Location, seconds: float) -> None:
-    """On S3 the driver's own node is asked too: its workers have the credentials of `ray start`."""
+    """Have each node look for a probe file in `storage`.
+
+    On S3 the driver's own node is asked too, because its workers have the credentials of `ray start`.
+    """
     import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
     run_folder = str(storage).partition("/stages/")[0]
     own = ray.get_runtime_context().get_node_id() if storage.is_local else None
@@ -178,11 +190,8 @@ def _refuse_unshared(storage: Location, seconds: float) -> None:
     probe.write_bytes(b"")
     try:
         sees = ray.remote(num_cpus=0)(Location.is_file)
-        answers = [
-            sees.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote(probe)
-            for node in nodes
-        ]
-        for node, answer in zip(nodes, answers, strict=True):
+        answers = {node: sees.options(scheduling_strategy=OnNode(node, soft=False)).remote(probe) for node in nodes}
+        for node, answer in answers.items():
             try:
                 seen, cause = ray.get(answer, timeout=seconds), ""
             except ray.exceptions.RayTaskError as error:

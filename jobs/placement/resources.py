@@ -2,40 +2,42 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any
 
 from greentilt.errors import InputError, JobError
-from greentilt.jobs.placement.cluster import Resources, connect, nodes_up
+from greentilt.jobs.placement.cluster import Resources, connect, live_resources
+from greentilt.jobs.placement.failures import RESUME
+from greentilt.jobs.placement.ray_internals import autoscaler_report
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.progress import logger
 from greentilt.store.locations import Location
 
 SHARED_CPU = 0.5  # where no node can be added, two workers may share a core
 QUIET_SECONDS = 3  # a shorter wait is not worth a line
-VERDICT_SECONDS = 6  # more than one round of the autoscaler, which counts a node that has just died until its next
-RESUME = "\nFinished work is kept: repeat the command to resume."
+VERDICT_SECONDS = 6  # over one round of the autoscaler, which still counts a dead node until its next round
 
-_sessions_without_gpus: set[str] = set()  # whose autoscaler has said that it can add none
+_sessions_without_gpus: set[str] = set()  # the Ray sessions whose autoscaler has said that it can add no GPU
 
 
 @dataclass(frozen=True)
 class Need:
-    """Workers that must all run at once."""
+    """Workers that must all run at once, each with `cpus` CPUs and `gpus` GPUs. `label` names their work."""
 
     label: str
     workers: int
-    cpus: float  # each
-    gpus: int  # each
+    cpus: float
+    gpus: int
 
     def __str__(self) -> str:
         gpus = f" and {self.gpus} GPU" if self.gpus else ""
-        return f"{self.workers} worker{'s' * (self.workers > 1)} with {self.cpus:g} CPU{gpus} each"
+        workers = "1 worker" if self.workers == 1 else f"{self.workers} workers"
+        return f"{workers} with {self.cpus:g} CPU{gpus} each"
 
     def fits(self, resources: Resources) -> bool:
+        """Whether the nodes could hold all the workers, if nothing else ran."""
         return resources.slots(self.cpus, self.gpus) >= self.workers
 
     def widened(self, resources: Resources, most_cpus: int) -> "Need":
-        """With as many CPUs each as fit."""
+        """The same workers with as many CPUs each as fit, up to `most_cpus`."""
         sizes = (replace(self, cpus=cpus) for cpus in range(most_cpus, 0, -1))
         return next((size for size in sizes if size.fits(resources)), self)
 
@@ -48,11 +50,15 @@ class Grant(Resources):
     settings: ClusterSettings
 
     def cpus_each(self, most: int) -> float:
+        """How many CPUs each worker can have, up to `most`."""
         return self.need.widened(self, most).cpus
 
     def check(self) -> None:
-        """For loops that wait on Ray, which keeps work pending for ever once the nodes that could run it are lost."""
-        if not self.need.fits(nodes_up()) and not _wait_for(self.need, self.settings):
+        """Raise `JobError` if the nodes that the workers need are lost and cannot be replaced.
+
+        Call it in every loop that waits on Ray, which would keep such work pending for ever.
+        """
+        if not self.need.fits(live_resources()) and not _wait_for(self.need, self.settings):
             raise JobError(f"{self.need.label} lost the nodes that it needs: {_shortfall(self.need)}{RESUME}")
 
 
@@ -61,64 +67,78 @@ def request(
 ) -> Grant:
     """Wait until `workers` workers can run at once on nodes that see `storage`; an autoscaler adds what is missing.
 
-    Each has `gpus` GPUs, unless `cluster.gpu` is false, or is unset on a cluster that neither has nor can add any.
-    Each has as many CPUs as the nodes then allow, up to `most_cpus`.
+    Args:
+        label: Names the work in progress lines and errors.
+        settings: The cluster's settings.
+        storage: The folder that the workers read and write.
+        workers: How many must run at once.
+        gpus: For each worker. It gets none if `cluster.gpu` is false, or is unset and the cluster can have no GPU.
+        most_cpus: Each worker gets as many CPUs as the nodes allow, up to this number.
+
+    Returns:
+        The nodes that suit the workers, and in `need` the CPUs and GPUs that each worker is to ask Ray for.
+
+    Raises:
+        InputError: The cluster can never hold the workers.
+        JobError: The wait passed `cluster.wait_seconds` or `cluster.queue_seconds`.
     """
-    up = connect(settings, storage)
-    need = Need(label, workers, 1 if up.elastic else SHARED_CPU, gpus)
-    if gpus and not _uses_gpus(need, settings, up):
+    cluster = connect(settings, storage)
+    need = Need(label, workers, 1 if cluster.elastic else SHARED_CPU, gpus)
+    if gpus and not _uses_gpus(need, settings, cluster):
         need = replace(need, gpus=0)
-    if not (need.fits(nodes_up()) or _wait_for(need, settings)):
-        remedies = ["add nodes"] + ["ask for fewer workers (cluster.train_workers)"] * (workers > 1)
-        remedies += ["set cluster.gpu to false"] * (need.gpus > 0)
-        raise InputError(f"{label} can never start: {_shortfall(need)} To run it, {', or '.join(remedies)}.")
-    widened = need.widened(nodes_up(), most_cpus)
+    if not (need.fits(live_resources()) or _wait_for(need, settings)):
+        fewer = ", or ask for fewer workers (cluster.train_workers)" if workers > 1 else ""
+        no_gpu = ", or set cluster.gpu to false" if need.gpus else ""
+        raise InputError(f"{label} can never start: {_shortfall(need)} To run it, add nodes{fewer}{no_gpu}.")
+    widened = need.widened(live_resources(), most_cpus)
     if not _wait_for(widened, settings):  # a node was lost meanwhile
         return request(label, settings, storage, workers, gpus, most_cpus)
     suitable = [node for node in connect(settings, storage).shapes if node.gpus >= need.gpus]
-    granted = Resources.of([node if need.gpus else node._replace(gpus=0) for node in suitable], up.elastic)
+    granted = Resources.of([node if need.gpus else node._replace(gpus=0) for node in suitable], cluster.elastic)
     return Grant(**vars(granted), need=widened, settings=settings)
 
 
-def _uses_gpus(need: Need, settings: ClusterSettings, up: Resources) -> bool:
+def _uses_gpus(need: Need, settings: ClusterSettings, cluster: Resources) -> bool:
+    """`cluster.gpu` decides. If it is unset, GPUs are used if the cluster has one or its autoscaler adds one."""
     import ray
 
     if settings.gpu is not None:
         return settings.gpu
     session = ray.get_runtime_context().get_session_name()
-    if up.gpus or (session not in _sessions_without_gpus and _wait_for(replace(need, workers=1, gpus=1), settings)):
-        return True
-    if up.elastic:
+    if cluster.elastic and not cluster.gpus and session not in _sessions_without_gpus:
+        if _wait_for(replace(need, workers=1, gpus=1), settings):
+            return True
         _sessions_without_gpus.add(session)
-    return False
+    return cluster.gpus > 0
 
 
 def _wait_for(need: Need, settings: ClusterSettings) -> bool:
-    """True once there is room, and False if there never will be.
+    """Return True once there is room, and False if there never will be.
 
     A placement group states the need. Unlike `request_resources`, it ends with the driver and replaces no other job's.
     """
     from ray.util import placement_group, remove_placement_group
 
-    up = nodes_up()
-    if not (up.elastic or need.fits(up)):
+    cluster = live_resources()
+    if not (cluster.elastic or need.fits(cluster)):
         return False
     group = placement_group([{"CPU": need.cpus} | ({"GPU": need.gpus} if need.gpus else {})] * need.workers)
     try:
-        started = fitted_at = possible_at = time.monotonic()
+        started = last_fitted = last_possible = time.monotonic()
         announced = False
         while not group.wait(1):
-            now, busy = time.monotonic(), need.fits(nodes_up())
-            if busy:
-                fitted_at = now
-            if busy or (up.elastic and not _ruled_out(group.id.hex())):
-                possible_at = now
-            if now - possible_at > VERDICT_SECONDS:
+            now, only_busy = time.monotonic(), need.fits(live_resources())
+            if only_busy:
+                last_fitted = last_possible = now
+                awaited, limit, waited = "other work to free", "queue_seconds", now - started
+            else:
+                if cluster.elastic and not _is_ruled_out(group.id.hex()):
+                    last_possible = now
+                awaited, limit, waited = "the autoscaler to add nodes for", "wait_seconds", now - last_fitted
+            if now - last_possible > VERDICT_SECONDS:
                 return False
-            awaited = "other work to free" if busy else "the autoscaler to add nodes for"
-            limit = "queue_seconds" if busy else "wait_seconds"
-            if now - (started if busy else fitted_at) > getattr(settings, limit):
-                failures = _autoscaler().failed_instance_requests if up.elastic and not busy else []
+            if waited > getattr(settings, limit):
+                failures = autoscaler_report().failed_instance_requests if cluster.elastic and not only_busy else []
                 cause = f" Its last launch failed: {failures[-1].reason}" if failures else ""
                 raise JobError(
                     f"{need.label} waited {getattr(settings, limit):g} s for {awaited} {need}.{cause}\n"
@@ -132,19 +152,12 @@ def _wait_for(need: Need, settings: ClusterSettings) -> bool:
         remove_placement_group(group)
 
 
-def _autoscaler() -> Any:
-    """Its last report. Ray's public status leaves out which requests it cannot meet."""
-    from ray.autoscaler.v2.sdk import GetClusterStatusReply
-    from ray.experimental.internal_kv import internal_kv_get_gcs_client
-
-    return GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status()).autoscaling_state
-
-
-def _ruled_out(group_id: str) -> bool:
-    return any(group_id in gang.details for gang in _autoscaler().infeasible_gang_resource_requests)
+def _is_ruled_out(group_id: str) -> bool:
+    """Whether the autoscaler has said that it cannot add the nodes for this placement group."""
+    return any(group_id in group.details for group in autoscaler_report().infeasible_gang_resource_requests)
 
 
 def _shortfall(need: Need) -> str:
-    up = nodes_up()
-    growth = "its autoscaler cannot add enough" if up.elastic else "it has no autoscaler (version 2) to add more"
-    return f"it asks for {need}. Ray has {up.cpus} CPUs and {up.gpus} GPUs, and {growth}."
+    cluster = live_resources()
+    growth = "its autoscaler cannot add enough" if cluster.elastic else "it has no autoscaler (version 2) to add more"
+    return f"it asks for {need}. Ray has {cluster.cpus} CPUs and {cluster.gpus} GPUs, and {growth}."

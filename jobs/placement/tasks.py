@@ -1,102 +1,104 @@
 """Shards of users, and work fanned out over them as Ray tasks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from greentilt.errors import InputError, JobError
-from greentilt.jobs.placement.resources import RESUME, request
+from greentilt.jobs.placement.failures import failure
+from greentilt.jobs.placement.resources import request
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.threads import collect_garbage_rarely
-from greentilt.progress import logger, tracking
-from greentilt.rerank.lists import BLOCK_USERS
+from greentilt.jobs.placement.user_parts import with_user_parts
+from greentilt.progress import tracking
 from greentilt.store.locations import Location
 
-SHARD_USERS = 8 * BLOCK_USERS
+SHARD_USERS = 4096  # a multiple of the 512 users that are evaluated together, so that sums keep their bits
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
 
-class WorkerFailed(Exception):
-    def __init__(self, cause: BaseException) -> None:
-        self.cause = cause
-
-
 def user_shards(n_users: int) -> list[range]:
-    """Fixed by the data alone, so that no result depends on the number of workers."""
+    """The users' indices in shards. They depend on the data alone, so no result depends on the number of workers."""
     return [range(start, min(start + SHARD_USERS, n_users)) for start in range(0, n_users, SHARD_USERS)]
 
 
 @dataclass(frozen=True)
 class Tasks:
+    """Runs a function over shards. `storage` is the folder that the tasks read and write, which every node must see."""
+
     settings: ClusterSettings
-    storage: Location  # what the tasks read and write
+    storage: Location
 
     def map(
         self, label: str, work: Callable[[Shard], Result], shards: Sequence[Shard], wants_gpu: bool = False
     ) -> list[Result]:
-        """`work` of each shard, in order. A single shard is not worth starting a worker for."""
+        """Call `work` on each shard. A single shard is not worth starting a worker for, and runs in this process.
+
+        Args:
+            label: Names the work in progress lines and errors.
+            work: It is called again for a shard whose worker was lost.
+            shards: Small descriptions of the pieces of work. Every worker receives all of them.
+            wants_gpu: Give each task a GPU, if the cluster and its settings allow.
+
+        Returns:
+            The results, in the order of `shards`.
+        """
         if len(shards) <= 1:
             return [work(shard) for shard in shards]
         import ray
 
+        def work_on(index: int) -> Result:
+            collect_garbage_rarely()
+            return work(shards[index])
+
         grant = request(label, self.settings, self.storage, gpus=int(wants_gpu))
-        gpus = grant.need.gpus
         # Without max_calls, Ray ends a GPU worker after each task, and the model would load every time.
-        task: Any = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
-        shared = ray.put(work)
-        results = [task.remote(shared, shard) for shard in shards]
-        waiting = results
-        values: dict[ray.ObjectRef, Result] = {}
-        try:
-            with tracking(label, len(shards)) as report:
-                while waiting:
-                    done, waiting = ray.wait(waiting, num_returns=len(waiting), timeout=0.5)
-                    values |= zip(done, ray.get(done), strict=True)  # here, a result outlives its node
-                    if not done:
-                        grant.check()
-                    report(len(shards) - len(waiting), f"{len(shards) - len(waiting)} of {len(shards)} shards")
-            return [values[result] for result in results]
-        except ray.exceptions.RayError as error:
-            raise failure(label, error) from error
-        finally:
-            for unfinished in waiting:
-                ray.cancel(unfinished)
+        task: Any = ray.remote(num_cpus=1, num_gpus=grant.need.gpus, max_retries=self.settings.retries, max_calls=0)
+        task, shared = task(_call), ray.put(with_user_parts(work_on))
+        names = [label] * len(shards)
+        results = dict(run_tasks(label, names, lambda index: task.remote(shared, index), len(shards), grant.check))
+        return [results[index] for index in range(len(shards))]
 
 
-def _call(work: Callable[[Shard], Result], shard: Shard) -> Result:
-    collect_garbage_rarely()
-    return work(shard)
+def _call(function: Callable[[int], Result], index: int) -> Result:
+    return function(index)
 
 
-def with_retries(label: str, settings: ClusterSettings, attempt: Callable[[], Result]) -> Result:
-    """Call `attempt` until it succeeds. It makes its own `request`, so that each try fits the nodes that are left.
+def run_tasks(
+    label: str, names: Sequence[str], submit: Callable[[int], Any], at_once: int, when_idle: Callable[[], None]
+) -> Iterator[tuple[int, Any]]:
+    """Submit Ray tasks and wait for them. After an error or Ctrl-C, the unfinished ones are cancelled.
 
-    Only `WorkerFailed` is tried again.
+    Args:
+        label: Names the whole in progress lines.
+        names: What an error calls each task.
+        submit: Starts the task with an index into `names`, and returns its `ObjectRef`.
+        at_once: The most tasks that are submitted and unfinished at any time.
+        when_idle: Called whenever half a second has brought no result. It may raise to end the wait.
+
+    Yields:
+        Each task's index and result, as it ends. A result that was fetched then outlives its node.
     """
-    tries_left = settings.retries
-    while True:
-        try:
-            return attempt()
-        except WorkerFailed as error:
-            if not tries_left:
-                raise failure(label, error) from error
-            logger.info(f"{label}: a worker failed ({describe(error.cause)}); resuming")
-        tries_left -= 1
+    import ray
 
-
-def describe(error: BaseException) -> str:
-    """Our own errors are whole messages; of another, the first line says enough."""
-    if isinstance(error, InputError | JobError):
-        return str(error)
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line[:400]}"
-
-
-def failure(label: str, error: BaseException) -> Exception:
-    """The error to show for one that came through Ray."""
-    cause = getattr(error, "cause", None) or error
-    if isinstance(cause, InputError):
-        return cause
-    return JobError(f"{label} failed. {describe(cause).removesuffix(RESUME)}{RESUME}")
+    running: dict[ray.ObjectRef, int] = {}
+    finished = 0
+    try:
+        with tracking(label, len(names)) as report:
+            while finished < len(names):
+                for index in range(finished + len(running), min(finished + at_once, len(names))):
+                    running[submit(index)] = index
+                all_submitted = finished + len(running) == len(names)
+                done, _ = ray.wait(list(running), num_returns=len(running) if all_submitted else 1, timeout=0.5)
+                for reference in done:
+                    index, finished = running.pop(reference), finished + 1
+                    yield index, ray.get(reference)
+                if not done:
+                    when_idle()
+                report(finished, f"{finished} of {len(names)} done")
+    except ray.exceptions.RayError as error:
+        raise failure(names[index], error) from error
+    finally:
+        for reference in running:
+            ray.cancel(reference)

@@ -3,6 +3,8 @@
 import gc
 import os
 
+MOST_THREADS = 8  # for one training worker, since these models gain nothing from more
+
 
 def share_the_machine() -> None:
     """Let OpenMP's idle threads sleep. By default they spin, and one other busy program slows training tenfold.
@@ -14,12 +16,15 @@ def share_the_machine() -> None:
 
 
 def collect_garbage_rarely() -> None:
-    """For our own processes only. At Python's default, collections take an eighth of the time to import torch."""
+    """Call this in our own processes only, never in a library user's.
+
+    At Python's default threshold, garbage collections take an eighth of the time to import torch.
+    """
     gc.set_threshold(50_000)
 
 
 def use_threads(count: int) -> None:
-    """For a fresh Ray worker, before it imports torch."""
+    """Make a fresh Ray worker compute with `count` threads. Call it before the worker imports torch."""
     share_the_machine()
     collect_garbage_rarely()
     os.environ["OMP_NUM_THREADS"] = str(count)

@@ -8,84 +8,83 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from greentilt.errors import InputError, JobError
+from greentilt.jobs.placement.failures import WorkerFailed, with_retries
+from greentilt.jobs.placement.ray_internals import found_no_room
 from greentilt.jobs.placement.resources import request
 from greentilt.jobs.placement.settings import ClusterSettings
-from greentilt.jobs.placement.tasks import WorkerFailed, with_retries
-from greentilt.jobs.placement.threads import use_threads
+from greentilt.jobs.placement.threads import MOST_THREADS, use_threads
+from greentilt.jobs.placement.user_parts import with_user_parts
 from greentilt.models.checkpointing import PROGRESS, Worker
 from greentilt.progress import logger, tracking
 from greentilt.store.cache import WORK
 from greentilt.store.locations import Location
 
-MOST_THREADS = 8  # these models gain nothing from more
-
-
 Job = Callable[[Worker], None]
 
 
 def run_on_workers(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> None:
-    """Every worker calls `job`, in one torch process group. After a failure, all call it again."""
+    """Have `cluster.train_workers` workers call `job`, in one torch process group.
 
-    def attempt() -> None:
-        while not _run(label, folder, cluster, job):
-            logger.info(f"{label}: other work took its place; queueing again")
+    Args:
+        label: Names the work in progress lines and errors.
+        folder: The stage's folder. The workers keep their checkpoints in its `work` folder.
+        cluster: The cluster's settings.
+        job: After a worker's failure, all workers call it again, and it resumes from its checkpoint.
+    """
+    with_retries(label, cluster.retries, partial(_attempt, label, folder, cluster, job))
 
-    with_retries(label, cluster, attempt)
 
+def _attempt(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> None:
+    """Train once. Ray's own retries are off, because they would wait for ever for a node that was lost."""
+    while True:
+        grant = request(label, cluster, folder, cluster.train_workers, gpus=1, most_cpus=MOST_THREADS)
+        os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")  # the default of 2 s is spent waiting
+        import ray.train
+        from ray.train.v2.api.config import FailureConfig
+        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-def _run(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> bool:
-    """False if the workers found no room after all."""
-    workers = cluster.train_workers
-    grant = request(label, cluster, folder, workers, gpus=1, most_cpus=MOST_THREADS)
-    # The default of 2 s is spent waiting, several times a run.
-    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
-    import ray.train
-    from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
-    from ray.train.v2.api.config import FailureConfig
-    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+        logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+        need, work, backend = grant.need, folder / WORK, None
+        if need.workers > 1 and len({node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}) > 1:
+            from ray.train.torch import TorchConfig
 
-    logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-    cpus, backend = grant.need.cpus, None
-    if workers > 1 and len({node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}) > 1:
-        from ray.train.torch import TorchConfig
-
-        backend = TorchConfig()
-    process = _Process(job, folder / WORK, max(int(cpus), 1), grant.gpus > 0)
-    trainer = DataParallelTrainer(
-        process.run,
-        backend_config=backend,
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=workers, use_gpu=process.use_gpu, resources_per_worker={"CPU": cpus}
-        ),
-        run_config=ray.train.RunConfig(
-            name=f"greentilt-{folder.name}-{uuid.uuid4().hex[:8]}",
-            storage_path=(folder / WORK).path,
-            storage_filesystem=folder.filesystem,
-            # Ray's own retries would wait for ever for a node that was lost.
-            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
-        ),
-    )
-    try:
-        with _showing_progress(label, folder / WORK / PROGRESS), usual_interrupt():
-            result: Any = trainer.fit()  # Ray's annotation names the class of its older API
-    except ray.train.TrainingFailedError as error:
-        if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):
-            return False
-        raise WorkerFailed(next(iter(getattr(error, "worker_failures", {}).values()), error)) from error
-    except ray.exceptions.RayActorError as error:  # Ray Train's controller
-        raise WorkerFailed(error) from error
-    if result.return_value:
-        raise result.return_value
-    return True
+            backend = TorchConfig()
+        trainer = DataParallelTrainer(
+            partial(_in_worker, with_user_parts(job), work, max(int(need.cpus), 1), need.gpus > 0),
+            backend_config=backend,
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=need.workers, use_gpu=need.gpus > 0, resources_per_worker={"CPU": need.cpus}
+            ),
+            run_config=ray.train.RunConfig(
+                name=f"greentilt-{folder.name}-{uuid.uuid4().hex[:8]}",
+                storage_path=work.path,
+                storage_filesystem=folder.filesystem,
+                failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
+            ),
+        )
+        try:
+            with _showing_progress(label, work / PROGRESS), usual_interrupt():
+                result: Any = trainer.fit()  # Ray's annotation names the class of its older API
+        except (ray.train.TrainingFailedError, ray.exceptions.RayActorError) as error:
+            if found_no_room(error):
+                logger.info(f"{label}: other work took its place; queueing again")
+                continue
+            raise WorkerFailed from next(iter(getattr(error, "worker_failures", {}).values()), error)
+        if result.return_value:
+            raise result.return_value
+        return
 
 
 @contextmanager
 def usual_interrupt() -> Iterator[None]:
-    """Ray Train answers Ctrl-C with exit code 0, and leaves its handler in place afterwards."""
+    """Let Ctrl-C raise `KeyboardInterrupt` as usual.
+
+    Ray Train's handler would exit with code 0, and would stay in place after the block.
+    """
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield
@@ -98,6 +97,7 @@ def usual_interrupt() -> Iterator[None]:
 
 @contextmanager
 def _showing_progress(label: str, file: Location) -> Iterator[None]:
+    """Show the line of progress that the leading worker keeps in `file`."""
     stop = threading.Event()
     with tracking(label, None) as report:
 
@@ -115,39 +115,23 @@ def _showing_progress(label: str, file: Location) -> Iterator[None]:
             follower.join()
 
 
-@dataclass(frozen=True)
-class _Process:
-    job: Job
-    work: Location
-    threads: int
-    use_gpu: bool
+def _in_worker(job: Job, work: Location, threads: int, use_gpu: bool) -> Exception | None:
+    """Call `job`. Our own errors are returned, since a raised one would be retried.
 
-    def run(self) -> Exception | None:
-        """Returns our own errors, since one that is raised is retried."""
-        import ray.train
-        from ray.train.collective import barrier
+    On one machine, the workers meet through a file, because torch's own store would listen on every interface.
+    """
+    use_threads(threads)
+    import ray.train
+    import torch.distributed
+    from ray.train.collective import barrier, broadcast_from_rank_zero
 
-        use_threads(self.threads)
-        self._join_peers()
-        leads = ray.train.get_context().get_world_rank() == 0
-        try:
-            self.job(Worker(self.work, "cuda" if self.use_gpu else "cpu", leads, barrier))
-        except (InputError, JobError) as error:
-            return error
-        return None
-
-    def _join_peers(self) -> None:
-        """On one machine, workers meet through a file: torch's own store would listen on every interface."""
-        import ray.train
-        import torch.distributed
-        from ray.train.collective import broadcast_from_rank_zero
-
-        context = ray.train.get_context()
-        if context.get_world_size() > 1 and not torch.distributed.is_initialized():
-            meeting = broadcast_from_rank_zero(f"{tempfile.gettempdir()}/greentilt-{uuid.uuid4().hex}")
-            torch.distributed.init_process_group(
-                "nccl" if self.use_gpu else "gloo",
-                init_method=f"file://{meeting}",
-                rank=context.get_world_rank(),
-                world_size=context.get_world_size(),
-            )
+    context = ray.train.get_context()
+    rank, workers = context.get_world_rank(), context.get_world_size()
+    if workers > 1 and not torch.distributed.is_initialized():
+        meeting = broadcast_from_rank_zero(f"file://{tempfile.gettempdir()}/greentilt-{uuid.uuid4().hex}")
+        torch.distributed.init_process_group("nccl" if use_gpu else "gloo", meeting, rank=rank, world_size=workers)
+    try:
+        job(Worker(work, "cuda" if use_gpu else "cpu", rank == 0, barrier))
+    except (InputError, JobError) as error:
+        return error
+    return None

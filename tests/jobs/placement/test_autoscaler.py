@@ -14,7 +14,6 @@ from greentilt.jobs.placement.resources import request
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
 from greentilt.store.locations import Location
-from tests.jobs.cluster.nodes import new_cluster, with_token
 
 HEAD_ID = "f" * 51 + "00000"  # as Ray's provider for tests expects
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
@@ -85,9 +84,9 @@ def drive(path):
 
 
 @pytest.mark.slow
-def test_gpu_nodes_are_added_from_zero_and_what_cannot_be_added_is_refused():
-    with new_cluster(with_token() | AUTOSCALER) as cluster:
+def test_gpu_nodes_are_added_from_zero_and_what_cannot_be_added_is_refused(new_cluster, with_token):
+    with new_cluster(with_token | AUTOSCALER) as cluster:
         allow(Location.parse(cluster.folder), f"127.0.0.1:{cluster.port}")
         config = f"--autoscaling-config={cluster.folder}/autoscaler.json"
         cluster.start_head(["ray", "start", "--head", "--num-cpus=1", "--include-dashboard=false", config])
-        cluster.python(f"from tests.jobs.cluster.test_autoscaler import drive; drive({str(cluster.folder)!r})")
+        cluster.python(f"import runpy; runpy.run_path({__file__!r})['drive']({str(cluster.folder)!r})")

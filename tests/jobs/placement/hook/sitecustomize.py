@@ -1,4 +1,4 @@
-"""Put on the path of a test cluster, this holds Ray's workers at the gate of tests/cluster/gate.py."""
+"""Put on the path of a test cluster, this holds Ray's workers at the `Gate` of ../conftest.py."""
 
 import os
 import re

@@ -19,11 +19,6 @@ from greentilt.demo.shop import generate
 from greentilt.jobs.placement.tasks import SHARD_USERS
 from greentilt.jobs.stages.footprints import SHARD_ROWS
 from greentilt.store.locations import Location
-from tests.fixtures.folders import assert_sound, finished_stages, paths_under
-from tests.fixtures.processes import PATIENCE_SECONDS, family, free_ports, have_ended, kill, running, wait_until
-from tests.jobs.cluster.gate import Gate
-from tests.jobs.cluster.nodes import new_cluster, user_environment
-from tests.pipeline.test_own_scores import scored_shop
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +43,7 @@ def readme_commands():
     return block.replace("\\\n", "").splitlines()
 
 
-def write_inputs(bucket, upload):
+def write_inputs(bucket, upload, scored_shop):
     interactions, items = generate(shoppers=600)
     candidates, scored_items, heldout = scored_shop(4 * SHARD_USERS + 1, pool=12)
     catalog = items.drop(columns="kg_co2e").sample(4 * SHARD_ROWS + 1, replace=True, random_state=0)
@@ -74,7 +69,8 @@ def write_inputs(bucket, upload):
 class Site:
     """The cluster, its bucket and the folder that jobs are submitted from."""
 
-    def __init__(self, cluster, gate, bucket, upload, dashboard):
+    def __init__(self, cluster, gate, bucket, upload, dashboard, run_folders):
+        self.run_folders = run_folders
         self.cluster, self.gate, self.bucket, self.upload, self.dashboard = cluster, gate, bucket, upload, dashboard
         self.nodes = [cluster.add_node(), cluster.add_node()]
         self._drivers = itertools.count()
@@ -89,14 +85,24 @@ class Site:
 
     def shell(self, line, **variables):
         environment = self.cluster.environment | variables
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "timeout": PATIENCE_SECONDS}
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "timeout": self.cluster.processes.patience_seconds,
+        }
         return subprocess.run(shlex.split(line), env=environment, cwd=self.upload, text=True, **options)
 
     def _unbroken(self, name):
         """Submit the README's job, and return its results."""
         done = self.shell(self.line(name))
         assert done.returncode == 0, done.stdout
-        return results(Location.parse(self.line(name).split()[-1]))
+        return self.results(Location.parse(self.line(name).split()[-1]))
+
+    def results(self, out):
+        """The content of every stage, and of the output file or the lists."""
+        manifests = self.run_folders.finished_stages(store_of(out))
+        stages = {name: manifest["files"] for name, manifest in manifests.items()}
+        return stages, (out if out.is_file() else out / "lists.parquet").read_bytes()
 
     def broken_out(self, name):
         return Location.parse(self.line(name).split()[-1].replace(str(self.bucket), f"{self.bucket}/broken"))
@@ -108,7 +114,7 @@ class Site:
         command += BROKEN_FLAGS.get(name, [])
         log = self.cluster.folder / f"driver-{next(self._drivers)}.log"
         options = {"env": self.cluster.environment, "cwd": self.upload}
-        with running(command, log, stdout=subprocess.PIPE, text=True, **options) as driver:
+        with self.cluster.processes.running(command, log, stdout=subprocess.PIPE, text=True, **options) as driver:
             try:
                 yield driver
             finally:
@@ -128,10 +134,10 @@ class Site:
 
 
 @pytest.fixture(scope="module")
-def site(s3, tmp_path_factory):
-    upload, gate = tmp_path_factory.mktemp("upload"), Gate(tmp_path_factory.mktemp("gate"))
-    write_inputs(s3, upload)
-    (port,) = free_ports(1)
+def site(s3, gate, new_cluster, user_environment, processes, run_folders, scored_shop, tmp_path_factory):
+    upload = tmp_path_factory.mktemp("upload")
+    write_inputs(s3, upload, scored_shop)
+    (port,) = processes.free_ports(1)
     lines = [line.replace("8265", str(port)) for line in readme_commands()]
     exports = "\n".join([*(line for line in lines if line.startswith("export ")), "env -0"])
     exported = subprocess.check_output(["bash", "-ec", exports], env=user_environment() | gate.variables(), text=True)
@@ -140,26 +146,20 @@ def site(s3, tmp_path_factory):
     (start,) = [shlex.split(line, comments=True) for line in lines if line.startswith("ray start")]
     with new_cluster(environment) as cluster:
         cluster.start_head([*start, f"--dashboard-port={port}", "--num-cpus=0"])
-        yield Site(cluster, gate, s3, upload, environment["RAY_API_SERVER_ADDRESS"])
+        yield Site(cluster, gate, s3, upload, environment["RAY_API_SERVER_ADDRESS"], run_folders)
 
 
-def kill_and_wait(pids):
-    kill(pids)
-    wait_until(lambda: have_ended(pids))
+def kill_and_wait(processes, pids):
+    processes.kill(pids)
+    processes.wait_until(lambda: processes.have_ended(pids))
 
 
 def store_of(out):
     return out.parent / ".greentilt" if out.name.endswith(".csv") else out
 
 
-def results(out):
-    """The content of every stage, and of the output file or the lists."""
-    stages = {name: manifest["files"] for name, manifest in finished_stages(store_of(out)).items()}
-    return stages, (out if out.is_file() else out / "lists.parquet").read_bytes()
-
-
 @pytest.mark.parametrize("name", STRIKES)
-def test_a_job_survives_a_worker_a_node_its_driver_and_ctrl_c(site, name):
+def test_a_job_survives_a_worker_a_node_its_driver_and_ctrl_c(site, processes, run_folders, name):
     stage, rule, workers = STRIKES[name]
     gate, out = site.gate, site.broken_out(name)
     site.restore_nodes()
@@ -168,38 +168,39 @@ def test_a_job_survives_a_worker_a_node_its_driver_and_ctrl_c(site, name):
     try:
         with site.driver(name) as driver:
             gate.admit_one(driver)
-            kill_and_wait([min(gate.wait_for(workers, driver))])
+            kill_and_wait(processes, [min(gate.wait_for(workers, driver))])
             gate.wait_for(workers, driver)
 
             gate.admit_one(driver)
             held = min(gate.wait_for(workers, driver))
-            kill_and_wait(next(each for node in site.nodes if held in (each := family(node.pid))))
+            families = [processes.family(node.pid) for node in site.nodes]
+            kill_and_wait(processes, next(family for family in families if held in family))
 
             gate.admit_one(driver)
             gate.wait_for(1, driver)
             driver.kill()
             assert driver.communicate()[0] == ""  # stdout is for results
-        wait_until(site.is_idle)
+        processes.wait_until(site.is_idle)
         site.restore_nodes()
 
         if name != "finetune":  # it shares training's runner
             with site.driver(name) as driver:
                 gate.wait_for(1, driver)
                 driver.send_signal(signal.SIGINT)
-                assert driver.wait(PATIENCE_SECONDS) in (130, -signal.SIGINT)
-            wait_until(site.is_idle)
+                assert driver.wait(processes.patience_seconds) in (130, -signal.SIGINT)
+            processes.wait_until(site.is_idle)
     finally:
         gate.open()
-    assert not [each for each in finished_stages(store_of(out)) if each.startswith(f"stages/{stage}")]
+    assert not [each for each in run_folders.finished_stages(store_of(out)) if each.startswith(f"stages/{stage}")]
 
     with ExitStack() as stack:  # training is resumed by two runs at once
         drivers = [stack.enter_context(site.driver(name)) for _ in range(2 if name == "train" else 1)]
-        assert {driver.wait(PATIENCE_SECONDS) for driver in drivers} == {0}
-    stages, output = results(out)
+        assert {driver.wait(processes.patience_seconds) for driver in drivers} == {0}
+    stages, output = site.results(out)
     assert output == expected_output
     assert stages.items() <= expected_stages.items()
-    assert_sound(store_of(out))
-    assert not [path for path in paths_under(store_of(out)) if re.search(r"/work/|/\.claim", path)]
+    run_folders.assert_sound(store_of(out))
+    assert not [path for path in run_folders.paths_under(store_of(out)) if re.search(r"/work/|/\.claim", path)]
     if rule.startswith("write"):  # no finished shard, epoch or trial was done twice
         events = gate.passed(rule)
         unbroken = sorted(event for event in events if "/broken/" not in event)
@@ -235,7 +236,7 @@ def test_a_request_that_the_nodes_cannot_meet_is_refused(site):
     assert re.search(r"can never start: it asks for 2 workers .* 1 GPU each.*0 GPUs, and it has no autos", done.stdout)
 
 
-def test_a_lost_node_that_nothing_replaces_and_a_folder_that_a_node_lacks_end_the_job(site):
+def test_a_lost_node_that_nothing_replaces_and_a_folder_that_a_node_lacks_end_the_job(site, processes):
     node = site.cluster.add_node(gpus=1)
     site.cluster.python(f"""
 import os, pytest, signal
@@ -254,4 +255,4 @@ os.chdir("{site.upload}")
 with pytest.raises(InputError, match="cannot see"):  # this path means another folder to every process
     Tasks(ClusterSettings(), Location.parse("/proc/self/cwd/out")).map("Work", abs, [1, 2])
 """)
-    kill(family(node.pid))
+    processes.kill(processes.family(node.pid))

@@ -1,4 +1,4 @@
-"""The cluster that a command starts for itself. tests/cluster has those that it joins."""
+"""The cluster that a command starts for itself. test_two_nodes.py and test_autoscaler.py have those that it joins."""
 
 import ipaddress
 import json
@@ -16,7 +16,6 @@ from greentilt.demo.shop import generate
 from greentilt.jobs.placement.cluster import PRIVATE
 from greentilt.pcf.encoder import model_revision
 from greentilt.pcf.settings import EstimateSettings
-from tests.fixtures.processes import PATIENCE_SECONDS, family, free_ports, have_ended, running, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -68,22 +67,22 @@ print(json.dumps([*ray.get(ray.remote(seen).remote()), os.environ["HOME"]]))
     assert not Path(worker["HOME"]).exists()
 
 
-def test_an_address_where_nothing_answers_is_refused(run_flags):
-    environment = os.environ | {"RAY_ADDRESS": f"127.0.0.1:{free_ports(1)[0]}"}
+def test_an_address_where_nothing_answers_is_refused(run_flags, processes):
+    environment = os.environ | {"RAY_ADDRESS": f"127.0.0.1:{processes.free_ports(1)[0]}"}
     done = subprocess.run([*GREENTILT, *run_flags], env=environment, capture_output=True, text=True)
     assert done.returncode == 2
     assert "No Ray cluster answers" in done.stderr
 
 
-def test_ctrl_c_ends_every_process(run_flags, tmp_path):
+def test_ctrl_c_ends_every_process(run_flags, processes, tmp_path):
     command = [*GREENTILT, "train", *run_flags[1:], "--train.epochs", "100000", "--train.patience", "100000"]
-    with running(command, tmp_path / "log", start_new_session=True) as driver:
-        wait_until(lambda: list(tmp_path.glob("out/stages/model-*/work/model.safetensors")), driver)
-        started = family(driver.pid)
+    with processes.running(command, tmp_path / "log", start_new_session=True) as driver:
+        processes.wait_until(lambda: list(tmp_path.glob("out/stages/model-*/work/model.safetensors")), driver)
+        started = processes.family(driver.pid)
         os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
-        assert driver.wait(PATIENCE_SECONDS) in (130, -signal.SIGINT)
+        assert driver.wait(processes.patience_seconds) in (130, -signal.SIGINT)
     assert len(started) > 5
-    wait_until(lambda: have_ended(started))
+    processes.wait_until(lambda: processes.have_ended(started))
     assert "Traceback" not in (tmp_path / "log").read_text()
     assert not list(tmp_path.glob("out/stages/model-*/manifest.json"))
     assert not list(tmp_path.glob("out/stages/*/.claim-*"))
