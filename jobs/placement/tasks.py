@@ -53,10 +53,10 @@ class Tasks:
             return work(shards[index])
 
         grant = request(label, self.settings, self.storage, gpus=int(wants_gpu))
+        gpus, names = grant.need.gpus, [label] * len(shards)
         # Without max_calls, Ray ends a GPU worker after each task, and the model would load every time.
-        task: Any = ray.remote(num_cpus=1, num_gpus=grant.need.gpus, max_retries=self.settings.retries, max_calls=0)
-        task, shared = task(_call), ray.put(with_user_parts(work_on))
-        names = [label] * len(shards)
+        task: Any = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
+        shared = ray.put(with_user_parts(work_on))
         results = dict(run_tasks(label, names, lambda index: task.remote(shared, index), len(shards), grant.check))
         return [results[index] for index in range(len(shards))]
 

@@ -40,15 +40,15 @@ def run_on_workers(label: str, folder: Location, cluster: ClusterSettings, job: 
 
 def _attempt(label: str, folder: Location, cluster: ClusterSettings, job: Job) -> None:
     """Train once. Ray's own retries are off, because they would wait for ever for a node that was lost."""
-    while True:
-        grant = request(label, cluster, folder, cluster.train_workers, gpus=1, most_cpus=MOST_THREADS)
-        os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")  # the default of 2 s is spent waiting
-        import ray.train
-        from ray.train.v2.api.config import FailureConfig
-        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+    import ray.train
+    from ray.train.v2.api.config import FailureConfig
+    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-        logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-        need, work, backend = grant.need, folder / WORK, None
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")  # the default of 2 s is spent waiting
+    logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+    while True:
+        need = request(label, cluster, folder, cluster.train_workers, gpus=1, most_cpus=MOST_THREADS).need
+        work, backend = folder / WORK, None
         if need.workers > 1 and len({node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}) > 1:
             from ray.train.torch import TorchConfig
 

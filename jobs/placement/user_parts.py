@@ -87,18 +87,25 @@ def pickled(value: Any, parts_by_name: bool = False) -> bytes:
             if isinstance(item, FunctionType) and is_users_module(item.__globals__.get("__name__", "")):
                 linecache.checkcache(item.__code__.co_filename)
                 _source_lines[item.__code__.co_filename] = linecache.getlines(item.__code__.co_filename)
-            if isinstance(item, type | FunctionType | ModuleType | CachedFunction):
-                name = item.__name__ if isinstance(item, ModuleType) else item.__module__ or ""
-                if isinstance(item, CachedFunction) and (is_users_module(name) or name not in sys.modules):
-                    return _cached, (item.__wrapped__, item.cache_parameters())
-                if is_users_module(name) and name not in cloudpickle.list_registry_pickle_by_value():
-                    cloudpickle.register_pickle_by_value(sys.modules[name])
-                    undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            if isinstance(item, CachedFunction) and _travels_by_value(item.__module__):
+                return _cached, (item.__wrapped__, item.cache_parameters())
+            if isinstance(item, ModuleType) and _travels_by_value(item.__name__):
+                names = {name: value for name, value in vars(item).items() if not name.startswith("__")}
+                return ModuleType, (item.__name__,), names  # unlike cloudpickle's way, this allows circular imports
+            if isinstance(item, type | FunctionType) and is_users_module(home := item.__module__ or ""):
+                if home not in cloudpickle.list_registry_pickle_by_value():
+                    undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[home])
+                cloudpickle.register_pickle_by_value(sys.modules[home])
             return super().reducer_override(item)
 
     with io.BytesIO() as file, ExitStack() as undo:
         Pickler(file).dump(value)
         return file.getvalue()
+
+
+def _travels_by_value(module: str) -> bool:
+    """Whether a module is the user's own. In a worker, one that arrived in a pickle is not in `sys.modules`."""
+    return is_users_module(module) or module not in sys.modules
 
 
 def _users_parts() -> dict[tuple[str, str], type[Part]]:

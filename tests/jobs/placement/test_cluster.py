@@ -74,6 +74,18 @@ def test_an_address_where_nothing_answers_is_refused(run_flags, processes):
     assert "No Ray cluster answers" in done.stderr
 
 
+def test_the_cluster_of_the_last_ray_start_is_joined(new_cluster, with_token):
+    script = """
+from greentilt.jobs.placement.cluster import connect
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.store.locations import Location
+print(connect(ClusterSettings(), Location.parse(".")).cpus)
+"""
+    with new_cluster(with_token) as cluster:
+        cluster.start_head(["ray", "start", "--head", "--num-cpus=3", "--include-dashboard=false"])
+        assert subprocess.check_output([sys.executable, "-c", script], env=cluster.environment, text=True) == "3\n"
+
+
 def test_ctrl_c_ends_every_process(run_flags, processes, tmp_path):
     command = [*GREENTILT, "train", *run_flags[1:], "--train.epochs", "100000", "--train.patience", "100000"]
     with processes.running(command, tmp_path / "log", start_new_session=True) as driver:

@@ -23,10 +23,10 @@ from greentilt.store.locations import Location
 SETTINGS = ClusterSettings(lanes=2, gpu=False)
 HELPERS = """
 import functools
-
+import toy_helpers  # a circular import, as within a package
 @functools.lru_cache(maxsize=4)
 def times(value, factor):
-    return value * factor
+    return value * factor * toy_helpers.inverse(1)
 
 def inverse(value):
     return 1 / value
