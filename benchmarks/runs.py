@@ -7,9 +7,8 @@ import pandas as pd
 
 from greentilt.data.candidates import Heldout
 from greentilt.data.indicators import KG, Impacts
+from greentilt.data.stored_candidates import PARTS, read_heldout, user_shards
 from greentilt.data.stored_log import read_item_ids
-from greentilt.jobs.placement.tasks import user_shards
-from greentilt.jobs.stages.candidates import PARTS, read_heldout
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 

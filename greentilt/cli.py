@@ -1,23 +1,26 @@
 """The command line. Libraries are imported inside the commands, so that help is instant."""
 
 import json
+import pkgutil
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
 from greentilt.errors import InputError, JobError
 from greentilt.jobs.placement.threads import collect_garbage_rarely
-from greentilt.progress import show_progress
+from greentilt.progress import logger, show_progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from greentilt.api.result import Result
     from greentilt.api.study import Study
+    from greentilt.store.locations import Location
 
 app = App(
     name="greentilt",
@@ -26,9 +29,17 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
 )
 
+TABLE_ENDINGS = ".csv", ".parquet"
 SETTING_OF_FLAG = {"estimator": "estimate.estimator", "k": "rerank.k", "trials": "tune.trials"}
 
-Estimator = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
+
+def _choices(folder: str, *others: str) -> str:
+    """The built-in parts in a folder of the package, for the help. The registry would be slow to import."""
+    modules = pkgutil.iter_modules([str(Path(__file__).parent / folder)])
+    names = [module.name.replace("_", "-") for module in modules]
+    return f"{', '.join([*names, *others])}, or the dotted path of your own."
+
+
 ConfigFile = Annotated[str | None, Parameter(name="--config", help="A YAML file of settings. Flags win over it.")]
 Overrides = Annotated[
     list[str] | None,
@@ -44,18 +55,14 @@ Heldout = Annotated[str | None, Parameter(help="user_id, item_id; optional split
 RunFolder = Annotated[str, Parameter(help="A finished run's folder.")]
 OtherBackbone = Annotated[str | None, Parameter(help="Another of the run's backbones.")]
 OtherMethod = Annotated[str | None, Parameter(help="Another of the run's methods, or none.")]
-EstimatorFlag = Annotated[Estimator | None, Parameter(help="For items without kg_co2e. Default: calibrated.")]
+EstimatorFlag = Annotated[str | None, Parameter(help=f"{_choices('pcf/estimators')} Default: calibrated.")]
 Backbones = Annotated[
     list[str] | None,
-    Parameter(
-        help="bpr (default), neumf, lightgcn, sasrec, fdsa, fearec, grape, popular, or a RecBole model. Repeatable."
-    ),
+    Parameter(help=f"{_choices('models/backbones', 'popular', 'a RecBole model')} Repeatable. Default: bpr."),
 ]
 Methods = Annotated[
     list[str] | None,
-    Parameter(
-        help="linear and utility (both by default), folded, cfars, fhfrs, grace. Repeatable.",
-    ),
+    Parameter(help=f"{_choices('rerank/methods', 'grace')} Repeatable. Default: linear and utility."),
 ]
 ListLength = Annotated[int | None, Parameter(name="--k", help="Items per list. Default: 10.")]
 
@@ -116,11 +123,13 @@ def estimate(
     settings: Overrides = None,
 ) -> None:
     """Give every item a footprint. Finished shards are kept in .greentilt beside the output."""
-    from greentilt.data.tables.write import output_location
+    from greentilt.store.locations import Location
+    from greentilt.store.ownership import is_footprints, output_file
 
-    store = str(output_location(out).parent / ".greentilt")
-    study = _study(config, settings, store, estimator=estimator, items=items, reference=reference)
-    _write(out, study, study.estimate, "footprints")
+    stages = str(Location.parse(out).parent / ".greentilt")
+    study = _study(config, settings, stages, estimator=estimator, items=items, reference=reference)
+    file = output_file(out, TABLE_ENDINGS, is_footprints, study.config.files)
+    _write(study.estimate(), "footprints", file, out)
 
 
 @app.command(sort_key=4)
@@ -129,7 +138,7 @@ def benchmark(
         str | None, Parameter(help="Measured products: title, kg_co2e; optional category, brand.")
     ] = None,
     *,
-    estimator: Annotated[Estimator | None, Parameter(help="Default: calibrated.")] = None,
+    estimator: EstimatorFlag = None,
     protocol: Literal["leave-one-out", "company-out"] = "leave-one-out",
     as_json: Annotated[bool, Parameter(name="--json", help="One object, for the products up to 10,000 kg.")] = False,
     out: Annotated[str | None, Parameter(help="A folder for the plots, the predictions and an LLM's replies.")] = None,
@@ -137,20 +146,23 @@ def benchmark(
     settings: Overrides = None,
 ) -> None:
     """Score an estimator on measured products that are hidden from it."""
-    from greentilt.progress import logger
     from greentilt.report import benchmark as page
     from greentilt.report.terms import CAP_NOTE
+    from greentilt.store.ownership import is_page, is_predictions, output_file
 
     study = _study(config, settings, out, estimator=estimator, reference=reference)
+    if out:
+        predictions = output_file(
+            f"{study.folder}/predictions.parquet", TABLE_ENDINGS, is_predictions, study.config.files
+        )
+        plots = output_file(f"{study.folder}/benchmark.html", (".html",), is_page)
     result = study.benchmark(protocol=protocol)
     print(json.dumps(result.headline) if as_json else page.scores_table(result).to_string(index=False))
     logger.info(CAP_NOTE)
     if out:
-        (study.folder / "predictions.parquet").write_frame(result.predictions)
-        (study.folder / "benchmark.html").write_bytes(page.render(result, protocol).encode())
-    logger.info(
-        f"Plots: {study.folder / 'benchmark.html'}" if out else "For plots and each prediction, add --out FOLDER."
-    )
+        predictions.write_frame(result.predictions)
+        plots.write_bytes(page.render(result, protocol).encode())
+    logger.info(f"Plots: {plots}" if out else "For plots and each prediction, add --out FOLDER.")
 
 
 @app.command(sort_key=5)
@@ -232,8 +244,11 @@ def rerank(
     settings: Overrides = None,
 ) -> None:
     """Re-rank your own scores at one lambda."""
+    from greentilt.store.ownership import is_lists, output_file
+
     study = _study(config, settings, candidates=candidates, items=items, k=k)
-    _write(out, study, lambda: study.rerank(lam=lam), "rows")
+    file = output_file(out, TABLE_ENDINGS, is_lists, study.config.files)
+    _write(study.rerank(lam=lam), "rows", file, out)
 
 
 @app.command(sort_key=10)
@@ -254,13 +269,16 @@ def recommend(
     settings: Overrides = None,
 ) -> None:
     """Write lists from a finished run."""
+    from greentilt.store.ownership import is_lists, output_file
+
     for name in (each.partition("=")[0] for each in settings or []):
         if not name.startswith(("read.", "cluster.", "rerank.k")):
             raise InputError(f"{name} belongs to the run. Repeat `run` or `sweep` with it; finished stages are kept.")
     study = _study(config, settings, folder)
-    tables = users, allowed, interactions, candidates
-    make = partial(study.recommend, users, allowed, backbone=backbone, method=method, setting=setting, lam=lam, k=k)
-    _write(out, study, partial(make, interactions=interactions, candidates=candidates), "rows", *tables)
+    inputs = users, allowed, interactions, candidates, *study.config.files, *study.result().record.inputs
+    file = output_file(out, TABLE_ENDINGS, is_lists, filter(None, inputs))
+    recommend = partial(study.recommend, users, allowed, interactions=interactions, candidates=candidates)
+    _write(recommend(backbone=backbone, method=method, setting=setting, lam=lam, k=k), "rows", file, out)
 
 
 @app.command(sort_key=11)
@@ -268,16 +286,17 @@ def export(
     folder: RunFolder,
     *,
     ids: Annotated[str, Parameter(help="JSON: the field2id_token of the RecBole dataset that will load it.")],
-    out: Annotated[str, Parameter(help="A new .pth file.")],
+    out: Annotated[str, Parameter(help="A .pth file.")],
     original: Annotated[str | None, Parameter(help="A checkpoint of that dataset to write the weights into.")] = None,
     backbone: OtherBackbone = None,
     method: OtherMethod = None,
 ) -> None:
     """Write a run's model as weights that stock RecBole loads."""
-    from greentilt.data.tables.write import output_location
+    from greentilt.store.ownership import is_export, marked_as_export, output_file
 
-    location = output_location(out, [original], endings=(".pth",))
-    location.write_bytes(_study(None, None, folder).export(ids, original, backbone=backbone, method=method))
+    study = _study(None, None, folder)
+    file = output_file(out, (".pth",), is_export, filter(None, [ids, original, *study.result().record.inputs]))
+    file.write_bytes(marked_as_export(study.export(ids, original, backbone=backbone, method=method)))
     print(f"Wrote {out}")
 
 
@@ -289,15 +308,18 @@ def report(
     out: Annotated[str | None, Parameter(help="An .html file: one report of all the runs, side by side.")] = None,
 ) -> None:
     """Write each run folder's report.html again."""
-    from greentilt.data.tables.write import output_location
+    from greentilt.store.ownership import is_page, output_file
 
     if out:
-        output_location(out, endings=(".html",)).write_bytes(_study(None, None).joint_report([folder, *more]))
-    for written in [out] if out else (_study(None, None, each).report() for each in (folder, *more)):
-        print(written)
+        output_file(out, (".html",), is_page).write_bytes(_study(None, None).joint_report([folder, *more]))
+        print(out)
+    else:
+        for each in (folder, *more):
+            print(_study(None, None, each).report())
 
 
 def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> "Study":
+    """A study of the config file, under the flags that were given and then under each `--set`."""
     from greentilt.api.study import Study
     from greentilt.config.files import parse_override
     from greentilt.config.tree import Config
@@ -306,33 +328,31 @@ def _study(config: str | None, settings: list[str] | None, out: str | None = Non
     return Study(Config.load(config, given | dict(map(parse_override, settings or []))), out)
 
 
-def _write(out: str, study: "Study", make: "Callable[[], pd.DataFrame]", unit: str, *inputs: str | None) -> None:
-    from greentilt.data.tables.write import output_location, write_table
-
-    config = study.config
-    location = output_location(out, [config.items, config.reference, config.candidates, *inputs])
-    table = make()
-    write_table(table, location)
-    print(f"Wrote {len(table):,} {unit} to {out}")
-
-
 def _show(result: "Result") -> None:
     from greentilt.report.wording import results_table
+    from greentilt.store.summary import RunSummary
 
-    summary = result.summary
-    print(summary["sentence"], "", results_table(summary).to_string(index=False), "", sep="\n")
-    for caution in summary["cautions"]:
+    summary = result.record
+    print(summary.sentence, "", results_table(summary).to_string(index=False), "", sep="\n")
+    for caution in summary.cautions:
         print(f"Note: {caution}")
     print(f"Report: {result.folder / 'report.html'}")
-    if "tables.md" in summary["outputs"]:
+    if "tables.md" in summary.outputs:
         print(f"Tables: {result.folder / 'tables.md'}")
     labels = {"lists.parquet": "Lists: ", "best.yaml": "Winner:", "items.faiss": "Index: "}
     for run in result.catalogs.values() or [result]:
-        for name in run.summary["outputs"]:
+        for name in run.record.outputs:
             if label := labels.get(name.rpartition("/")[2]):
                 print(label, run.folder / name)
-    if summary.get("tuning"):
-        print(f"Trials: tensorboard --logdir {result.folder / summary['tuning']['tensorboard']}")
+    if isinstance(summary, RunSummary) and summary.tuning:
+        print(f"Trials: tensorboard --logdir {result.folder / summary.tuning.tensorboard}")
+
+
+def _write(table: "pd.DataFrame", unit: str, file: "Location", out: str) -> None:
+    from greentilt.data.tables.write import write_table
+
+    write_table(table, file)
+    print(f"Wrote {len(table):,} {unit} to {out}")
 
 
 def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
@@ -346,6 +366,7 @@ def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command. Bad input exits with 2, and failed work with 1."""
     try:
         show_progress(always=True)
 

@@ -1,11 +1,13 @@
 """Users' own code: telling it from libraries, and noticing when it has been edited."""
 
+import dis
 import hashlib
 import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from functools import cached_property, partial
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 _CONSTANTS = str, bytes, int, float, type(None)
@@ -37,26 +39,41 @@ def _describe_code(value: Any, home: str, seen: set[int]) -> Iterator[object]:
         members = [*value.items()] if isinstance(value, dict) else [*value]
     elif isinstance(value, set | frozenset):
         members = sorted(value, key=repr)
-    elif isinstance(value, property | classmethod | staticmethod) or hasattr(value, "cache_info"):
-        members = [value.fget if isinstance(value, property) else value.__wrapped__]
+    elif isinstance(value, property):
+        members = [value.fget]
+    elif isinstance(value, cached_property):
+        members = [value.func]
+    elif isinstance(value, partial):
+        members = [value.func, value.args, value.keywords]
     elif isinstance(value, type | FunctionType):
         if id(value) not in seen and (value.__module__ == home or is_users_module(value.__module__)):
             seen.add(id(value))
             members = _members(value)
     elif type(value).__module__.partition(".")[0] in ("numpy", "pandas"):
         yield hashlib.sha256(pickle.dumps(value)).hexdigest()
+    if not isinstance(value, type | ModuleType) and "__wrapped__" in dir(
+        value
+    ):  # a class method, or a function under a decorator
+        members.append(value.__wrapped__)
     for member in members:
         yield from _describe_code(member, home, seen)
 
 
 def _members(value: type | FunctionType) -> list[Any]:
     if isinstance(value, type):
-        own = [(name, member) for name, member in vars(value).items() if callable(member) or name[:2] != "__"]
-        return [value.__bases__, sorted(own, key=lambda pair: pair[0])]
-    used = [value.__globals__.get(name) for name in _global_names(value.__code__)]
-    return [value.__code__, value.__defaults__, used, [cell.cell_contents for cell in value.__closure__ or ()]]
+        own = {name: member for name, member in vars(value).items() if callable(member) or not name.startswith("__")}
+        defaults = {name: field.default for name, field in getattr(value, "model_fields", {}).items()}
+        return [value.__bases__, sorted((own | defaults).items())]
+    instructions = list(_instructions(value.__code__))
+    used = [value.__globals__.get(each.argval) for each in instructions if each.opname == "LOAD_GLOBAL"]
+    for module in [each for each in used if isinstance(each, ModuleType) and is_users_module(each.__name__)]:
+        used += [vars(module).get(each.argval) for each in instructions if each.opname in ("LOAD_ATTR", "LOAD_METHOD")]
+    closure = [cell.cell_contents for cell in value.__closure__ or ()]
+    return [value.__code__, value.__defaults__, value.__kwdefaults__, used, closure]
 
 
-def _global_names(code: CodeType) -> list[str]:
-    nested = [name for each in code.co_consts if isinstance(each, CodeType) for name in _global_names(each)]
-    return [*code.co_names, *nested]
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)

@@ -11,7 +11,6 @@ Lambda = Annotated[float, Field(ge=0, le=1)]
 Gamma = Annotated[float, Field(gt=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, lt=1)]
 
-BACKBONE_POOL = 100
 GRID_SIZE = 1000
 PAPER_LAMBDAS = (
     *(0.0, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),

@@ -117,7 +117,9 @@ def _parse_yaml(text: str | bytes) -> Any:
         raise refusal from None
     level = [parsed]
     for _ in range(MOST_LEVELS):
-        groups = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list | tuple)]
+        groups = [
+            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list | tuple)
+        ]
         if not groups:
             return parsed
         if sum(map(len, groups)) > MOST_VALUES:

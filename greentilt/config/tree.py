@@ -172,7 +172,9 @@ class Config(Settings):
         configs = {}
         for name, own in self.variants.items():
             flat = dotted(own)
-            fixed = [key for key in flat if key.split(".")[0] not in VARIANT_GROUPS or key in ("rerank.k", "rerank.pool")]
+            fixed = [
+                key for key in flat if key.split(".")[0] not in VARIANT_GROUPS or key in ("rerank.k", "rerank.pool")
+            ]
             name_is_taken = name in (*Reranker.names(), GRACE) or name.lower() in (BASELINE, CONTROL, "original")
             if fixed or name_is_taken or "method" not in flat:
                 raise InputError(

@@ -50,5 +50,3 @@ def is_unknown(footprints: pd.DataFrame) -> pd.Series:
 def format_kg(kg: float) -> str:
     """Three significant digits, without an exponent."""
     return np.format_float_positional(kg, precision=3, fractional=False, trim="-") + " kg"
-
-

@@ -131,5 +131,3 @@ def min_max(values: np.ndarray, catalog: np.ndarray) -> np.ndarray:
 def typical(costs: pd.Series) -> float:
     """What an unknown item counts as: the median, unless that would make it the greenest."""
     return costs.median() if costs.median() > costs.min() or costs.min() == costs.max() else costs.mean()
-
-

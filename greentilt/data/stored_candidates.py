@@ -33,7 +33,9 @@ def heldout_file(folder: Location, part: Part, users: range) -> Location:
 def write_heldout(file: Location, heldout: Heldout, without_history: int = 0) -> None:
     """Store a shard, with the number of its queries that had no history."""
     targets = {"target_offsets": heldout.targets.offsets, "targets": heldout.targets.items}
-    file.write_arrays(heldout.candidates.arrays() | targets | {"users": heldout.users, "cold": np.array([without_history])})
+    file.write_arrays(
+        heldout.candidates.arrays() | targets | {"users": heldout.users, "cold": np.array([without_history])}
+    )
 
 
 def read_heldout(folder: Location, part: Part, users: range) -> Heldout:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from greentilt.data.log import Log, Ragged
 from greentilt.data.settings import DataSettings
 from greentilt.data.splits import id_codes, prepare, split_sizes
 from greentilt.store.cache import EXTRA
-from typing import Self
 from greentilt.store.locations import Location
 from greentilt.store.stage import Stage
 

@@ -7,8 +7,9 @@ shelves. So a backbone should beat popularity, and re-ranking should shed much c
 import numpy as np
 import pandas as pd
 
-from greentilt.store.cache import replace_outputs
 from greentilt.store.locations import Location
+from greentilt.store.outputs import replace_outputs
+from greentilt.store.ownership import refuse_replacing
 
 # Category: (light version, its kg CO2e, heavy version, its kg CO2e).
 SHELVES = {
@@ -67,5 +68,8 @@ def write_shop(out: str) -> dict[str, str]:
     """Write the tables under `out`, as a pattern for the user's own, and return their paths."""
     folder = Location.parse(out) / "generated-shop"
     tables = dict(zip(("interactions", "items"), generate(), strict=True))
-    replace_outputs(folder, {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables.items()})
+    files = {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables.items()}
+    for name in files:  # the user may have made the pattern their own
+        refuse_replacing(folder / name, lambda file: file.holds(files[file.name]), ())
+    replace_outputs(folder, files)
     return {name: str(folder / f"{name}.csv") for name in tables}

@@ -74,7 +74,9 @@ def _back_test(run: Prepared, shipped: Evaluation) -> BackTest | None:
     blind = replace(run, catalog=catalog, impacts=catalog.impacts(item_ids), with_baselines=False)
     runner = replace(shipped.runner, run=blind)
     result = runner.apply(shipped.preferred.method)
-    stage = RunBackTest(runner.comparison(result), catalog.footprints_of(item_ids), truth, result.sampling_error, run.config.seed)
+    stage = RunBackTest(
+        runner.comparison(result), catalog.footprints_of(item_ids), truth, result.sampling_error, run.config.seed
+    )
     return run.cache.get(stage).facts
 
 
@@ -84,8 +86,14 @@ def _indexes(run: Prepared, evaluations: Sequence[Evaluation]) -> dict[str, Arti
     for evaluation in evaluations:
         for result in evaluation.results:
             scorer, reranker = result.policy.scorer, result.policy.reranker
-            if result.method in run.config.method_names and isinstance(reranker, LinearReranker) and reranker.whole_catalog:
+            if (
+                result.method in run.config.method_names
+                and isinstance(reranker, LinearReranker)
+                and reranker.whole_catalog
+            ):
                 assert isinstance(scorer, BackboneScorer)
                 cost, users = reranker.item_costs(run.impacts), run.data.facts.users
-                indexes[scorer.name] = run.cache.get(ExportIndex(scorer, users, cost, result.setting or 0, run.config.cluster))
+                indexes[scorer.name] = run.cache.get(
+                    ExportIndex(scorer, users, cost, result.setting or 0, run.config.cluster)
+                )
     return indexes

@@ -4,9 +4,6 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from greentilt.config.tree import Config
-from greentilt.data.catalog import Catalog
-from greentilt.data.indicators import Impacts
 from greentilt.data.stored_candidates import HeldoutFacts
 from greentilt.evaluation.choice import choose
 from greentilt.evaluation.decision import Curve
@@ -58,7 +55,9 @@ class MethodRunner:
     @classmethod
     def of(cls, run: Prepared, scorer: BackboneScorer) -> "MethodRunner":
         """Ranks the held-out queries with `scorer`."""
-        return cls(run, scorer, run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster)))
+        return cls(
+            run, scorer, run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster))
+        )
 
     def baseline(self) -> MethodResult:
         """The recommender's own ranking."""
@@ -87,7 +86,9 @@ class MethodRunner:
     def comparison(self, result: MethodResult) -> Comparison:
         """The result's lists on test, beside the recommender's own."""
         run = self.run
-        return Comparison(self.candidates, result.candidates, result.policy, run.impacts, run.config.rerank.k, run.config.cluster)
+        return Comparison(
+            self.candidates, result.candidates, result.policy, run.impacts, run.config.rerank.k, run.config.cluster
+        )
 
     def finetune_stage(self) -> FineTune:
         """GRACE on this recommender's model, at the config's settings."""
@@ -120,7 +121,9 @@ class MethodRunner:
 
     def _sweep(self, reranker: Reranker, settings: RerankSettings) -> tuple[pd.DataFrame, Reranker]:
         run = self.run
-        swept = run.cache.get(Sweep(self.scorer.name, self.candidates, reranker, run.impacts, settings, run.config.cluster))
+        swept = run.cache.get(
+            Sweep(self.scorer.name, self.candidates, reranker, run.impacts, settings, run.config.cluster)
+        )
         return _points(swept), load_reranker(swept.facts)
 
     def _finetuned(self) -> MethodResult:

@@ -55,7 +55,9 @@ def _reduction_rows(evaluation: Evaluation) -> Iterator[ReductionRow]:
                 "ndcg_change": chosen["ndcg_change"],
                 "hindsight_change": within_budget[change].min(),
             }
-            yield ReductionRow(backbone=evaluation.name, method=result.method, setting=result.setting, **finite_or_none(numbers))
+            yield ReductionRow(
+                backbone=evaluation.name, method=result.method, setting=result.setting, **finite_or_none(numbers)
+            )
 
 
 def estimator_rows(inputs: Inputs) -> Iterator[EstimatorRow]:

@@ -21,9 +21,8 @@ from greentilt.pcf.estimator import Estimator
 from greentilt.pipeline.suitability import check_methods
 from greentilt.rerank.reranker import Reranker
 from greentilt.store.cache import StageCache
-from greentilt.store.locations import Location
 from greentilt.store.row_names import GRACE, OWN_SCORES, POPULAR
-from greentilt.store.stage import Artifact, Stage
+from greentilt.store.stage import Artifact
 
 DEFAULT_BACKBONE = "bpr"
 WORTH_BACK_TESTING = 0.05  # the share of items to be estimated, from which a back-test is made unasked
@@ -115,7 +114,9 @@ def prepare(inputs: Inputs) -> Prepared:
         check_methods(config, {OWN_SCORES: None})
         events, heldout = tables["candidates"], tables["heldout"]
         pool, k = config.rerank.pool, config.rerank.k
-        data = cache.get(PrepareScores(events.frame, heldout.frame, pool, k, config.seed, events.source, heldout.source))
+        data = cache.get(
+            PrepareScores(events.frame, heldout.frame, pool, k, config.seed, events.source, heldout.source)
+        )
     else:
         events, names = tables["interactions"], config.backbone_names
         data = cache.get(PrepareLog.of(events.frame, config.data))

@@ -1,13 +1,12 @@
 """The last step of a run: its summary, and the outputs at the top of its folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import pandas as pd
 import yaml
 
-from greentilt.evaluation.decision import Curve, figures
 from greentilt.jobs.tune.stage import TuneFacts
 from greentilt.pipeline.decide import Decision
 from greentilt.pipeline.evaluate import Evaluation
@@ -60,7 +59,9 @@ def publish(
     for backbone, index in decision.indexes.items():
         copies |= {f"{names.FAISS}/{backbone}/{name}": index.folder / name for name in (INDEX, ITEMS, USERS)}
     summary = summarise(run, evaluations, decision, catalog, footprints)
-    summary = summary.model_copy(update={"estimators": list(estimators), "tuning": tuning and Tuning(**vars(tuning.facts))})
+    summary = summary.model_copy(
+        update={"estimators": list(estimators), "tuning": tuning and Tuning(**vars(tuning.facts))}
+    )
     files = {name: file.read_bytes() for name, file in copies.items()}
     if tuning:
         trials = (tuning.folder / names.TRIALS).read_frame()
@@ -85,7 +86,9 @@ def joined_points(folders: Mapping[str, Location]) -> pd.DataFrame:
 
 def _points(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
     curves = [
-        result.points.assign(backbone=each.name, method=result.method, chosen=result.points["setting"] == (result.setting or 0))
+        result.points.assign(
+            backbone=each.name, method=result.method, chosen=result.points["setting"] == (result.setting or 0)
+        )
         for each in evaluations
         for result in each.results
     ]

@@ -52,4 +52,6 @@ def check_config(config: Config) -> None:
             each.part(Reranker, method)
         for name in each.options:
             if name not in (known := [*Reranker.names(), *Backbone.names(), *Estimator.names()]):
-                raise InputError(f"options: no re-ranker, backbone or estimator is named {name!r}. {did_you_mean(name, known)}")
+                raise InputError(
+                    f"options: no re-ranker, backbone or estimator is named {name!r}. {did_you_mean(name, known)}"
+                )

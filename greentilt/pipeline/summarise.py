@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from greentilt.pcf.estimator import Estimator
 from greentilt.evaluation.decision import figures
+from greentilt.pcf.estimator import Estimator
 from greentilt.pipeline.decide import Decision
 from greentilt.pipeline.evaluate import Evaluation
 from greentilt.pipeline.method_runner import MethodResult
@@ -77,7 +77,9 @@ def _row(run: Prepared, result: MethodResult) -> summary.ResultRow:
     if result.saving:
         numbers["kg_change_low"], numbers["kg_change_high"] = result.saving.interval
     backbone = result.policy.scorer.name
-    return summary.ResultRow(backbone=backbone, method=result.method, setting=result.setting, goal_met=result.goal_met, **numbers)
+    return summary.ResultRow(
+        backbone=backbone, method=result.method, setting=result.setting, goal_met=result.goal_met, **numbers
+    )
 
 
 def _stored(policy: Policy) -> summary.StoredPolicy:

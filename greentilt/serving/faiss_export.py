@@ -1,23 +1,14 @@
 """A model as user vectors and a faiss index, whose inner product is score - price * cost."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.data.stored_log import load_log
-from greentilt.evaluation.decision import Curve
-from greentilt.jobs.placement.tasks import Tasks
 from greentilt.models import folder as models
-from greentilt.rerank.costs import item_costs
 from greentilt.serving.scorers import BackboneScorer, serving_weights
-from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
-from greentilt.store.stage import Artifact
 
 INDEX, ITEMS, USERS = "items.faiss", "items.parquet", "users.parquet"
 

@@ -41,7 +41,9 @@ class FinishedRun:
         with plain_errors({}, f"the summary in {folder}"):
             self._data_settings = DataSettings.model_validate(config.section("data"))
             self._rerank_settings = RerankSettings.model_validate(config.section("rerank"))
-            self._indicators = {name: Indicator.model_validate(each) for name, each in config.section("indicators").items()}
+            self._indicators = {
+                name: Indicator.model_validate(each) for name, each in config.section("indicators").items()
+            }
 
     @cached_property
     def data(self) -> Artifact[None]:

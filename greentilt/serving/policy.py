@@ -36,7 +36,9 @@ class Policy:
             return candidates.head(k)
         return self.reranker.rerank(candidates, impacts, self.setting or 0, k)
 
-    def serve(self, impacts: Impacts, k: int, allowed: np.ndarray | None, users: np.ndarray) -> tuple[Candidates, np.ndarray]:
+    def serve(
+        self, impacts: Impacts, k: int, allowed: np.ndarray | None, users: np.ndarray
+    ) -> tuple[Candidates, np.ndarray]:
         """The lists of these user indices, and whether each is a fallback. `allowed` is as for `Scorer.serve`."""
         candidates, fallback = self.scorer.serve(users, allowed)
         return self.lists(candidates, impacts, k), fallback
@@ -95,5 +97,7 @@ def allowed_items(item_ids: pd.Index, allowed_ids: np.ndarray | None) -> np.ndar
     """For each item, whether it is among `allowed_ids`. None allows all."""
     allowed = None if allowed_ids is None else item_ids.isin(allowed_ids)
     if allowed is not None and not allowed.any():
-        raise InputError(f"No allowed item is among the run's, such as {item_ids[0]!r}. Both must spell their ids alike.")
+        raise InputError(
+            f"No allowed item is among the run's, such as {item_ids[0]!r}. Both must spell their ids alike."
+        )
     return allowed

@@ -196,5 +196,3 @@ def parquet_bytes(frame: pd.DataFrame) -> bytes:
 
 def parquet_frame(data: bytes) -> pd.DataFrame:
     return pq.ParquetFile(pa.BufferReader(data)).read().to_pandas()
-
-

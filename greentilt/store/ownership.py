@@ -1,7 +1,9 @@
 """No command replaces a file that it or the run has read, or that an earlier call of the same command did not write."""
 
+import io
 import os
 import re
+import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
@@ -52,6 +54,14 @@ RUN_OUTPUTS: dict[str, Recogniser] = {
     TRIALS: _with_columns(r"trial,.*,status,reason,checkpoints,winner,.*"),
     WINNER: _holding(b"\nheldout: "),
 }
+
+
+def marked_as_export(checkpoint: bytes) -> bytes:
+    """A .pth file that `is_export` recognises. Its content alone would not tell it from a user's own checkpoint."""
+    buffer = io.BytesIO(checkpoint)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.comment = CHECKPOINT_MARK
+    return buffer.getvalue()
 
 
 def is_run_folder(folder: Location) -> bool:

@@ -12,15 +12,8 @@ from greentilt.jobs.placement.user_parts import with_user_parts
 from greentilt.progress import tracking
 from greentilt.store.locations import Location
 
-SHARD_USERS = 4096  # a multiple of the 512 users that are evaluated together, so that sums keep their bits
-
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
-
-
-def user_shards(n_users: int) -> list[range]:
-    """The users' indices in shards. They depend on the data alone, so no result depends on the number of workers."""
-    return [range(start, min(start + SHARD_USERS, n_users)) for start in range(0, n_users, SHARD_USERS)]
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ class RankHeldout(Stage[HeldoutFacts]):
 
     def build(self, folder: Location) -> HeldoutFacts:
         work, shards = partial(self._rank_shard, folder), user_shards(self.users)
-        counts = Tasks(self.cluster, folder).map(f"Ranking with {self.scorer.name}", work, shards, bool(self.scorer.model))
+        counts = Tasks(self.cluster, folder).map(
+            f"Ranking with {self.scorer.name}", work, shards, bool(self.scorer.model)
+        )
         queries, without_history = np.sum(counts, axis=0)
         return HeldoutFacts(self.users, float(without_history / queries))
 

@@ -13,8 +13,9 @@ import pytest
 
 from greentilt import InputError, JobError
 from greentilt.store import claims
-from greentilt.store.cache import StageCache, replace_outputs
+from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
+from greentilt.store.outputs import replace_outputs
 from tests.fixtures.folders import assert_sound, finished_stages
 
 

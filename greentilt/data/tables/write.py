@@ -1,12 +1,7 @@
 """Result tables as CSV or Parquet, by the file's ending."""
 
-import os
-from collections.abc import Iterable
-from pathlib import Path
-
 import pandas as pd
 
-from greentilt.errors import InputError
 from greentilt.store.locations import Location
 
 FORMULA_IN_TEXT = r"^([=+@\t\r-])"

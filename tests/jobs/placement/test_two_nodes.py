@@ -15,8 +15,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from greentilt.data.stored_candidates import SHARD_USERS
 from greentilt.demo.shop import generate
-from greentilt.jobs.placement.tasks import SHARD_USERS
 from greentilt.jobs.stages.footprints import SHARD_ROWS
 from greentilt.store.locations import Location
 
