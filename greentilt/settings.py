@@ -64,7 +64,7 @@ def plain_errors(values: Mapping[str, Any], group: str = "") -> Iterator[None]:
         # A setting that takes several forms has an error for each. The deepest is about the form that was meant.
         deepest = [name for name in problems if not any(other.startswith(f"{name}.") for other in problems)]
         lines = [f"{name or 'settings'}: {', or '.join(dict.fromkeys(problems[name]))}" for name in deepest]
-        raise InputError("\n".join(lines)) from None
+        raise InputError("\n".join(lines).replace(", or Input should be", ", or")) from None
 
 
 def _setting_path(detail: ErrorDetails, values: Any) -> Iterator[str]:

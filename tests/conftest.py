@@ -9,6 +9,7 @@ from greentilt import Config, Study
 from greentilt.demo.shop import generate
 from greentilt.jobs.placement.cluster import private_environment
 from greentilt.jobs.placement.threads import share_the_machine
+from greentilt.registry import registered_parts
 from greentilt.progress import show_progress
 
 pytest_plugins = [f"tests.fixtures.{file.stem}" for file in sorted((Path(__file__).parent / "fixtures").glob("*.py"))]
@@ -28,6 +29,14 @@ def loopback_only(tmp_path_factory):
             patch.setenv(name, value)
         patch.setenv("RAY_ADDRESS", "local")
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def forget_users_parts():
+    """Or they would travel to the workers of every later test."""
+    yield
+    for key in [key for key, part in registered_parts.items() if not part.is_built_in()]:
+        del registered_parts[key]
 
 
 @pytest.fixture(scope="session")

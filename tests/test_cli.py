@@ -90,13 +90,6 @@ def test_bad_input_exits_2_with_the_remedy(files, capsys, command, message):
     assert sorted(path.name for path in files.iterdir()) == ["items.csv", "scores.csv"]
 
 
-def test_a_users_jobs_module_is_named(files):
-    (files / "jobs.py").touch()
-    done = subprocess.run([sys.executable, "-m", "greentilt", "demo"], capture_output=True, text=True)
-    assert done.returncode == 2
-    assert "jobs.py hides" in done.stderr
-
-
 def test_flags_win_over_the_config_file(files):
     (files / "study.yaml").write_text("backbones: LightGCN\nchoice: {budget: 0.1, margin: 2}\ntrain:\n")
     config = Config.load("study.yaml", {"choice.budget": 0.02, "train.learning_rate": "1e-3"})

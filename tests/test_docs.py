@@ -1,4 +1,4 @@
-"""The manual's examples, on a generated shop. tests/cluster runs the README's `ray` commands."""
+"""The manual's examples, on a generated shop. tests/jobs/placement runs the README's `ray` commands."""
 
 import json
 import re
@@ -13,7 +13,6 @@ from greentilt.cli import main
 from greentilt.data.settings import DataSettings
 from greentilt.data.splits import prepare_log
 from greentilt.demo.shop import generate
-from tests.fixtures.planted import checkpoint_of, ids_of, make_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,7 +37,7 @@ def anchors(page):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, planted):
     """The files that the examples name. One folder serves all pages, so that they share stages."""
     folder = tmp_path_factory.mktemp("examples")
     interactions, items = generate(shoppers=400)
@@ -55,8 +54,8 @@ def folder(tmp_path_factory):
     )
     log, _ = prepare_log(interactions, DataSettings())
     (folder / "saved").mkdir()
-    (folder / "saved" / "SASRec.pth").write_bytes(checkpoint_of(make_model("sasrec", log)))
-    (folder / "ids.json").write_text(json.dumps(ids_of(log)))
+    (folder / "saved" / "SASRec.pth").write_bytes(planted.checkpoint_of(planted.make_model("sasrec", log)))
+    (folder / "ids.json").write_text(json.dumps(planted.ids_of(log)))
     (folder / "configs").symlink_to(ROOT / "configs")
     return folder
 

@@ -55,6 +55,8 @@ def overridden(tree: Tree, overrides: Mapping[str, Any]) -> Tree:
     for name, value in overrides.items():
         # A key of tune.space is itself a dotted name.
         *parents, leaf = name.split(".", 2 if name.startswith("tune.space.") else -1)
+        if len(parents) > MOST_LEVELS:
+            raise InputError(f"The name of the setting {name[:40]}... has over {MOST_LEVELS} levels. Correct it.")
         branch = tree
         for parent in parents:
             if not isinstance(branch.get(parent), dict):

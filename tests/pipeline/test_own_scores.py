@@ -5,23 +5,12 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, InputError, Study
-from greentilt.jobs.placement import tasks
+from greentilt.data import stored_candidates
 
 NO_DOWNLOAD = {"encoder": "nobody/no-such-model"}
 
 
-def scored_shop(users, pool=20):
-    random = np.random.default_rng(0)
-    items = pd.DataFrame({"item_id": [f"{n:03d}" for n in range(60)], "kg_co2e": random.lognormal(size=60)})
-    ranked = items["item_id"].to_numpy()[random.random((users, 60)).argsort(axis=1)[:, :pool]]
-    user_ids = np.array([f"u{n}" for n in range(users)])
-    scores = -np.sort(-random.normal(size=(users, pool)))
-    candidates = pd.DataFrame({"user_id": user_ids.repeat(pool), "item_id": ranked.ravel(), "score": scores.ravel()})
-    targets = ranked[np.arange(users), np.minimum(random.geometric(0.2, users), pool) - 1]
-    return candidates, items.assign(title="thing"), pd.DataFrame({"user_id": user_ids, "item_id": targets})
-
-
-def test_the_summary_agrees_with_the_lists(tmp_path):
+def test_the_summary_agrees_with_the_lists(tmp_path, scored_shop):
     candidates, items, heldout = scored_shop(2000)
     heldout["split"] = ["Valid", "test"] * 1000
     study = Study(Config(estimate=NO_DOWNLOAD), tmp_path)
@@ -38,7 +27,7 @@ def test_the_summary_agrees_with_the_lists(tmp_path):
     assert study.recommend(["nobody"])["fallback"].tolist() == [True] * 10
 
 
-def test_test_events_have_no_say_in_the_choice():
+def test_test_events_have_no_say_in_the_choice(scored_shop):
     candidates, items, heldout = scored_shop(2000)
     heldout["split"] = ["validation", "test"] * 1000
     other = heldout.assign(item_id=heldout["item_id"].where(heldout["split"] == "validation", "007"))
@@ -47,10 +36,10 @@ def test_test_events_have_no_say_in_the_choice():
     assert first["ndcg"] != second["ndcg"]
 
 
-def test_ray_workers_give_the_same_bits_as_one_process(monkeypatch, tmp_path):
+def test_ray_workers_give_the_same_bits_as_one_process(monkeypatch, tmp_path, scored_shop):
     tables = scored_shop(3000)
     whole = Study(out=tmp_path / "whole").sweep(*tables)
-    monkeypatch.setattr(tasks, "SHARD_USERS", 512)
+    monkeypatch.setattr(stored_candidates, "SHARD_USERS", 512)
     sharded = Study(out=tmp_path / "sharded").sweep(*tables)
     assert len(list(tmp_path.glob("sharded/stages/scores-*/test-*"))) == 6
     pd.testing.assert_frame_equal(sharded.points, whole.points, check_exact=True)
@@ -58,7 +47,7 @@ def test_ray_workers_give_the_same_bits_as_one_process(monkeypatch, tmp_path):
     assert whole.summary["data"]["events"] == {"validation": 1500, "test": 1500}
 
 
-def test_like_for_like_keeps_the_category_of_each_slot():
+def test_like_for_like_keeps_the_category_of_each_slot(scored_shop):
     candidates, items, heldout = scored_shop(1000)
     study = Study(Config(rerank={"like_for_like": True}, choice={"budget": 0.5}))
     with pytest.raises(InputError, match="needs categories"):
@@ -69,14 +58,14 @@ def test_like_for_like_keeps_the_category_of_each_slot():
     assert (result.lists["item_id"].astype(int) % 3).equals(study.recommend(method="none")["item_id"].astype(int) % 3)
 
 
-def test_a_swap_of_items_without_a_category_is_no_saving_within_one():
+def test_a_swap_of_items_without_a_category_is_no_saving_within_one(scored_shop):
     candidates, items, heldout = scored_shop(1000)
     summary = Study().sweep(candidates, items.assign(category=["lamps"] + [""] * 59), heldout).summary
     assert summary["split"] == pytest.approx({"within": 0, "mix": summary["decision"]["kg_change"]})
     assert summary["split"]["mix"] < 0
 
 
-def test_todays_scores_are_read_as_the_runs_were(tmp_path):
+def test_todays_scores_are_read_as_the_runs_were(tmp_path, scored_shop):
     candidates, items, heldout = scored_shop(4)
     candidates = candidates.rename(columns={"score": "liking"})
     result = Study(Config(read={"columns": {"candidates": {"score": "liking"}}}), tmp_path).sweep(
@@ -120,13 +109,13 @@ def test_estimated_footprints_rank_by_their_mean():
     assert Study().rerank(candidates, footprints, lam=1)["kg_co2e"].tolist() == [2, 5]
 
 
-def test_too_little_evidence_changes_nothing():
+def test_too_little_evidence_changes_nothing(scored_shop):
     result = Study().sweep(*scored_shop(2))
     assert result.summary["decision"]["setting"] == 0
     assert result.summary["sentence"].startswith("Keep the ranking")
 
 
-def test_tables_that_do_not_join_are_refused():
+def test_tables_that_do_not_join_are_refused(scored_shop):
     candidates, items, heldout = scored_shop(4)
     with pytest.raises(InputError, match="shares no user"):
         Study().sweep(candidates, items, heldout.assign(user_id="somebody"))

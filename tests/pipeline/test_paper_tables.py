@@ -9,7 +9,6 @@ from greentilt import Config, InputError, Study
 from greentilt.cli import main
 from greentilt.demo.shop import generate
 from greentilt.report import papers
-from tests.pipeline.test_own_scores import scored_shop
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 FIXED = "<b>A | B</b>"
@@ -22,14 +21,14 @@ SETTINGS = {
 
 
 @pytest.fixture(scope="module")
-def swept():
+def swept(scored_shop):
     candidates, items, heldout = scored_shop(1200)
     study = Study(Config(**SETTINGS))
     return study, study.sweep(candidates, items, heldout.assign(split=["validation", "test"] * 600)), heldout[1::2]
 
 
 def table_of(result, title):
-    return next(each.table for each in papers.tables(result.summary) if each.title == title)
+    return next(each.table for each in papers.tables(result.record) if each.title == title)
 
 
 @pytest.mark.parametrize("method", ["none", "linear", FIXED])
@@ -79,7 +78,7 @@ def test_names_stay_text_in_the_report_and_in_markdown(swept):
         ({"choice.rule": "ndcg"}, "in a variant"),
     ],
 )
-def test_tables_that_cannot_be_filled_are_refused_before_the_work(change, message):
+def test_tables_that_cannot_be_filled_are_refused_before_the_work(change, message, scored_shop):
     with pytest.raises(InputError, match=message):
         Study(Config(**SETTINGS).with_overrides(change)).sweep(*scored_shop(20))
 
@@ -113,12 +112,12 @@ def test_the_grace_configs_have_the_papers_settings():
         (original["RecipeEmission"], 0.95, 0.05, 0.95),
         (public["recipes"], 0.95, 0.05, 0.95),
     ):
-        variants = config.variants_of("fdsa")
+        variants = config.variant_configs("fdsa")
         assert list(variants) == ["FHFRS", "CFARS", "As written", "GradNorm", "MGDA", "Default"]
-        assert (variants["FHFRS"].rerank.gamma, variants["FHFRS"].rerank.grid("fhfrs")) == (gamma, [0, penalty])
-        assert variants["CFARS"].rerank.grid("cfars") == pytest.approx([0, 1 - delta])
+        assert (variants["FHFRS"].rerank.gamma, variants["FHFRS"].rerank.grids["fhfrs"]) == (gamma, (penalty,))
+        assert variants["CFARS"].rerank.grids["cfars"] == pytest.approx([1 - delta])
         assert (variants["MGDA"].grace.tau, variants["MGDA"].grace.top_n, config.rerank.k) == (0.9, 10, 20)
-    assert set(public["recipes"].variants_of("sasrec")) >= set(public["recipes"].tables.ablation)
+    assert set(public["recipes"].variant_configs("sasrec")) >= set(public["recipes"].tables.ablation)
 
 
 def test_check_reads_each_catalog_as_the_run_would(tmp_path):

@@ -91,6 +91,21 @@ def test_a_damaged_stage_is_made_again_to_the_same_bits(shop, shop_run, folder):
     assert result.summary == shop_run[1].summary
 
 
+def test_damaged_lists_of_the_same_size_never_replace_sound_ones(shop, shop_run, folder):
+    sound = (folder / "lists.parquet").read_bytes()
+    (stored,) = folder.glob("stages/lists-*/lists.parquet")
+    stored.write_bytes(sound[:5000] + bytes(100) + sound[5100:])
+    assert stages(Study(Config(), folder).run(*shop)) == {"lists"}
+    assert (folder / "lists.parquet").read_bytes() == stored.read_bytes() == sound
+
+
+def test_a_damaged_model_is_not_served(folder):
+    (weights,) = folder.glob("stages/model-bpr-*/refit.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
+    with pytest.raises(InputError, match=r"damaged\. Repeat the command"):
+        Study(out=folder).recommend(["shopper-0001"])
+
+
 def test_bad_input_leaves_earlier_outputs_as_they_were(shop, folder):
     before = [(folder / name).read_bytes() for name in OUTPUTS]
     with pytest.raises(InputError, match="row 1: kg_co2e is '-1"):

@@ -11,7 +11,6 @@ from greentilt import Config, InputError, Study
 from greentilt.data.settings import DataSettings
 from greentilt.data.splits import prepare_log
 from greentilt.demo.shop import generate
-from tests.fixtures.planted import checkpoint_of, fit, ids_of, make_trainer
 
 METHODS = ["linear", "utility", "folded", "cfars", "fhfrs"]
 VARIANTS = {"In kind": {"method": "utility", "rerank": {"like_for_like": True}}}
@@ -25,10 +24,10 @@ def tables():
 
 
 @pytest.fixture(scope="module", params=["bpr", "sasrec"])
-def study(request, tables, tmp_path_factory):
+def study(request, tables, tmp_path_factory, planted):
     folder, (log, _) = tmp_path_factory.mktemp("shipping"), prepare_log(tables[0], DataSettings())
-    (folder / "model.pth").write_bytes(checkpoint_of(fit(make_trainer(request.param, log, epochs=4))))
-    (folder / "ids.json").write_text(json.dumps(ids_of(log)))
+    (folder / "model.pth").write_bytes(planted.checkpoint_of(planted.fit(planted.make_trainer(request.param, log, epochs=4))))
+    (folder / "ids.json").write_text(json.dumps(planted.ids_of(log)))
     checkpoint = {"file": folder / "model.pth", "ids": folder / "ids.json"}
     study = Study(
         Config(checkpoint=checkpoint, methods=METHODS, choice={"target": 0.4}, variants=VARIANTS), folder / "run"

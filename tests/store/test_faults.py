@@ -16,7 +16,8 @@ from greentilt.store import claims
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.outputs import replace_outputs
-from tests.fixtures.folders import assert_sound, finished_stages
+from greentilt.store.stage import Stage
+from dataclasses import dataclass, field
 
 
 def fill_disk(monkeypatch, after):
@@ -38,21 +39,31 @@ def build_parts(folder):
     return {}
 
 
+@dataclass(frozen=True)
+class Parts(Stage[dict]):
+    label = "parts"
+
+    work: object = field(compare=False)
+
+    def build(self, folder) -> dict:
+        return self.work(folder)
+
+
 def stage(root, build=build_parts):
-    return StageCache(Location.parse(root)).stage("parts", {}, {}, build)
+    return StageCache(Location.parse(root)).get(Parts(build))
 
 
 @pytest.mark.parametrize("after", range(5))  # the claim, the checkpoint, two parts, the manifest
-def test_a_full_disk_leaves_no_finished_stage_and_keeps_the_checkpoint(tmp_path, monkeypatch, after):
+def test_a_full_disk_leaves_no_finished_stage_and_keeps_the_checkpoint(tmp_path, monkeypatch, after, run_folders):
     with monkeypatch.context() as patch:
         fill_disk(patch, after)
         with pytest.raises(OSError, match=f"No space left.*{tmp_path}"):
             stage(tmp_path)
-    assert not finished_stages(Location.parse(tmp_path))
+    assert not run_folders.finished_stages(Location.parse(tmp_path))
     assert not list(tmp_path.rglob(".*"))
     assert len(list(tmp_path.rglob("checkpoint"))) == (after > 1)
-    assert list(stage(tmp_path).manifest["files"]) == ["a", "b"]
-    assert_sound(Location.parse(tmp_path))
+    assert list((stage(tmp_path).folder / "manifest.json").read_json()["files"]) == ["a", "b"]
+    run_folders.assert_sound(Location.parse(tmp_path))
     assert not list(tmp_path.rglob("work"))
 
 
@@ -103,7 +114,7 @@ def test_an_interrupted_upload_leaves_no_object(s3):
     assert not (s3 / "shard").is_file()
 
 
-def test_of_runs_that_arrive_together_one_builds(anywhere):
+def test_of_runs_that_arrive_together_one_builds(anywhere, run_folders):
     builders = []
 
     def build(folder):
@@ -114,7 +125,7 @@ def test_of_runs_that_arrive_together_one_builds(anywhere):
     with ThreadPoolExecutor(3) as pool:
         stages = list(pool.map(lambda _: stage(str(anywhere), build), range(3)))
     assert [each.facts for each in stages] == [{"builder": 1}] * 3
-    assert_sound(anywhere)
+    run_folders.assert_sound(anywhere)
 
 
 def test_outputs_of_two_runs_are_never_mixed(anywhere):
@@ -157,7 +168,7 @@ def test_a_holder_keeps_its_claim_fresh(anywhere, monkeypatch):
         assert anywhere.written_at(claims.PREFIX).keys() == first.keys()
 
 
-def test_a_run_that_was_taken_for_dead_does_not_finish_the_stage(tmp_path):
+def test_a_run_that_was_taken_for_dead_does_not_finish_the_stage(tmp_path, run_folders):
     def build(folder):
         (claim,) = tmp_path.rglob(".claim-*")
         claim.unlink()
@@ -165,7 +176,7 @@ def test_a_run_that_was_taken_for_dead_does_not_finish_the_stage(tmp_path):
 
     with pytest.raises(JobError, match="Another run took over"):
         stage(tmp_path, build)
-    assert not finished_stages(Location.parse(tmp_path))
+    assert not run_folders.finished_stages(Location.parse(tmp_path))
 
 
 def test_a_job_s_uploaded_folder_is_read_but_never_written(tmp_path, monkeypatch):

@@ -1,0 +1,36 @@
+"""An unknown footprint gets one stand-in, which the lists, the costs and the intervals all share."""
+
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from greentilt.data.catalog import Catalog
+from greentilt.data.footprints import own_footprints
+from greentilt.data.indicators import CARBON_ALONE
+from greentilt.data.tables.read import read_table
+
+
+def catalog_of(items):
+    table = read_table("items", items)
+    return Catalog.of(table, own_footprints(table.frame), CARBON_ALONE)
+
+
+@given(st.lists(st.sampled_from([1.0, 2.0, 50.0, np.nan]), min_size=1, max_size=9).filter(lambda kg: np.nansum(kg)))
+def test_blank_and_unlisted_items_count_alike_and_never_as_the_greenest(kg):
+    ids = [f"i{number}" for number in range(len(kg))]
+    catalog = catalog_of(pd.DataFrame({"item_id": ids, "kg_co2e": kg}))
+    known = np.array(kg)[~np.isnan(kg)]
+    stand_in = np.median(known) if np.median(known) > known.min() else known.mean()
+    asked = np.array(["unlisted", *ids], object)
+    expected = np.nan_to_num([np.nan, *kg], nan=stand_in)
+    for each in (catalog, catalog_of(catalog.footprints)):  # the output of `estimate` may come back as the items
+        np.testing.assert_allclose(each.impacts(asked).kg, expected)
+        np.testing.assert_allclose(each.footprints_of(asked)["kg_expected"], expected)
+        assert each.footprints_of(asked)["item_id"].tolist() == asked.tolist()
+
+
+def test_a_catalog_without_any_footprint_has_none():
+    catalog = catalog_of(pd.DataFrame({"item_id": ["a"]}))
+    assert catalog.footprints is None
+    assert np.isnan(catalog.impacts(np.array(["a"])).kg).all()
