@@ -25,7 +25,7 @@ def open_run(folder: Location, backbone: str | None) -> Run:
     store, summary = StageCache(folder), (folder / "summary.json").read_json()
     stages, prefix = summary["stages"], f"candidates-{backbone or summary['decision']['backbone']}-"
     candidates = store.open(next((name for name in stages["all"] if name.startswith(prefix)), stages["data"]))
-    shards = user_shards(candidates.facts["users"])
+    shards = user_shards(summary["data"]["users"])
     parts = (Heldout.join([read_heldout(candidates.folder, part, users) for users in shards]) for part in PARTS)
     return Run(read_item_ids(store.open(stages["data"]).folder), (folder / "footprints.parquet").read_frame(), *parts)
 
