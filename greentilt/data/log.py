@@ -1,4 +1,4 @@
-"""The interaction log as arrays, and the ranking questions that can be asked of it."""
+"""The interaction log as arrays, and the queries that models rank items for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,16 @@ from typing import Literal, Self
 import numpy as np
 
 Part = Literal["validation", "test"]
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of consecutive rows with these lengths starts, followed by where the last one ends."""
+    return np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
+
+
+def pair_codes(rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """One int64 for each pair of a row and an item index. The codes sort by row, then by item."""
+    return rows.astype(np.int64, copy=False) << 32 | items
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,7 @@ class Ragged:
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of entries in each row."""
         return np.diff(self.offsets)
 
     @property
@@ -35,36 +46,38 @@ class Ragged:
 
     @property
     def pairs(self) -> np.ndarray:
-        """One integer per entry, equal where both row and item are."""
-        return self.rows << 32 | self.items
+        """The `pair_codes` of the entries."""
+        return pair_codes(self.rows, self.items)
 
     @classmethod
     def from_spans(cls, items: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Self:
         """Row r is `items[starts[r]:ends[r]]`."""
-        offsets = np.concatenate([[0], np.cumsum(ends - starts)]).astype(np.int64)
+        offsets = offsets_of(ends - starts)
         return cls(offsets, items[np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])])
 
     @classmethod
     def from_pairs(cls, rows: np.ndarray, items: np.ndarray, n_rows: int) -> Self:
-        """The distinct items of each row, in ascending order."""
-        pairs = np.unique(rows.astype(np.int64) << 32 | items)
-        return cls(np.searchsorted(pairs >> 32, np.arange(n_rows + 1)), (pairs & 0xFFFFFFFF).astype(np.int32))
+        """`n_rows` rows, where `items[i]` belongs to row `rows[i]`. Each holds its distinct items, ascending."""
+        pairs = np.sort(pair_codes(rows, items))
+        pairs = pairs[np.diff(pairs, prepend=pairs[:1] - 1) != 0]  # much faster than np.unique, which hashes
+        return cls(np.searchsorted(pairs >> 32, np.arange(n_rows + 1)), pairs.astype(np.int32))
 
     @staticmethod
     def join(parts: Sequence["Ragged"]) -> "Ragged":
         """The rows of all parts, one after another."""
-        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         return Ragged(offsets, np.concatenate([part.items for part in parts]))
 
     def take(self, rows: np.ndarray) -> "Ragged":
+        """The rows with these indices, in this order."""
         return Ragged.from_spans(self.items, self.offsets[rows], self.offsets[rows + 1])
 
     def where(self, keep: np.ndarray) -> "Ragged":
         """Only the entries that `keep` marks."""
-        return Ragged(np.concatenate([[0], np.cumsum(keep)])[self.offsets], self.items[keep])
+        return Ragged(offsets_of(keep)[self.offsets], self.items[keep])
 
     def padded(self, width: int, fill: int = 0) -> np.ndarray:
-        """(rows, width), filled on the right. No row may be longer."""
+        """An array of shape (rows, width), with `fill` after each row's items. No row may be longer than `width`."""
         table = np.full((len(self), width), fill, np.int64)
         table[np.arange(width) < self.lengths[:, None]] = self.items
         return table
@@ -72,7 +85,7 @@ class Ragged:
 
 @dataclass(frozen=True)
 class Queries:
-    """Lists to be ranked. Query q knows `log.items[log.offsets[users[q]]:history_end[q]]` of its user."""
+    """Requests for a ranked list. The history of query q is `log.items[log.offsets[users[q]]:history_end[q]]`."""
 
     users: np.ndarray  # (queries,) user index, ascending
     history_end: np.ndarray  # (queries,) position in `log.items`
@@ -82,6 +95,7 @@ class Queries:
         return len(self.users)
 
     def take(self, rows: np.ndarray) -> "Queries":
+        """The queries with these indices, in this order."""
         return Queries(self.users[rows], self.history_end[rows], self.targets.take(rows))
 
 
@@ -118,7 +132,13 @@ class Log:
         return replace(self, train_end=self.offsets[1:], validation_end=self.offsets[1:])
 
     def heldout(self, part: Part, per_event: bool) -> Queries:
-        """One query per held-out event given all before it, or one per user with their held-out set."""
+        """The queries that evaluate a model on one part.
+
+        Args:
+            part: Whose events are the targets.
+            per_event: If true, each event is a query, whose history is all that came before it. Otherwise each user
+                with events in the part is one query, whose history ends where the part begins.
+        """
         starts = self.train_end if part == "validation" else self.validation_end
         ends = self.validation_end if part == "validation" else self.offsets[1:]
         events = Ragged.from_spans(np.arange(len(self.items)), starts, ends)
@@ -130,6 +150,6 @@ class Log:
         return Queries(users, starts[users], targets.take(users))
 
     def serving(self, users: np.ndarray) -> Queries:
-        """One query per given user, with their whole history."""
+        """One query for each of these user indices, with their whole history and no targets."""
         no_targets = Ragged(np.zeros(len(users) + 1, np.int64), np.empty(0, np.int32))
         return Queries(users, self.offsets[users + 1], no_targets)

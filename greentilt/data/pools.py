@@ -9,7 +9,7 @@ NO_ITEM = -1
 
 @dataclass(frozen=True)
 class Pools:
-    """One row per query, best score first. A short row ends in `NO_ITEM`, whose score is 0."""
+    """The candidates of each query in one row, best score first. A short row ends in `NO_ITEM`, whose score is 0."""
 
     items: np.ndarray  # (queries, pool) int32
     scores: np.ndarray  # (queries, pool) float32 or float64, all finite
@@ -18,4 +18,5 @@ class Pools:
         return len(self.items)
 
     def take(self, rows: np.ndarray | slice) -> "Pools":
+        """The pools of these queries."""
         return Pools(self.items[rows], self.scores[rows])

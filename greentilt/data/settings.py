@@ -12,17 +12,37 @@ Moment = float | datetime.datetime
 
 
 class ReadSettings(Settings):
-    """How to understand files where they leave doubt."""
+    """How to read files that could be understood in more than one way.
 
-    columns: dict[TableName, dict[str, str | None]] = Field(default_factory=dict)  # ours -> the file's
+    Attributes:
+        columns: For each table, the file's header for one of our columns. None says that it has no such column.
+        decimal: The decimal mark. By default each column's values decide.
+        day_first: Whether 03/04/2026 is in April. By default the column's other dates decide.
+        zero_is_unknown: Whether a footprint of 0 stands for a missing one.
+        catalog_only: Whether to leave out the interactions with items that the items table lacks.
+    """
+
+    columns: dict[TableName, dict[str, str | None]] = Field(default_factory=dict)
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     zero_is_unknown: bool = True
-    catalog_only: bool = False  # leave out the interactions with items that the items table lacks
+    catalog_only: bool = False
 
 
 class DataSettings(Settings):
-    """Which events count, and which are held out. Filters apply before the split."""
+    """Which events count, and which are held out. Filters apply before the split.
+
+    Attributes:
+        min_rating: Drops events with a lower rating or none.
+        min_user_events: Drops users with fewer events, repeatedly, until this and `min_item_events` both hold.
+        max_user_events: Drops users with more events.
+        min_item_events: Drops items with fewer events.
+        mask_seen: Whether a user's own items are kept out of their lists. Repeats of an item are then dropped.
+        split: Holds out each user's last two events, a share of each user's events, or all events after two times.
+        ratios: The shares of training, validation and test. A time split uses them unless its times are given.
+        validation_from: The time at which validation begins in a time split.
+        test_from: The time at which the test begins in a time split.
+    """
 
     min_rating: float | None = None
     min_user_events: PositiveInt = 1

@@ -38,9 +38,9 @@ def saved(request, tmp_path):
 @pytest.mark.parametrize(
     ("limit", "value", "message"),
     [
-        ("MOST_ROWS", 20, "more than 20 rows"),
-        ("MOST_COLUMNS", 1, "more than 1 columns"),
-        ("MOST_BYTES", dict.fromkeys(limits.MOST_BYTES, 500), "the limit for its format"),
+        ("MAX_ROWS", 20, "more than 20 rows"),
+        ("MAX_COLUMNS", 1, "more than 1 columns"),
+        ("MAX_BYTES", dict.fromkeys(limits.MAX_BYTES, 500), "the limit for its format"),
     ],
 )
 def test_each_limit_holds_in_every_format(saved, monkeypatch, limit, value, message):
@@ -53,7 +53,7 @@ def test_each_limit_holds_in_every_format(saved, monkeypatch, limit, value, mess
 
 @pytest.mark.parametrize("length", [1001, 5000])
 def test_a_long_value_is_refused_in_every_format(saved, monkeypatch, length):
-    monkeypatch.setattr(limits, "LONGEST_ROW", 1000)
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 1000)
     with pytest.raises(InputError, match="longer than"):
         read_items(saved(ITEMS.assign(title=["mug"] * 79 + ["x" * length])))
 
@@ -78,14 +78,14 @@ def test_a_huge_table_is_refused_unread(tmp_path):
     ("ending", "row"), [("csv", "item_id\n"), ("jsonl", json.dumps({"item_id": "a" * 999}) + "\n")]
 )
 def test_a_file_that_unpacks_to_far_more_is_refused_early(tmp_path, monkeypatch, ending, row):
-    monkeypatch.setattr(limits, "ANY_PACKING_UP_TO", limits.MIB)
+    monkeypatch.setattr(limits, "ANY_RATIO_UP_TO_BYTES", limits.MIB)
     (tmp_path / f"bomb.{ending}.gz").write_bytes(gzip.compress(row.encode() * (limits.MIB // len(row))) * 2000)
     with pytest.raises(InputError, match="unpacks to more than 200 times"):
         read_items(tmp_path / f"bomb.{ending}.gz")
 
 
 def test_so_is_a_workbook(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "ANY_PACKING_UP_TO", limits.MIB)
+    monkeypatch.setattr(limits, "ANY_RATIO_UP_TO_BYTES", limits.MIB)
     with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/worksheets/sheet1.xml", b" " * 2 * limits.MIB)
     with pytest.raises(InputError, match="unpacks to more than 200 times"):
@@ -103,7 +103,7 @@ def test_one_long_value_shared_by_every_row_counts_in_full(tmp_path):
 
 
 def test_json_lines_keeps_only_the_wanted_fields(tmp_path, monkeypatch):
-    monkeypatch.setattr(content, "BLOCK", 1 << 16)
+    monkeypatch.setattr(content, "BLOCK_BYTES", 1 << 16)
     path = tmp_path / "reviews.jsonl"
     WRITERS["jsonl"](ITEMS.assign(text="x" * 100_000), path)
     tracemalloc.start()
@@ -116,7 +116,7 @@ def test_json_lines_keeps_only_the_wanted_fields(tmp_path, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("ending", ["csv", "jsonl"])
 def test_it_does_not_matter_where_a_block_ends(tmp_path, monkeypatch, encoding, ending):
-    monkeypatch.setattr(content, "BLOCK", 37)
+    monkeypatch.setattr(content, "BLOCK_BYTES", 37)
     frame = ITEMS[:12].assign(kg_co2e=[1.5, 2.0, None, 3.0] * 3)
     path = tmp_path / f"items.{ending}"
     WRITERS[ending](frame, path)

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from greentilt.data.settings import ReadSettings
 from greentilt.errors import InputError
 
-HEADER_WITHIN_ROWS = 50
-NESTED = list, tuple, np.ndarray, dict, set
+CONTAINER_TYPES = list, tuple, np.ndarray, dict, set
 EXACT_BELOW = 1e16  # a larger float has lost digits, and is not passed off as a whole number
 
 
@@ -21,7 +21,7 @@ class Layout:
 
     format: str
     headers: Sequence[str]
-    header_row: int | None = None
+    header_row: int | None = None  # counted from 1
     separator: str | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -29,42 +29,58 @@ class Layout:
 
 @dataclass(frozen=True)
 class Reading:
-    """How a source was understood. The parsers fill in `types`."""
+    """How a source was understood."""
 
     layout: Layout
     positions: dict[str, int]  # of our columns among the headers
     rows: int  # below the header
     skipped: dict[str, int] = field(default_factory=dict)  # rows that hold no data, by cause
-    types: dict[str, str] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)  # what each column was parsed as, filled in by the parsers
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Columns under our names, not yet parsed. The index is the row number that the user sees.
+    """A source's columns under our names, not yet parsed.
 
-    A column holds text, numbers or times; or, as objects, text mixed with floats.
+    Attributes:
+        source: The name that messages call the source by.
+        frame: Indexed by the row number that the user sees. A column holds text, numbers or times. A column of
+            objects holds text mixed with floats.
+        reading: How the source has been understood so far.
+        settings: How to parse values that could be read in two ways.
+        counts: The rows or values that were set aside so far, by cause.
     """
 
     source: str
     frame: pd.DataFrame
     reading: Reading
+    settings: ReadSettings
+    counts: dict[str, int] = field(default_factory=dict)
 
-    def refuse(self, column: str, bad: pd.Series, problem: str) -> NoReturn:
-        """Raise for the first row that `bad` marks."""
-        rows = bad.index[bad.to_numpy()]
-        value = str(self.frame.at[rows[0], column])[:80]
-        others = f" ({len(rows) - 1:,} more rows like it)" if len(rows) > 1 else ""
-        raise InputError(f"{self.source}, row {rows[0]}: {column} is {value!r}{others}. {problem}")
+    def refuse_any(self, column: str, bad: pd.Series, remedy: str) -> None:
+        """If `bad` marks any row, raise an `InputError` that shows the first one's value in `column`."""
+        if bad.any():
+            rows = bad.index[bad.to_numpy()]
+            value = str(self.frame.at[rows[0], column])[:80]
+            others = f" ({len(rows) - 1:,} more rows like it)" if len(rows) > 1 else ""
+            raise InputError(f"{self.source}, row {rows[0]}: {column} is {value!r}{others}. {remedy}")
+
+    def count(self, cause: str, marked: pd.Series) -> None:
+        """Record how many rows `marked` marks, if any."""
+        if marked.any():
+            self.counts[cause] = int(marked.sum())
 
 
-def plain(cell: Any) -> str | float:
-    """A typed cell as text. A fraction stays a number, so that no decimal mark is read into it."""
-    if isinstance(cell, str | bytes):
-        return cell if isinstance(cell, str) else cell.decode()
+def plain_cell(cell: Any) -> str | float:
+    """A Python object as text. A fraction stays a number, so that no decimal mark is read into it."""
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, int):
         return str(cell)
+    if isinstance(cell, bytes):
+        return cell.decode()
     if isinstance(cell, list | tuple | np.ndarray):
-        return " > ".join(str(plain(each)) for each in cell)
+        return " > ".join(str(plain_cell(each)) for each in cell)
     if cell is None or pd.isna(cell):
         return ""
     if isinstance(cell, Decimal):
@@ -75,11 +91,12 @@ def plain(cell: Any) -> str | float:
 
 
 def plain_column(cells: Sequence[Any], rows: pd.Index, column: str, source: str) -> pd.Series:
-    """Python objects as a column of `Cells`."""
+    """Python objects as a column of `Cells`, indexed by `rows`. A cell that holds several ids is refused."""
     kinds = set(map(type, cells))
-    if column.endswith("_id") and any(issubclass(kind, NESTED) for kind in kinds):
-        row, cell = next(pair for pair in zip(rows, cells, strict=True) if isinstance(pair[1], NESTED))
-        raise InputError(f"{source}, row {row}: {column} is {str(cell)[:80]!r}. Give each id a row of its own.")
+    if column.endswith("_id") and any(issubclass(kind, CONTAINER_TYPES) for kind in kinds):
+        for row, cell in zip(rows, cells, strict=True):
+            if isinstance(cell, CONTAINER_TYPES):
+                raise InputError(f"{source}, row {row}: {column} is {str(cell)[:80]!r}. Give each id a row of its own.")
     if kinds != {str}:
-        cells = list(map(plain, cells))
+        cells = list(map(plain_cell, cells))
     return pd.Series(cells, rows, dtype=object if float in set(map(type, cells)) else "str")

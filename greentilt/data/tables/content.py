@@ -12,48 +12,56 @@ from greentilt.data.tables import limits
 from greentilt.errors import InputError
 from greentilt.store.locations import Location
 
-BLOCK = 4 * limits.MIB
-PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+BLOCK_BYTES = 4 * limits.MIB
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 NOT_ASCII = bytes(range(128, 256))
 
 
 class Content:
+    """A file that may be compressed.
+
+    Attributes:
+        ending: The name's ending in lower case, without that of the compression.
+        encoding: The encoding of the text that has been read so far.
+    """
+
     def __init__(self, location: Location, name: str) -> None:
         self.location, self.name = location, name
         stem, ending = os.path.splitext(location.name.lower())
-        self.packing = PACKINGS.get(ending)
-        self.ending = os.path.splitext(stem)[1] if self.packing else ending
-        self.encoding = "utf-8"  # of the text read so far
+        self.compression = COMPRESSIONS.get(ending)
+        self.ending = os.path.splitext(stem)[1] if self.compression else ending
+        self.encoding = "utf-8"
 
     def blocks(self, kind: str) -> Iterator[bytes]:
-        """The unpacked bytes, within the limits for this kind of file."""
+        """The unpacked bytes, within the limits for the format `kind`."""
         with self.location.filesystem.open_input_file(self.location.path) as file:
             limits.check_bytes(self.name, kind, file.size())
-            stream, unpacked = pa.input_stream(file, compression=self.packing), 0
-            while block := stream.read(BLOCK):
+            stream = pa.input_stream(file, compression=self.compression)
+            unpacked = 0
+            while block := stream.read(BLOCK_BYTES):
                 unpacked += len(block)
                 limits.check_bytes(self.name, kind, unpacked, file.tell())
                 yield block
 
     def text(self, kind: str) -> Iterator[bytes]:
-        """Blocks of UTF-8, none empty."""
+        """The content in blocks of UTF-8, none of which is empty."""
         blocks = self.blocks(kind)
-        first, marked = EncodingDetector.strip_byte_order_mark(next(blocks, b""))
+        first, marked_encoding = EncodingDetector.strip_byte_order_mark(next(blocks, b""))
         content = itertools.chain([first], blocks)
-        if marked and marked != "utf-8":
-            self.encoding = marked
-            return map(str.encode, codecs.iterdecode(content, marked))
+        if marked_encoding and marked_encoding != "utf-8":
+            self.encoding = marked_encoding
+            return map(str.encode, codecs.iterdecode(content, marked_encoding))
         return map(self._as_utf8, filter(None, _whole_characters(content)))
 
-    def opening(self, kind: str) -> bytes:
-        """As much text as a header may take."""
+    def beginning(self, kind: str) -> bytes:
+        """The text within which the header must end. An empty file is refused."""
         first = b""
         for block in self.text(kind):
-            first = (first + block)[: limits.LONGEST_HEADER]
-            if len(first) == limits.LONGEST_HEADER:
+            first = (first + block)[: limits.MAX_HEADER_BYTES]
+            if len(first) == limits.MAX_HEADER_BYTES:
                 break
         if not first.strip():
-            raise empty(self.name)
+            raise empty_file(self.name)
         return first
 
     def _as_utf8(self, block: bytes) -> bytes:
@@ -66,6 +74,7 @@ class Content:
 
 
 def _whole_characters(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same bytes, in blocks that end after an ASCII byte, so that no character is cut in two."""
     rest = b""
     for block in blocks:
         block = rest + block
@@ -75,5 +84,6 @@ def _whole_characters(blocks: Iterator[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def empty(name: str) -> InputError:
+def empty_file(name: str) -> InputError:
+    """The error for a source that holds nothing."""
     return InputError(f"{name} is empty. It needs a header row and at least one row of data.")

@@ -4,12 +4,12 @@ from greentilt.errors import InputError
 
 MIB, GIB = 1 << 20, 1 << 30
 
-MOST_ROWS = 500_000_000
-MOST_COLUMNS = 16_384  # a spreadsheet's width
-LONGEST_ROW = 16 * MIB
-LONGEST_HEADER = MIB // 4  # with the rows above it
-# Unpacked bytes, by how much memory a byte of the format costs.
-MOST_BYTES = {
+MAX_ROWS = 500_000_000
+MAX_COLUMNS = 16_384  # a spreadsheet's width
+MAX_ROW_BYTES = 16 * MIB
+MAX_HEADER_BYTES = MIB // 4  # with the rows above it
+HEADER_WITHIN_ROWS = 50
+MAX_BYTES = {  # unpacked; lower for formats that take more memory per byte
     "JSON Lines": 64 * GIB,
     "Parquet": 64 * GIB,
     "DataFrame": 64 * GIB,
@@ -17,31 +17,41 @@ MOST_BYTES = {
     "JSON array": 2 * GIB,
     "workbook": 2 * GIB,
 }
-MOST_PACKING = 200  # tables pack 3 to 20 times
-ANY_PACKING_UP_TO = 64 * MIB
+MAX_COMPRESSION_RATIO = 200  # real tables have 3 to 20
+ANY_RATIO_UP_TO_BYTES = 64 * MIB
 
 
 def check_bytes(name: str, kind: str, unpacked: int, packed: int | None = None) -> None:
-    if unpacked > MOST_BYTES[kind]:
+    """Refuse a source that is too large for its format, or that unpacks to far more than its size.
+
+    Args:
+        name: The source, for the message.
+        kind: Its format, a key of `MAX_BYTES`.
+        unpacked: The bytes of its content.
+        packed: The bytes that this content was unpacked from, where that is known.
+    """
+    if unpacked > MAX_BYTES[kind]:
         raise InputError(
-            f"{name} holds more than {MOST_BYTES[kind] / GIB:g} GiB, the limit for its format ({kind}). "
+            f"{name} holds more than {MAX_BYTES[kind] / GIB:g} GiB, the limit for its format ({kind}). "
             "Keep only the columns and rows that you need, and save them as Parquet."
         )
-    if packed is not None and unpacked > max(ANY_PACKING_UP_TO, MOST_PACKING * packed):
+    if packed is not None and unpacked > max(ANY_RATIO_UP_TO_BYTES, MAX_COMPRESSION_RATIO * packed):
         raise InputError(
-            f"{name} unpacks to more than {MOST_PACKING} times its size. If that is right, unpack it first, or save "
-            "it as plain CSV."
+            f"{name} unpacks to more than {MAX_COMPRESSION_RATIO} times its size. "
+            "If that is right, unpack it first, or save it as plain CSV."
         )
 
 
 def check_shape(name: str, rows: int = 0, columns: int = 0) -> None:
-    if rows > MOST_ROWS:
-        raise InputError(f"{name} has more than {MOST_ROWS:,} rows. Keep a shorter period or fewer users.")
-    if columns > MOST_COLUMNS:
-        raise InputError(f"{name} has more than {MOST_COLUMNS:,} columns. Keep those that you need.")
+    """Refuse a source with too many rows or columns."""
+    if rows > MAX_ROWS:
+        raise InputError(f"{name} has more than {MAX_ROWS:,} rows. Keep a shorter period or fewer users.")
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns. Keep those that you need.")
 
 
-def too_long(where: str) -> InputError:
+def row_too_long(where: str) -> InputError:
+    """The error for a row of more than `MAX_ROW_BYTES`."""
     return InputError(
-        f"{where}: a row is longer than {LONGEST_ROW / MIB:g} MiB. Shorten its text, or close the quote left open."
+        f"{where}: a row is longer than {MAX_ROW_BYTES / MIB:g} MiB. Shorten its text, or close the quote left open."
     )

@@ -1,4 +1,4 @@
-"""Which table a source is, by its columns; and where those leave a choice, by its name."""
+"""Guesses a source's role from its columns and, where those leave a choice, from its name."""
 
 import os
 import re
@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from greentilt.data.settings import ReadSettings
 from greentilt.data.tables.cells import Layout
-from greentilt.data.tables.formats import Source, load_layouts, source_name
-from greentilt.data.tables.schemas import SCHEMAS, Schema, simplified
+from greentilt.data.tables.formats import Source, open_source, source_name
+from greentilt.data.tables.schemas import SCHEMAS, Schema, columns_found, header_key
 from greentilt.errors import InputError
 
-NAMED_FOR = {  # earlier ones win: test_scores.csv holds scores
+FILE_NAME_HINTS = {  # earlier ones win: test_scores.csv holds scores
     "candidates": "candidate|score|prediction",
     "heldout": r"held|holdout|(?<![a-z])(test|valid(ation)?)(?![a-z])",
     "interactions": "inter|rating|review|event",
@@ -20,45 +20,58 @@ NAMED_FOR = {  # earlier ones win: test_scores.csv holds scores
 
 
 def roles_of(source: Source, settings: ReadSettings, indicators: Mapping[str, str]) -> list[list[str]]:
-    """For each table in the source, the roles that fit it equally well, the likeliest first.
+    """Guess which tables a source holds, from its beginning alone.
 
-    Only a workbook has several tables: the sheets that are named for one.
+    Args:
+        source: A path or a DataFrame.
+        settings: The user's own headers, among other things.
+        indicators: The header of each extra indicator, by its name.
+
+    Returns:
+        For each table, the roles that fit it equally well, the likeliest first. Only a workbook has several tables,
+        which are the sheets that are named after a role.
     """
     name = source_name(source, "given")
-    layouts = load_layouts(source, name)
-    stem = os.path.basename(name.rstrip("/")).lower() if isinstance(source, str | os.PathLike) else ""
-    if sheets := [role for role in SCHEMAS if role in {simplified(layout.sheet or "") for layout in layouts}]:
-        return [[role] for role in sheets]
-    found = {}
-    for role, schema in SCHEMAS.items():
-        schema = schema.with_mapping(settings.columns.get(schema.name, {}))
-        found[role] = _columns(schema.with_indicators(indicators) if role == "items" else schema, layouts)
+    with open_source(source, name) as reader:
+        layouts = reader.layouts()
+    sheets = {header_key(layout.sheet or "") for layout in layouts}
+    if named_sheets := [[role] for role in SCHEMAS if role in sheets]:
+        return named_sheets
+    found = {role: _columns(schema.customised(settings, indicators), layouts) for role, schema in SCHEMAS.items()}
+    widest = max((layout.headers for layout in layouts), key=len)
     if not any(found.values()):
-        headers = max((layout.headers for layout in layouts), key=len, default=[])
         raise InputError(
-            f"{name}: no column of any table. Columns found: {', '.join(repr(each[:40]) for each in headers[:30])}. "
+            f"{name}: no column of any table. {columns_found(widest)} "
             "Add a header row, rename the columns, or name them in read.columns."
         )
-    if any(len(layout.headers) > 1 for layout in layouts) and "user" not in stem and "customer" not in stem:
+    file_name = os.path.basename(name.rstrip("/")).lower() if isinstance(source, str | os.PathLike) else ""
+    if len(widest) > 1 and not re.search("user|customer", file_name):
         found["users"] = set()  # more likely events whose item column has an unknown name
-    return [_choose(found, stem)]
+    return [_choose_roles(found, file_name)]
 
 
 def _columns(schema: Schema, layouts: list[Layout]) -> set[str]:
-    return set(schema.match(max((layout.headers for layout in layouts), key=schema.fit, default=[])))
+    return set(schema.match(max(layouts, key=schema.header_score).headers))
 
 
-def _choose(found: dict[str, set[str]], stem: str) -> list[str]:
-    whole = [role for role, schema in SCHEMAS.items() if found[role] >= set(schema.required)]
-    named = [role for role, words in NAMED_FOR.items() if role in whole and re.search(words, stem)]
-    if events := set(whole) & {"interactions", "heldout", "candidates"}:
-        if hinted := [role for role in named if role in events]:
-            return hinted[:1]
-        if "candidates" in events and "timestamp" not in found["interactions"]:
-            return ["candidates"]
-        if "split" in found["heldout"] and "timestamp" not in found["interactions"]:
-            return ["heldout"]
+def _choose_roles(found: dict[str, set[str]], file_name: str) -> list[str]:
+    """The best roles, given the columns found for each.
+
+    If no role has all its required columns, the closest is chosen. Reading the table then names what it lacks.
+    """
+    complete = {role for role, schema in SCHEMAS.items() if found[role].issuperset(schema.required)}
+    event_roles = complete & {"interactions", "heldout", "candidates"}
+    for role, hint in FILE_NAME_HINTS.items():
+        if role in (event_roles or complete) and re.search(hint, file_name):
+            return [role]
+    if event_roles:
+        if "timestamp" not in found["interactions"]:
+            if "candidates" in event_roles:
+                return ["candidates"]
+            if "split" in found["heldout"]:
+                return ["heldout"]
         return ["interactions", "heldout"]
-    # Whole or not: reading the table then names what it lacks.
-    called = [role for role in found if found[role] and stem.startswith(role)]
-    return (named + called)[:1] or [max(found, key=lambda role: (len(found[role]), role in whole))]
+    for role in found:
+        if found[role] and file_name.startswith(role):
+            return [role]
+    return [max(found, key=lambda role: (len(found[role]), role in complete))]

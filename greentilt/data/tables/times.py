@@ -7,83 +7,77 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from greentilt.data.settings import ReadSettings
 from greentilt.data.tables.cells import Cells
-from greentilt.data.tables.text import cast_all
+from greentilt.data.tables.text import try_cast
 from greentilt.data.tables.values import parse_numbers, parse_text
 
-DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
-# Unix times from 1973 to 2096. The range does not overlap itself in milli-, micro- or nanoseconds.
-EPOCH_SECONDS = 10**8, 4 * 10**9
+DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"  # or month, day and year
+UNIX_SECONDS_RANGE = 10**8, 4 * 10**9  # 1973 to 2096
 NANOSECONDS_PER_UNIT = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-QUICK_FORMS = "ISO8601", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"
-LONGEST_TIME = 100  # characters
+FAST_FORMATS = "ISO8601", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"
+MAX_TIME_CHARACTERS = 100
 
 
-def parse_times(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
-    """UTC datetimes for dates and Unix times; other numbers (positions, spreadsheet days) stay numbers."""
-    values = cells.frame[column]
-    cells.reading.types[column] = "date"
-    if values.dtype.kind == "M":
-        times = pd.to_datetime(values, utc=True)
-    elif values.dtype.kind in "iuf":
-        times = values
-    else:
-        times = _from_text(cells, column, settings)
+def parse_times(cells: Cells, column: str) -> pd.Series:
+    """A column as UTC datetimes, if it holds dates or Unix times.
+
+    Other numbers, such as positions or a spreadsheet's days, stay numbers. A row without a time is refused.
+    """
+    times, types = cells.frame[column], cells.reading.types
+    types[column] = "date"
+    if times.dtype.kind == "M":
+        times = pd.to_datetime(times, utc=True)
+    elif times.dtype.kind not in "iuf":
+        times = _from_text(cells, column)
     if times.dtype.kind == "f":
         times = times.where(np.isfinite(times))
-    if times.isna().any():
-        cells.refuse(column, times.isna(), "Give every row a time in one form, such as 2026-04-03 14:05.")
+    cells.refuse_any(column, times.isna(), "Give every row a time in one form, such as 2026-04-03 14:05.")
     if times.dtype.kind != "M":
-        times, units = dated_if_unix(times)
-        cells.reading.types[column] = f"Unix {' and '.join(units)}" if units else "number that gives the order"
-        return times
-    if "clock" in cells.frame:
-        cells.reading.types["clock"] = "unused: the dates have their time of day"
-    return _with_clock(cells, times) if "clock" in cells.frame and (times == times.dt.normalize()).all() else times
+        times, units = from_unix_times(times)
+        types[column] = f"Unix {' and '.join(units)}" if units else "number that gives the order"
+    elif "clock" in cells.frame:
+        types["clock"] = "unused: the dates have their time of day"
+        if (times == times.dt.normalize()).all():
+            types["clock"] = "time of day"
+            times = times + _times_of_day(cells)
+    return times
 
 
-def _with_clock(cells: Cells, days: pd.Series) -> pd.Series:
-    """Dates, with the time of day from a column of its own."""
+def _times_of_day(cells: Cells) -> pd.Series:
+    """The time since midnight, from the column `clock`."""
     text = parse_text(cells, "clock")
-    cells.reading.types["clock"] = "time of day"
-    clock = pd.to_datetime(
-        "1970-01-01 " + text.where(text.str.contains(":") & (text.str.len() <= LONGEST_TIME)),
-        format="mixed",
-        errors="coerce",
-        utc=True,
-    )
-    if clock.isna().any():
-        cells.refuse(
-            "clock", clock.isna(), "Write times of day as 14:05, or set read.columns.interactions.clock to null."
-        )
-    return days + (clock - pd.Timestamp(0, tz="UTC"))
+    text = text.where(text.str.contains(":") & (text.str.len() <= MAX_TIME_CHARACTERS))
+    clock = pd.to_datetime("1970-01-01 " + text, format="mixed", errors="coerce", utc=True)
+    remedy = "Write times of day as 14:05, or set read.columns.interactions.clock to null."
+    cells.refuse_any("clock", clock.isna(), remedy)
+    return clock - pd.Timestamp(0, tz="UTC")
 
 
-def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
+def _from_text(cells: Cells, column: str) -> pd.Series:
+    """Numbers or UTC datetimes, missing where a cell holds neither. The fastest parsers are tried first."""
     text = parse_text(cells, column)
-    if (whole := cast_all(text, pa.int64())) is not None:  # floats would merge nanoseconds
-        return whole
-    if cast_all(text, pa.float64()) is not None:
-        return parse_numbers(cells, column, settings.decimal)
+    if (integers := try_cast(text, pa.int64())) is not None:  # floats would merge nanoseconds
+        return integers
+    if try_cast(text, pa.float64()) is not None:
+        return parse_numbers(cells, column)
     for zone in (None, "UTC"):
-        if (iso := cast_all(text, pa.timestamp("us", zone))) is not None:
+        if (iso := try_cast(text, pa.timestamp("us", zone))) is not None:
             return pd.to_datetime(iso, utc=True)
-    text = text.where(text.str.len() <= LONGEST_TIME, "")
-    day_month = text.str.contains(DAY_MONTH_YEAR.replace("(", "(?:"))
-    if (~day_month & text.str.fullmatch(r"[+-]?[\d.,\s']+([eE][+-]?\d+)?")).mean() > 0.5 and not (
-        text.str.fullmatch(r"\d{4}\.\d{1,2}\.\d{1,2}").any()
-    ):
-        return parse_numbers(cells, column, settings.decimal)
-    if day_month.any():
-        day_first = _is_day_first(cells, column, text[day_month], settings)
-        cells.reading.types[column] = f"date, {'day' if day_first else 'month'} first"
+    text = text.where(text.str.len() <= MAX_TIME_CHARACTERS, "")
+    has_year_last = text.str.contains(DAY_MONTH_YEAR.replace("(", "(?:"))  # pandas warns about groups
+    is_number = ~has_year_last & text.str.fullmatch(r"[+-]?[\d.,\s']+([eE][+-]?\d+)?")
+    if is_number.mean() > 0.5 and not text.str.fullmatch(r"\d{4}\.\d{1,2}\.\d{1,2}").any():  # 2026.04.03 is a date
+        return parse_numbers(cells, column)
+    if has_year_last.any():
+        day_first = _is_day_first(cells, column, text[has_year_last])
+        cells.reading.types[column] = "date, day first" if day_first else "date, month first"
         text = _with_century(text, r"\d{1,2}[/.-]\d{1,2}[/.-]")
         text = text.str.replace(DAY_MONTH_YEAR, r"\1\5-\4-\2" if day_first else r"\1\5-\2-\4", regex=True)
     text = text.str.removesuffix(" UTC")
-    for form in QUICK_FORMS:
+    for form in FAST_FORMATS:
         with contextlib.suppress(ValueError):
-            if (times := pd.to_datetime(text.where(text.str.contains(r"\d")), format=form, utc=True)).notna().all():
+            times = pd.to_datetime(text.where(text.str.contains(r"\d")), format=form, utc=True)
+            if times.notna().all():
                 return times
     # Month names take a slower parser, which would read GMT+2 as two hours behind.
     text = _with_century(text, r"\d{1,2}-[A-Za-z]{3}-")
@@ -93,40 +87,47 @@ def _from_text(cells: Cells, column: str, settings: ReadSettings) -> pd.Series:
 
 
 def _with_century(text: pd.Series, day_and_month: str) -> pd.Series:
-    """Two-digit years as 1970 to 2069."""
-    if not text.str.contains(rf"{day_and_month}\d\d\b").any():  # replacing is much slower than looking
-        return text
-    for century, decades in (("19", "[7-9]"), ("20", r"\d")):
-        text = text.str.replace(rf"((?:^|\s){day_and_month})({decades}\d)\b", rf"\g<1>{century}\2", regex=True)
+    """Two-digit years after the pattern `day_and_month`, written out as 1970 to 2069."""
+    if text.str.contains(rf"{day_and_month}\d\d\b").any():  # replacing is much slower than looking
+        for century, decades in (("19", "[7-9]"), ("20", r"\d")):
+            text = text.str.replace(rf"((?:^|\s){day_and_month})({decades}\d)\b", rf"\g<1>{century}\2", regex=True)
     return text
 
 
-def _is_day_first(cells: Cells, column: str, dates: pd.Series, settings: ReadSettings) -> bool:
-    if settings.day_first is not None:
-        return settings.day_first
+def _is_day_first(cells: Cells, column: str, dates: pd.Series) -> bool:
+    """Whether 03/04/2026 is in April. Dates with points are. Other dates are refused unless some row settles it."""
+    if cells.settings.day_first is not None:
+        return cells.settings.day_first
     parts = dates.drop_duplicates().str.extract(DAY_MONTH_YEAR)
-    first, mark, second, year = parts[1].astype(int), parts[2], parts[3].astype(int), parts[4]
-    if (unclear := (mark == "-") & (year.str.len() == 2)).any():
-        cells.refuse(column, unclear, "Which is the year? Write it in full; or, if it is last, set read.day_first.")
-    if (first > 12).any() and (second > 12).any():
-        cells.refuse(column, second > 12, "Other rows put the day first. Write all dates one way.")
-    if (second > 12).any():
+    first, separator, second, year = parts[1].astype(int), parts[2], parts[3].astype(int), parts[4]
+    remedy = "Which is the year? Write it in full; or, if it is last, set read.day_first."
+    cells.refuse_any(column, (separator == "-") & (year.str.len() == 2), remedy)
+    if (first > 12).any():
+        cells.refuse_any(column, second > 12, "Other rows put the day first. Write all dates one way.")
+    elif (second > 12).any():
         return False
-    if not ((first > 12).any() or (mark == ".").all() or (first == second).all()):
-        cells.refuse(column, first != second, "Which is the month? Set read.day_first to true or false.")
+    elif (separator != ".").any():
+        cells.refuse_any(column, first != second, "Which is the month? Set read.day_first to true or false.")
     return True
 
 
-def dated_if_unix(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
-    """Datetimes and the units that occur, if every number is a Unix time; else the numbers, and no unit."""
+def from_unix_times(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Convert a column in which every number is a Unix time.
+
+    Each number's size gives its unit, since `UNIX_SECONDS_RANGE` in one unit does not overlap that in another.
+
+    Returns:
+        UTC datetimes and the names of the units that occur. For any other column, the numbers and an empty list.
+    """
     values = numbers.to_numpy(np.float64 if numbers.dtype.kind == "f" or int(numbers.max()) >= 2**63 else np.int64)
-    scale, units = np.zeros(len(values), np.int64), []
+    to_nanoseconds, units = np.zeros(len(values), np.int64), []
     for unit, nanoseconds in NANOSECONDS_PER_UNIT.items():
-        low, high = (seconds * (10**9 // nanoseconds) for seconds in EPOCH_SECONDS)
-        if (within := (values >= low) & (values < high)).any():
-            scale[within] = nanoseconds
+        low, high = (seconds * 10**9 // nanoseconds for seconds in UNIX_SECONDS_RANGE)
+        in_unit = (values >= low) & (values < high)
+        if in_unit.any():
+            to_nanoseconds[in_unit] = nanoseconds
             units.append(unit)
-    if not scale.all():
-        return pd.Series(values, index=numbers.index), []
-    instants = (values * scale).astype(np.int64, copy=False).view("datetime64[ns]")
-    return pd.Series(instants, index=numbers.index).dt.tz_localize("UTC"), units
+    if not to_nanoseconds.all():
+        return pd.Series(values, numbers.index), []
+    instants = (values * to_nanoseconds).astype(np.int64, copy=False).view("datetime64[ns]")
+    return pd.Series(instants, numbers.index).dt.tz_localize("UTC"), units

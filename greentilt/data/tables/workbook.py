@@ -2,59 +2,56 @@
 
 import io
 import zipfile
+from functools import cache, partial
 
 import pandas as pd
 import python_calamine
 
 from greentilt.data.tables import limits
-from greentilt.data.tables.cells import HEADER_WITHIN_ROWS, Cells, Layout, Reading, plain, plain_column
-from greentilt.data.tables.content import Content, empty
-from greentilt.data.tables.schemas import Schema, simplified
+from greentilt.data.tables.cells import Layout, Reading, plain_cell, plain_column
+from greentilt.data.tables.content import Content, empty_file
+from greentilt.data.tables.schemas import Schema, header_key
 from greentilt.errors import InputError
 
 
-class Workbook:
+class WorkbookReader:
+    """Reads the sheet that is named after the table, or else the one whose header fits it best."""
+
     def __init__(self, content: Content) -> None:
         self.name = content.name
         data = b"".join(content.blocks("workbook"))
         if data.startswith(b"PK"):  # all but the old .xls are zip archives
             unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
             limits.check_bytes(self.name, "workbook", unpacked, len(data))
-        self.book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        self.sheet_names = book.sheet_names
+        self.load_sheet = cache(partial(book.get_sheet_by_name, load_merged_cells=False))
 
-    def layouts(self) -> list[Layout]:
-        return self._layouts(self._sheets(self.book.sheet_names))
-
-    def cells(self, schema: Schema) -> Cells:
-        named = [sheet for sheet in self.book.sheet_names if simplified(sheet) == schema.name]
-        sheets = self._sheets(named or self.book.sheet_names)
-        layouts = self._layouts(sheets)
-        fits = [schema.fit(layout.headers) for layout in layouts]
-        best = max(fits)
-        layout = layouts[fits.index(best)]
-        positions = schema.locate(layout.headers, self.name)
-        for other, fit in zip(layouts, fits, strict=True):
-            if other.sheet != layout.sheet and fit == best:
-                raise InputError(
-                    f"{self.name}: the sheets {layout.sheet!r} and {other.sheet!r} could both be the {schema.name} "
-                    f"table. Put it on one sheet, and name that {schema.name!r}."
-                )
-        above = layout.header_row or 0
-        rows = sheets[str(layout.sheet)].to_python(skip_empty_area=False)[above:]
-        limits.check_shape(self.name, rows=len(rows))
-        numbers = pd.RangeIndex(above + 1, above + len(rows) + 1)
-        columns = {c: plain_column([row[at] for row in rows], numbers, c, self.name) for c, at in positions.items()}
-        return Cells(self.name, pd.DataFrame(columns), Reading(layout, positions, len(rows)))
-
-    def _sheets(self, names: list[str]) -> dict[str, python_calamine.CalamineSheet]:
-        return {name: self.book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-
-    def _layouts(self, sheets: dict[str, python_calamine.CalamineSheet]) -> list[Layout]:
-        layouts = [
-            Layout("workbook", [str(plain(cell)) for cell in row], number, sheet=name)
-            for name, sheet in sheets.items()
-            for number, row in enumerate(sheet.to_python(skip_empty_area=False, nrows=HEADER_WITHIN_ROWS), 1)
-        ]
+    def layouts(self, role: str | None = None) -> list[Layout]:
+        """The first rows of the sheets named `role`, or of all sheets if there is none."""
+        layouts = []
+        for sheet in [sheet for sheet in self.sheet_names if header_key(sheet) == role] or self.sheet_names:
+            rows = self.load_sheet(sheet).to_python(skip_empty_area=False, nrows=limits.HEADER_WITHIN_ROWS)
+            for number, row in enumerate(rows, 1):
+                layouts.append(Layout("workbook", [str(plain_cell(cell)) for cell in row], number, sheet=sheet))
         if not layouts:
-            raise empty(self.name)
+            raise empty_file(self.name)
         return layouts
+
+    def read(self, schema: Schema) -> tuple[pd.DataFrame, Reading]:
+        layout, *others = sorted(self.layouts(schema.name), key=schema.header_score, reverse=True)
+        positions = schema.locate(layout.headers, self.name)
+        rival = next((other for other in others if other.sheet != layout.sheet), None)
+        if rival and schema.header_score(rival) == schema.header_score(layout):
+            raise InputError(
+                f"{self.name}: the sheets {layout.sheet!r} and {rival.sheet!r} could both be the {schema.name} "
+                f"table. Put it on one sheet, and name that {schema.name!r}."
+            )
+        rows = self.load_sheet(layout.sheet).to_python(skip_empty_area=False)[layout.header_row :]
+        limits.check_shape(self.name, len(rows))
+        numbers = pd.RangeIndex(len(rows)) + layout.header_row + 1
+        columns = {
+            column: plain_column([row[position] for row in rows], numbers, column, self.name)
+            for column, position in positions.items()
+        }
+        return pd.DataFrame(columns), Reading(layout, positions, len(rows))
