@@ -28,7 +28,7 @@ from greentilt.data.tables.read import read_interactions
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 
-CORE = 5
+CORE = 5  # the fewest events of a user or an item
 FILES = {
     "log.csv": (",", ["user_id", "parent_asin", "rating", "timestamp"]),
     "log.inter": ("\t", ["user_id:token", "item_id:token", "rating:float", "timestamp:float"]),
@@ -61,6 +61,7 @@ def generate(folder: Path, rows: int) -> None:
 
 
 def prepare(file: Path) -> dict[str, Any]:
+    """The seconds and the peak memory that preparing a file takes, and the sizes of the result."""
     settings = DataSettings(min_user_events=CORE, min_item_events=CORE)
     with tempfile.TemporaryDirectory() as out:
         wall, cpu = time.perf_counter(), time.process_time()
@@ -70,11 +71,11 @@ def prepare(file: Path) -> dict[str, Any]:
             "wall": time.perf_counter() - wall,
             "cpu": time.process_time() - cpu,
             "gib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-            "sizes": [facts["users"], facts["items"], *facts["events"].values()],
+            "sizes": [facts.users, facts.items, *facts.events.values()],
         }
 
 
-def alone(work: Callable[..., Any], *arguments: Any) -> Any:
+def in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
 
@@ -90,8 +91,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        alone(generate, folder / "log", arguments.rows)
-        results = {name: alone(prepare, folder / "log" / name) for name in FILES}
+        in_own_process(generate, folder / "log", arguments.rows)
+        results = {name: in_own_process(prepare, folder / "log" / name) for name in FILES}
         for name, result in results.items():
             show(f"greentilt, {name}", result)
         ours = results["log.inter"]

@@ -15,7 +15,7 @@ SHOPS = ("amazon_home", "amazon_beauty", "amazon_office")
 CATALOGUE = "carbon_catalogue/catalogue.xlsx"
 COLOURS = ("Black", "White", "Navy", "Red", "Grey", "Green", "Teal", "Pink", "Ivory", "Brown")
 FINISHES = ("", "Matte ", "Dark ", "Light ")
-SHELF_ITEMS, POOL, FEWEST_EVENTS = 100, 100, 5
+SHELF_ITEMS, POOL, MIN_EVENTS = 100, 100, 5
 
 
 class Size(NamedTuple):
@@ -40,7 +40,7 @@ def shop_titles(data: Path, size: int) -> pd.DataFrame:
 
 
 def write_shop(folder: Path, data: Path, size: Size) -> None:
-    """log, items, scores and bought as CSV, and ids.json as RecBole would number them."""
+    """Write log.csv, items.csv, scores.csv and bought.csv, and ids.json with the ids as RecBole would number them."""
     random = np.random.default_rng(0)
     items = shop_titles(data, size.catalog)
     item_ids, user_ids = pa.array(items["item_id"][: size.items]), pa.array([f"u{n}" for n in range(size.users)])
@@ -53,18 +53,18 @@ def write_shop(folder: Path, data: Path, size: Size) -> None:
         "scores": (np.repeat(np.arange(size.users), POOL), pool.ravel(), {"score": _scores(random, size.users)}),
         "bought": (last["user"], last["item"], {}),
     }
-    for name, (users, chosen, more) in tables.items():
+    for name, (users, chosen, other_columns) in tables.items():
         ids = {"user_id": user_ids.take(np.asarray(users)), "item_id": item_ids.take(np.asarray(chosen))}
-        pyarrow.csv.write_csv(pa.table(ids | more), folder / f"{name}.csv")
+        pyarrow.csv.write_csv(pa.table(ids | other_columns), folder / f"{name}.csv")
     items.to_csv(folder / "items.csv", index=False)
-    met = {"user_id": user_ids, "item_id": item_ids.take(events["item"].unique())}
-    (folder / "ids.json").write_text(json.dumps({name: ["[PAD]", *ids.to_pylist()] for name, ids in met.items()}))
+    numbered = {"user_id": user_ids, "item_id": item_ids.take(events["item"].unique())}
+    (folder / "ids.json").write_text(json.dumps({name: ["[PAD]", *ids.to_pylist()] for name, ids in numbered.items()}))
 
 
 def _events(random: np.random.Generator, shelves: np.ndarray, size: Size) -> pd.DataFrame:
     """No user has an item twice. Seven events in ten come from the user's shelves, and the early items are popular."""
     activity = random.lognormal(0, 0.8, size.users)
-    lengths = FEWEST_EVENTS + random.multinomial(size.events - FEWEST_EVENTS * size.users, activity / activity.sum())
+    lengths = MIN_EVENTS + random.multinomial(size.events - MIN_EVENTS * size.users, activity / activity.sum())
     users = np.repeat(np.arange(size.users), 3 * lengths)
     own = shelves[users, random.integers(2, size=len(users))]
     shelf = np.where(random.random(len(users)) < 0.7, own, random.integers(size.items // SHELF_ITEMS, size=len(users)))

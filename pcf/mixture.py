@@ -22,6 +22,7 @@ class LogMixture:
 
     @classmethod
     def single(cls, mean: Floats, sd: Floats) -> "LogMixture":
+        """One normal per item, from arrays of shape (items,)."""
         return cls(np.ones((len(mean), 1)), mean[:, None], sd[:, None])
 
     def quantile(self, share: float) -> Floats:
@@ -33,37 +34,41 @@ class LogMixture:
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         return (low + high) / 2
 
-    def centre_and_spread(self) -> tuple[Floats, Floats]:
-        """The median, and the deviation of the normal whose central 80% is as wide."""
+    def median_and_sd(self) -> tuple[Floats, Floats]:
+        """Each item's median in log kg, and the standard deviation of a normal with as wide a central 80%."""
         return self.quantile(0.5), (self.quantile(0.9) - self.quantile(0.1)) / (2 * Z_80)
 
     def expected_kg(self) -> Floats:
         """The mean in kg, with no component centred beyond three times the upper quartile.
 
-        Unguarded, a 1% doubt that a cable is a television would be most of the cable's mean.
+        Without that limit, a 1% chance that a cable is a television would be most of the cable's mean.
         The mean of a single log-normal no wider than `MAX_MEAN_SD` is exact.
         """
         centre = np.minimum(self.mean, self.quantile(0.75)[:, None] + np.log(3))
         return (self.weight * np.exp(centre + np.minimum(self.sd, MAX_MEAN_SD) ** 2 / 2)).sum(axis=1)
 
     def blend(self, other: "LogMixture", share: Floats) -> "LogMixture":
-        """This belief, with `share` (items,) of it replaced by the other."""
+        """The mixture that gives `share` of each item's weight to `other`, and the rest to this one."""
         return LogMixture(
             np.hstack([self.weight * (1 - share[:, None]), other.weight * share[:, None]]),
             np.hstack([self.mean, other.mean]),
             np.hstack([self.sd, other.sd]),
         )
 
-    def observe(self, log_kg: Floats, sd: float, wild_share: float, wild_sd: float) -> "LogMixture":
-        """The posterior after a noisy reading (NaN for none) that is, `wild_share` of the time, unrelated.
+    def observe(self, log_kg: Floats, sd: float, outlier_share: float, outlier_sd: float) -> "LogMixture":
+        """The posterior after one noisy observation of each item, which may be an outlier.
 
-        A wild reading has the flat density of a normal of deviation `wild_sd` at its centre.
+        Args:
+            log_kg: The observations, (items,), with NaN for none.
+            sd: The standard deviation of a sound observation.
+            outlier_share: The probability that an observation is unrelated to the item.
+            outlier_sd: Outliers have a flat density, as high as the peak of a normal with this standard deviation.
         """
-        seen = np.isfinite(log_kg)[:, None]
-        gap = np.where(seen, log_kg[:, None] - self.mean, 0.0)
+        observed = np.isfinite(log_kg)[:, None]
+        gap = np.where(observed, log_kg[:, None] - self.mean, 0.0)
         variance = self.sd**2 + sd**2
-        sound = seen * self.weight * (1 - wild_share) * np.exp(-(gap**2) / (2 * variance)) / np.sqrt(variance)
-        weight = np.hstack([self.weight * wild_share / wild_sd, sound])
+        sound = observed * self.weight * (1 - outlier_share) * np.exp(-(gap**2) / (2 * variance)) / np.sqrt(variance)
+        weight = np.hstack([self.weight * outlier_share / outlier_sd, sound])
         gain = self.sd**2 / variance
         return LogMixture(
             weight / weight.sum(axis=1, keepdims=True),

@@ -1,27 +1,33 @@
-"""From a type's typical unit to the unit that a row describes. All arrays are (items, candidate types)."""
+"""From a type's typical unit to the unit that an item's row describes.
+
+Arrays have the shape (items, candidate types), and a NaN factor means that the row gives nothing believable. `stated`
+holds the fields of `Quantities`, and `typical` the columns of the library's types, both as record arrays.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from greentilt.pcf.footprints import Floats
 from greentilt.pcf.library.load import read_shelf_rules
-from greentilt.pcf.matching.heads import TypeScore
-from greentilt.pcf.quantities import Quantities
+from greentilt.pcf.matching.heads import TypeScores
 from greentilt.pcf.words import stems_of
-
-Rows = NDArray[np.int64]
 
 
 class SizeRule(NamedTuple):
-    """The footprint goes as (stated / typical) ** elasticity. A ratio out of range is a misreading."""
+    """The footprint grows as (stated / typical) ** elasticity. A ratio out of range is taken for a misreading."""
 
     elasticity: float
     lowest: float
     highest: float
+
+    def allows(self, ratio: Floats) -> np.ndarray:
+        return (ratio >= self.lowest) & (ratio <= self.highest)
+
+    def factor(self, ratio: Floats) -> Floats:
+        return np.where(self.allows(ratio), ratio**self.elasticity, np.nan)
 
 
 SIZE_RULES = {
@@ -42,138 +48,162 @@ MAX_PIECE_SHORTFALL = 25.0  # "10 count" of what comes by the thousand counts sh
 MAX_PIECE_EXCESS = 300.0  # "48121-PK" is an article number
 MAX_COUNT_FACTOR = 15.0
 MIN_TITLE_FACTOR = 0.15  # whatever a title claims
-MAX_PACK_KG = 150.0  # a count that would pass this describes something else: "12-piece vacuum"
+MAX_PACK_KG = 150.0  # kg CO2e; a count that would pass this describes something else, as in "12-piece vacuum"
+LITRES_PER_KG_OF_OUNCES = 1.043  # the ounces of a "12 oz mug" were parsed as a mass, but are fluid ounces
 
 
 class Scaled(NamedTuple):
+    """Each candidate type, scaled to its item."""
+
     log_kg: Floats
-    spread_factor: Floats
-    """Below 1 where the row pins the size down."""
-    title_factor: Floats
-    measure_factor: Floats
+    spread_factor: Floats  # on the type's standard deviation; below 1 where the row gives the size
+    title_factor: Floats  # on its footprint, for the size, count and words in the title
+    measure_factor: Floats  # on its footprint, for the weight or else the price
 
 
 class Scaler:
+    """Scales the typical footprints of the library's types.
+
+    A kit that the library lists as one piece does not grow with the pieces that a seller counts in it.
+    """
+
     def __init__(self, types: pd.DataFrame) -> None:
-        self._column = {name: types[name].to_numpy(float) for name in types.select_dtypes("number")}
-        self._kind = {kind: (types["size_kind"] == kind).to_numpy() for kind in ["content", *SIZE_RULES]}
-        # A kit that is listed as one piece does not grow with the pieces that a seller counts in it.
-        self._is_kit = (types["name"].str.endswith((" set", " kit")) & (types["pieces"] == 1)).to_numpy()
-        self._gigabytes = types["group"].map(DEVICE_STORAGE).to_numpy(float)
-        self._is_bulk = types["is_bulk"].to_numpy()
-        self._is_packaged = types["department"].isin(["beauty", "health"]).to_numpy() & (
-            self._column["made_kg_co2e"] > PACKAGED_KG_PER_KG * self._column["mass_kg"]
-        )
-        self._own_words = [set(stems_of(f"{row.name} {row.material}")) for row in types.itertuples()]
+        is_cosmetic = types["department"].isin(["beauty", "health"])
+        self._types = types.assign(
+            is_kit=types["name"].str.endswith((" set", " kit")) & (types["pieces"] == 1),
+            is_packaged=is_cosmetic & (types["made_kg_co2e"] > PACKAGED_KG_PER_KG * types["mass_kg"]),
+            gigabytes=types["group"].map(DEVICE_STORAGE),
+        ).to_records()
+        self._own_stems = [set(stems_of(f"{row.name} {row.material}")) for row in types.itertuples()]
         self._modifiers = read_shelf_rules("modifiers.csv", types)
-        self._modifier_of: dict[str, list[int]] = {}
+        self._modifiers_of: dict[str, list[int]] = {}
         for number, rule in enumerate(self._modifiers):
             for phrase in rule.phrases:
-                self._modifier_of.setdefault(phrase, []).append(number)
+                self._modifiers_of.setdefault(phrase, []).append(number)
 
-    def scale(self, items: pd.DataFrame, stated: list[Quantities], rows: Rows, word_factor: Floats) -> Scaled:
-        said = dict(zip(Quantities._fields, np.array(stated, dtype=float).T[:, :, None], strict=True))
-        kg, made, use = (self._column[name][rows] for name in ("kg_co2e", "made_kg_co2e", "use_kg_co2e"))
-        pieces = self._column["pieces"][rows]
-        counted = np.where((pieces > 1) & (said["contents"] <= 12 * pieces), said["contents"], np.nan)
-        said["pieces"] = np.where(
-            self._is_kit[rows], np.nan, np.where(np.isnan(said["pieces"]), counted, said["pieces"])
-        )
-        content, size = self._content(said, rows), self._size(said, rows)
-        is_sized = np.isfinite(content) | np.isfinite(size)
-        # A stated size already says what "mini" or "large" would.
-        word_factor = np.where(np.isfinite(size), 1.0, word_factor)
-        amount = np.where(np.isfinite(content), content, self._count(said, rows) * np.nan_to_num(size, nan=1.0))
-        storage = _follow(said["gigabytes"] / self._gigabytes[rows], DEVICE_STORAGE_RULE)
-        title = np.maximum(amount * word_factor * np.nan_to_num(storage, nan=1.0), MIN_TITLE_FACTOR)
-        title = np.where(self._is_bulk[rows] & np.isfinite(content), content, title)
+    def scale(self, items: pd.DataFrame, stated: np.recarray, rows: np.ndarray, word_factor: Floats) -> Scaled:
+        """Scale the candidate types of some items.
 
-        mass = _bounded(items["weight_kg"], self._column["mass_kg"][rows] * title, MAX_MASS_RATIO)
-        price = _bounded(items["price"], self._column["price_usd"][rows] * title, MAX_PRICE_RATIO)
-        by_mass = (made * mass**MASS_ELASTICITY + use * mass**USE_MASS_ELASTICITY) / kg
-        by_price = np.nan_to_num(price ** np.where(is_sized, PRICE_ELASTICITY / 2, PRICE_ELASTICITY), nan=1.0)
-        measure = np.where(np.isfinite(mass), by_mass, by_price)
-        narrowing = np.where(np.isfinite(mass) | np.isfinite(content), 0.75, np.where(is_sized, 0.9, 1.0))
-        return Scaled(np.log(kg * title * measure), narrowing, title, measure)
+        Args:
+            items: A table with the columns `weight_kg` and `price`.
+            stated: The quantities in their titles, (items, 1).
+            rows: Their candidate types.
+            word_factor: The result of `word_factors`. A stated size overrides it, as that says more than "mini".
+        """
+        typical = self._types[rows]
+        contents_are_pieces = (typical.pieces > 1) & (stated.contents <= 12 * typical.pieces)
+        pieces = _first_known(stated.pieces, np.where(contents_are_pieces, stated.contents, np.nan))
+        pieces[typical.is_kit] = np.nan
+        content, size = _content_factor(stated, pieces, typical), _size_factor(stated, typical)
+        has_content, has_size = np.isfinite(content), np.isfinite(size)
+        amount = _first_known(content, _count_factor(pieces, stated.packs, typical) * _first_known(size, 1))
+        storage = _first_known(DEVICE_STORAGE_RULE.factor(stated.gigabytes / typical.gigabytes), 1)
+        title = np.maximum(amount * np.where(has_size, 1, word_factor) * storage, MIN_TITLE_FACTOR)
+        title = np.where(typical.is_bulk & has_content, content, title)
 
-    def word_factors(self, titles: list[str], phrases: list[dict[int, TypeScore]], rows: Rows) -> Floats:
-        """The effect of words such as "king" or "wool", unless the type or its phrase has them already."""
+        mass = _bounded_ratio(items["weight_kg"], typical.mass_kg * title, MAX_MASS_RATIO)
+        price = _bounded_ratio(items["price"], typical.price_usd * title, MAX_PRICE_RATIO)
+        kg_by_mass = typical.made_kg_co2e * mass**MASS_ELASTICITY + typical.use_kg_co2e * mass**USE_MASS_ELASTICITY
+        by_price = price ** np.where(has_content | has_size, PRICE_ELASTICITY / 2, PRICE_ELASTICITY)
+        measure = _first_known(kg_by_mass / typical.kg_co2e, _first_known(by_price, 1))
+        spread_factor = np.select([np.isfinite(mass) | has_content, has_size], [0.75, 0.9], 1)
+        return Scaled(np.log(typical.kg_co2e * title * measure), spread_factor, title, measure)
+
+    def word_factors(self, titles: list[str], phrases: list[TypeScores], rows: np.ndarray) -> Floats:
+        """The factor for words such as "king" or "wool", unless the type or the phrase that named it has them already.
+
+        Args:
+            titles: The items' titles, from `words.fold`.
+            phrases: The types that each item's words name.
+            rows: Their candidate types.
+        """
         factors = np.ones(rows.shape)
         for item, title in enumerate(titles):
-            stems = stems_of(title)
-            pairs = [pair for pair in map(" ".join, pairwise(stems)) if pair in self._modifier_of]
-            single = [s for s in stems if s in self._modifier_of and not any(s in pair.split() for pair in pairs)]
-            rules = {number: words for words in single + pairs for number in self._modifier_of[words]}
-            for number, words in rules.items():
-                rule, last = self._modifiers[number], words.split()[-1]
+            for number, stem in self._modifiers_in(title).items():
+                rule = self._modifiers[number]
                 for slot in np.flatnonzero(rule.applies[rows[item]]):
                     row = rows[item, slot]
-                    phrase = phrases[item][row].phrase if row in phrases[item] else ()
-                    if last not in self._own_words[row] and last not in phrase:
+                    named = phrases[item].get(row)
+                    if stem not in self._own_stems[row] and not (named and stem in named.phrase):
                         factors[item, slot] *= rule.value
         return np.clip(factors, 0.35, 3.5)
 
-    def _content(self, said: dict[str, Floats], rows: Rows) -> Floats:
-        """The factor for a stated mass or volume of product; NaN if there is none to believe."""
-        typical = self._column["mass_kg"][rows]
-        amount = np.where(np.isfinite(said["litres"]), said["litres"], said["mass_kg"]) / typical
-        packs, count = np.nan_to_num(said["packs"], nan=1.0), np.nan_to_num(said["pieces"], nan=1.0)
-        count = np.where(count == packs, 1.0, count)
-        # "24 count, 1.5 oz" may give the mass of each or of all: take the reading nearer the typical unit.
-        each = np.abs(np.log(amount * count) - 0.7) < np.abs(np.log(amount))
-        pack_ratio = amount * np.where(each, count, 1.0)
-        pieces = self._column["pieces"][rows]
-        is_total = ((packs > 30) & (pack_ratio > 0.5)) | ((packs == pieces) & (np.abs(np.log(pack_ratio)) < 0.3))
-        packs = np.where(is_total, 1.0, packs)
-        ratio = pack_ratio * packs
-        elasticity = np.where(self._is_packaged[rows], PACKAGED_ELASTICITY, CONTENT_RULE.elasticity)
-        # Packs multiply in full; only one pack's size has economies of scale.
-        whole_packs = np.maximum(packs / np.where(pack_ratio * pieces < 3, pieces, 1.0), 1.0)
-        factor = (ratio / whole_packs) ** elasticity * whole_packs
-        believable = self._kind["content"][rows] & (ratio >= CONTENT_RULE.lowest) & (ratio <= CONTENT_RULE.highest)
-        in_bulk = self._is_bulk[rows] & np.isin(said["mass_kg"], (1.0, 1000.0))
-        return np.where(in_bulk, said["mass_kg"] / typical, np.where(believable, factor, np.nan))
-
-    def _size(self, said: dict[str, Floats], rows: Rows) -> Floats:
-        fluid_ounces = said["mass_kg"] * 1.043  # "12 oz mug"
-        stated = {
-            "capacity": np.where(np.isfinite(said["litres"]), said["litres"], fluid_ounces),
-            "screen": said["inches"],
-            "length": said["metres"],
-            "area": said["square_metres"],
-            "storage": said["gigabytes"],
-        }
-        factor = np.full(rows.shape, np.nan)
-        for kind, rule in SIZE_RULES.items():
-            factor = np.where(self._kind[kind][rows], _follow(stated[kind] / self._column["size"][rows], rule), factor)
-        return factor
-
-    def _count(self, said: dict[str, Floats], rows: Rows) -> Floats:
-        pieces, kg = self._column["pieces"][rows], self._column["kg_co2e"][rows]
-        count, packs = said["pieces"], said["packs"]
-        count = np.where((count == packs) | (count * MAX_PIECE_SHORTFALL < pieces), np.nan, count)
-        # "Pack of 3" counts packs of a type that comes by the hundred, and pieces of one that comes by the dozen.
-        counts_pieces = np.isnan(count) & ((pieces < 20) | (packs > 12) | ((packs > 6) & (pieces < 100)))
-        count, packs = np.where(counts_pieces, packs, count), np.where(counts_pieces, np.nan, packs)
-        ratio = np.where(count < MAX_PIECE_EXCESS * pieces, count / pieces, 1.0)
-        # The pieces of a "12-piece" set are seldom twelve whole products; the more there are, the smaller.
-        is_assorted = (pieces == 1) & ~counts_pieces
-        elasticity = np.where(ratio < 1, 0.7, np.where(is_assorted, 0.6, 0.9))
-        factor = np.minimum(ratio, 6) ** elasticity * np.clip(ratio / 6, 1, 100) ** 0.45
-        # In "100 count, 12 pack" of what is sold singly, the hundred are sheets or wipes inside each.
-        factor = np.where((ratio > 6) & (packs > 1), 1.0, np.where(is_assorted, np.minimum(factor, 5), factor))
-        factor = np.minimum(factor * np.where(packs <= 48, packs, 1.0) ** 0.95, MAX_COUNT_FACTOR)
-        is_few = (factor <= 4) & ~(is_assorted & (self._column["use_kg_co2e"][rows] > 0)) & (kg < 2 * MAX_PACK_KG)
-        is_bulb_like = (factor <= 24) & (self._column["mass_kg"][rows] < 0.3) & (self._column["made_kg_co2e"][rows] < 8)
-        return np.where((factor * kg <= MAX_PACK_KG) | is_few | is_bulb_like, factor, 1.0)
+    def _modifiers_in(self, title: str) -> dict[int, str]:
+        """The number of each rule that a title calls on, with its phrase's last stem. Two words beat one of them."""
+        stems = stems_of(title)
+        pairs = [pair for pair in map(" ".join, pairwise(stems)) if pair in self._modifiers_of]
+        paired = " ".join(pairs).split()
+        singles = [stem for stem in stems if stem in self._modifiers_of and stem not in paired]
+        return {number: phrase.split()[-1] for phrase in singles + pairs for number in self._modifiers_of[phrase]}
 
 
-def _follow(ratio: Floats, rule: SizeRule) -> Floats:
-    return np.where((ratio >= rule.lowest) & (ratio <= rule.highest), ratio**rule.elasticity, np.nan)
+def _content_factor(stated: np.recarray, pieces: Floats, typical: np.recarray) -> Floats:
+    """The factor for a stated mass or volume of product.
+
+    "24 count, 1.5 oz" may give the mass of each piece or of all, so the reading nearer the typical unit is taken.
+    Likewise the amount may be the total of all packs. Packs multiply in full, and only the size of one pack has
+    economies of scale. A bulk material is scaled only to the units "per kg" and "per tonne".
+    """
+    amount = _first_known(stated.litres, stated.mass_kg) / typical.mass_kg
+    packs = _first_known(stated.packs, 1)
+    count = np.where(pieces == packs, 1, _first_known(pieces, 1))
+    is_per_piece = abs(np.log(amount * count) - 0.7) < abs(np.log(amount))
+    pack_ratio = np.where(is_per_piece, amount * count, amount)
+    is_total = ((packs > 30) & (pack_ratio > 0.5)) | ((packs == typical.pieces) & (abs(np.log(pack_ratio)) < 0.3))
+    packs = np.where(is_total, 1, packs)
+    ratio = pack_ratio * packs
+    packs_are_pieces = pack_ratio * typical.pieces < 3
+    whole_packs = np.maximum(np.where(packs_are_pieces, packs / typical.pieces, packs), 1)
+    elasticity = np.where(typical.is_packaged, PACKAGED_ELASTICITY, CONTENT_RULE.elasticity)
+    factor = (ratio / whole_packs) ** elasticity * whole_packs
+    is_bulk_unit = typical.is_bulk & np.isin(stated.mass_kg, (1, 1000))
+    is_believable = (typical.size_kind == "content") & CONTENT_RULE.allows(ratio)
+    return np.select([is_bulk_unit, is_believable], [stated.mass_kg / typical.mass_kg, factor], np.nan)
 
 
-def _bounded(values: pd.Series, typical: Floats, limit: float) -> Floats:
-    """A column's ratio to the typical value, within the limit either way; NaN where it is unknown."""
-    measure = values.to_numpy(dtype=float)[:, None]
-    known = np.isfinite(measure) & (measure > 0)
-    return np.where(known, np.clip(measure, typical / limit, typical * limit) / typical, np.nan)
+def _size_factor(stated: np.recarray, typical: np.recarray) -> Floats:
+    """The factor for the one kind of size that matters for each type."""
+    sizes = {
+        "capacity": _first_known(stated.litres, stated.mass_kg * LITRES_PER_KG_OF_OUNCES),
+        "screen": stated.inches,
+        "length": stated.metres,
+        "area": stated.square_metres,
+        "storage": stated.gigabytes,
+    }
+    factors = [SIZE_RULES[kind].factor(size / typical["size"]) for kind, size in sizes.items()]
+    return np.select([typical.size_kind == kind for kind in sizes], factors, np.nan)
+
+
+def _count_factor(pieces: Floats, packs: Floats, typical: np.recarray) -> Floats:
+    """The factor for the numbers of pieces and of packs, or 1 where they are absent or implausible.
+
+    - "Pack of 3" counts packs of a type that comes by the hundred, but pieces of one that comes by the dozen.
+    - A "12-piece" set of what is sold singly is an assortment. The more pieces it has, the smaller they are.
+    - In "100 count, 12 pack" of what is sold singly, the hundred are the sheets or wipes inside each.
+    - A result above `MAX_PACK_KG` is believed only for a few copies, or for small things with a large use, like bulbs.
+    """
+    pieces = np.where((pieces == packs) | (pieces * MAX_PIECE_SHORTFALL < typical.pieces), np.nan, pieces)
+    could_be_pieces = (typical.pieces < 20) | (packs > 12) | ((packs > 6) & (typical.pieces < 100))
+    packs_are_pieces = np.isnan(pieces) & could_be_pieces
+    pieces = np.where(packs_are_pieces, packs, pieces)
+    packs = np.where(packs_are_pieces, np.nan, packs)
+    ratio = np.where(pieces < MAX_PIECE_EXCESS * typical.pieces, pieces / typical.pieces, 1)
+    is_assorted = (typical.pieces == 1) & ~packs_are_pieces
+    elasticity = np.select([ratio < 1, is_assorted], [0.7, 0.6], 0.9)
+    factor = np.minimum(ratio, 6) ** elasticity * np.clip(ratio / 6, 1, 100) ** 0.45
+    factor = np.select([(ratio > 6) & (packs > 1), is_assorted], [1, np.minimum(factor, 5)], factor)
+    factor = np.minimum(factor * np.where(packs <= 48, packs, 1) ** 0.95, MAX_COUNT_FACTOR)
+    is_few = (factor <= 4) & ~(is_assorted & (typical.use_kg_co2e > 0)) & (typical.kg_co2e < 2 * MAX_PACK_KG)
+    is_bulb_like = (typical.mass_kg < 0.3) & (typical.made_kg_co2e < 8)
+    return np.where((factor * typical.kg_co2e <= MAX_PACK_KG) | is_few | is_bulb_like, factor, 1)
+
+
+def _first_known(values: Floats, fallback: Floats | float) -> Floats:
+    return np.where(np.isnan(values), fallback, values)
+
+
+def _bounded_ratio(column: pd.Series, typical: Floats, limit: float) -> Floats:
+    """A column's ratio to the typical value, kept between 1 / limit and limit."""
+    values = column.to_numpy(float)[:, None]
+    known = np.isfinite(values) & (values > 0)
+    return np.where(known, np.clip(values, typical / limit, typical * limit) / typical, np.nan)

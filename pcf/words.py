@@ -5,43 +5,29 @@ import unicodedata
 from functools import lru_cache
 
 MAX_CHARACTERS = 400  # what a title says later is a description, and the cut bounds the time per row
+WORD = re.compile(r"[^\W\d_]+|[0-9]+")
 
-_LOOKALIKES = str.maketrans(
-    {"\u00d7": "x", "\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"', "\u2033": '"', "\u2032": "'"}
-    | {"\u2013": "-", "\u2014": " - ", "\u2122": " ", "\u00ae": " ", "\u00bd": " 1/2", "\u00bc": " 1/4"}
-)
+_LOOKALIKES = str.maketrans({
+    "\u00d7": "x", "\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"', "\u2033": '"', "\u2032": "'",
+    "\u2013": "-", "\u2014": " - ", "\u2122": " ", "\u00ae": " ", "\u00bd": " 1/2", "\u00bc": " 1/4",
+})  # fmt: skip
 _ACCENTS_AND_SURROGATES = re.compile("[\u0300-\u036f\ud800-\udfff]")
 _POSSESSIVE = re.compile(r"(?<=[a-z])'s\b")
-WORD = re.compile(r"[^\W\d_]+|[0-9]+")
-_IRREGULAR = {"feet": "foot", "teeth": "tooth", "mice": "mouse", "women": "woman", "children": "child"} | {
-    "knives": "knife",
-    "shelves": "shelf",
-    "bookshelves": "bookshelf",
-    "scarves": "scarf",
-    "leaves": "leaf",
-    "loaves": "loaf",
-    "lenses": "lens",
-    "lens": "lens",
-    "canvas": "canvas",
-    "series": "series",
-}
-_AMERICAN = {"colour": "color", "flavour": "flavor", "aluminium": "aluminum", "fibre": "fiber", "mould": "mold"} | {
-    "tyre": "tire",
-    "jewellery": "jewelry",
-    "yoghurt": "yogurt",
-    "yoghourt": "yogurt",
-    "pyjama": "pajama",
-    "iser": "izer",
-    "ising": "izing",
-    "creme": "cream",
-    "masque": "mask",
-    "whiskey": "whisky",
-    "sulph": "sulf",
-}
+_IRREGULAR_SINGULARS = {
+    "feet": "foot", "teeth": "tooth", "mice": "mouse", "women": "woman", "children": "child",
+    "knives": "knife", "shelves": "shelf", "bookshelves": "bookshelf", "scarves": "scarf", "leaves": "leaf",
+    "loaves": "loaf", "lenses": "lens", "lens": "lens", "canvas": "canvas", "series": "series",
+    "tvs": "tv", "pcs": "pc",
+}  # fmt: skip
+_AMERICAN_SPELLINGS = {
+    "colour": "color", "flavour": "flavor", "aluminium": "aluminum", "fibre": "fiber", "mould": "mold",
+    "tyre": "tire", "jewellery": "jewelry", "yoghurt": "yogurt", "yoghourt": "yogurt", "pyjama": "pajama",
+    "iser": "izer", "ising": "izing", "creme": "cream", "masque": "mask", "whiskey": "whisky", "sulph": "sulf",
+}  # fmt: skip
 
 
 def fold(text: str) -> str:
-    """Lower case, without accents, with one spelling of each mark."""
+    """The start of a text in lower case, without accents, and with one form of each punctuation mark."""
     text = text[:MAX_CHARACTERS]
     if not text.isascii():
         text = _ACCENTS_AND_SURROGATES.sub("", unicodedata.normalize("NFKD", text.translate(_LOOKALIKES)))
@@ -49,26 +35,26 @@ def fold(text: str) -> str:
 
 
 def words_of(folded: str) -> list[str]:
-    """Runs of letters or of digits, so that `ps5` and `PS 5` agree."""
+    """The runs of letters or of digits in a text from `fold`, so that `ps5` and `PS 5` agree."""
     return WORD.findall(folded)
 
 
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
-    """A stem that a word shares with its plural. It need not be a word: both sides get the same rule."""
-    for british, american in _AMERICAN.items():
+    """A stem that a word shares with its plural. It need not be a real word, as only stems are compared."""
+    for british, american in _AMERICAN_SPELLINGS.items():
         word = word.replace(british, american)
-    if word in _IRREGULAR:
-        return _IRREGULAR[word]
+    if word in _IRREGULAR_SINGULARS:
+        return _IRREGULAR_SINGULARS[word]
     if len(word) > 4 and word.endswith(("sses", "shes", "ches", "xes", "toes", "goes")):
         word = word[:-2]
-    elif (len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us"))) or word in ("tvs", "pcs"):
+    elif len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us")):
         word = word[:-1]
-    if len(word) > 3 and word.endswith("ie"):  # berrie(s) and berry, cookie(s)
+    if len(word) > 3 and word.endswith("ie"):  # so "berries" meets "berry", and "cookie" becomes "cooky"
         return word[:-2] + "y"
-    return word[:-1] if word.endswith("che") else word  # quiche(s)
+    return word[:-1] if word.endswith("che") else word  # "quiches" has lost its "es" above
 
 
 def stems_of(text: str) -> tuple[str, ...]:
-    """The singular words of any text, as phrases are stored."""
+    """The stems of any text, in the form in which the library's phrases are stored."""
     return tuple(map(singular, words_of(fold(text).replace("&", " and "))))

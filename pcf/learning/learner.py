@@ -1,16 +1,16 @@
 """Updates the belief about items with a set of measured products."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 import faiss
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from greentilt.data.footprints import format_kg
 from greentilt.pcf.footprints import Floats, quote
 from greentilt.pcf.learning.process import ResidualProcess, fit_variances
-from greentilt.pcf.learning.products import UNKNOWN, LeftOut, Products, evenly_sampled, groups_of
+from greentilt.pcf.learning.products import UNKNOWN, LeftOut, Measured, Products, groups_of, sample_rows
 from greentilt.pcf.learning.trust import Neighbourhood, fit_trust, neighbourhood, trusted_mixture
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.neighbours import nearest_outside_group
@@ -20,118 +20,106 @@ NEIGHBOURS = 16
 MAX_TRUST_ROWS = 700
 MAX_EXACT_SEARCH_ROWS = 20_000
 PROBED_LISTS = 8
-RELATED, DUPLICATE = (0.45, 0.75), (0.8, 0.92)  # title similarities over which trust rises from 0 to 1
-MIN_SHARE = 0.02
-
-
-class Fitted(NamedTuple):
-    variances: Floats
-    trust: Floats
-
-
-class Measured(NamedTuple):
-    products: Products
-    log_kg: Floats
-    titles: NDArray[np.object_]
-
-    def take(self, rows: NDArray[np.integer]) -> "Measured":
-        return Measured(self.products.take(rows), self.log_kg[rows], self.titles[rows])
-
-
-def fit(measured: Measured) -> Fitted:
-    """Trust is fitted on three kinds of stranger: a repeated title, a new title and a new brand."""
-    products, log_kg, _ = measured
-    variances = fit_variances(products, log_kg)
-    process = ResidualProcess(products, log_kg, variances)
-    sample = evenly_sampled(len(products), MAX_TRUST_ROWS)
-    titles = groups_of(products.title)
-    cases, answers = [], []
-    for groups, asking in (
-        (titles, sample),
-        (np.arange(len(products)), sample[_is_repeated(titles)[sample]]),
-        (groups_of(products.brand), sample[products.brand[sample] != UNKNOWN]),
-    ):
-        query, left_out = products.take(asking), LeftOut(groups[asking], groups)
-        _, rows = nearest_outside_group(query.text, products.text, *left_out, NEIGHBOURS)
-        cases.append(neighbourhood(query, products, log_kg, rows, process.predict(query, left_out)))
-        answers.append(log_kg[asking])
-    around = Neighbourhood(*map(np.concatenate, zip(*cases, strict=True)))
-    return Fitted(variances, fit_trust(around, np.concatenate(answers)))
+RELATED, DUPLICATE = (0.45, 0.75), (0.8, 0.92)  # title similarities over which relevance rises from 0 to 1
+MIN_RELEVANCE = 0.02
 
 
 class Learner:
-    """`same_catalog` says that the measured products come from the items' own catalog, in its units."""
+    """Learns from an outside reference, which may count in other units than the catalog does.
 
-    def __init__(self, measured: Measured, fitted: Fitted, same_catalog: bool) -> None:
-        self._measured, self._trust, self._same_catalog = measured, fitted.trust, same_catalog
-        self._process = ResidualProcess(measured.products, measured.log_kg, fitted.variances)
+    Args:
+        measured: The products to learn from.
+        fitted: Another learner whose variances and trust are taken over. By default they are fitted on `measured`.
+    """
+
+    def __init__(self, measured: Measured, fitted: Self | None = None) -> None:
+        self._measured = measured
+        self._variances: Floats = fitted._variances if fitted else fit_variances(measured)
+        self._process = ResidualProcess(measured, self._variances)
+        self._trust: Floats = fitted._trust if fitted else self._fit_trust()
+
+    def update(self, belief: Belief, query: Products, left_out: LeftOut | None = None) -> Belief:
+        """The belief about some items after the measurements, with what these changed added to its evidence.
+
+        Args:
+            belief: The belief before.
+            query: The same items, from `Products.describe`.
+            left_out: Hides some of the measured products from each item.
+        """
+        around = self._neighbourhood(query, left_out)
+        learnt = trusted_mixture(self._trust, around)
+        relevance = self._relevance(query, around, learnt)
+        source, evidence = list(belief.source), list(belief.evidence)
+        neighbour_weight = learnt.weight[:, :NEIGHBOURS] + learnt.weight[:, NEIGHBOURS:-2]  # as a repeat or a variant
+        similarity = 1 - around.feature("distance")
+        for item in np.flatnonzero(relevance):
+            if relevance[item] >= 0.5:
+                source[item] = "learnt"
+            change = np.exp(relevance[item] * (around.means[item, -1] - query.prior_mean[item]))
+            evidence[item] += f"; x{change:.3g} from {len(self._measured):,} measured products"
+            if (weight := relevance[item] * neighbour_weight[item].sum()) >= 0.2:
+                slot = neighbour_weight[item].argmax()
+                row = around.rows[item, slot]
+                evidence[item] += (
+                    f"; {weight:.0%} a variant of one, likeliest {quote(self._measured.title_text[row])}, "
+                    f"{format_kg(np.exp(self._measured.log_kg[row]))}, similarity {similarity[item, slot]:.2f}"
+                )
+        return Belief(belief.mixture.blend(learnt, relevance), belief.product_type, source, evidence)
+
+    def _fit_trust(self) -> Floats:
+        """Fit on measured products that pose as three kinds of item: a new title, a repeated title and a new brand."""
+        measured = self._measured
+        sample = sample_rows(len(measured), MAX_TRUST_ROWS)
+        titles = groups_of(measured.title)
+        is_repeated = pd.Index(titles).duplicated(keep=False)
+        cases, answers = [], []
+        for groups, rows in (
+            (titles, sample),
+            (np.arange(len(measured)), sample[is_repeated[sample]]),
+            (groups_of(measured.brand), sample[measured.brand[sample] != UNKNOWN]),
+        ):
+            cases.append(self._neighbourhood(measured.take(rows), LeftOut(groups[rows], groups)))
+            answers.append(measured.log_kg[rows])
+        all_cases = Neighbourhood(*map(np.concatenate, zip(*cases, strict=True)))
+        return fit_trust(all_cases, np.concatenate(answers))
 
     @cached_property
     def _index(self) -> faiss.Index:
-        vectors = self._measured.products.text
-        index: faiss.Index
-        if len(vectors) <= MAX_EXACT_SEARCH_ROWS:
-            index = faiss.IndexFlatIP(vectors.shape[1])
-        else:
+        vectors = self._measured.search_vector
+        index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
+        if len(vectors) > MAX_EXACT_SEARCH_ROWS:
             lists = int(np.sqrt(len(vectors)))
             index = faiss.index_factory(vectors.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
-            index.train(vectors[evenly_sampled(len(vectors), 40 * lists)])
+            index.train(vectors[sample_rows(len(vectors), 40 * lists)])
             faiss.extract_index_ivf(index).nprobe = PROBED_LISTS
         index.add(vectors)
         return index
 
-    def _surroundings(self, query: Products, left_out: LeftOut | None) -> tuple[NDArray[np.int64], Neighbourhood]:
-        products, log_kg, _ = self._measured
+    def _neighbourhood(self, query: Products, left_out: LeftOut | None) -> Neighbourhood:
         if left_out is None:
-            _, rows = self._index.search(query.text, NEIGHBOURS)
+            _, rows = self._index.search(query.search_vector, NEIGHBOURS)
         else:
-            _, rows = nearest_outside_group(query.text, products.text, *left_out, NEIGHBOURS)
-        return rows, neighbourhood(query, products, log_kg, rows, self._process.predict(query, left_out))
+            _, rows = nearest_outside_group(query.search_vector, self._measured.search_vector, *left_out, NEIGHBOURS)
+        return neighbourhood(query, self._measured, rows, *self._process.predict(query, left_out))
 
-    def update(self, belief: Belief, query: Products, left_out: LeftOut | None = None) -> Belief:
-        products, log_kg, _ = self._measured
-        rows, around = self._surroundings(query, left_out)
-        similarity = 1 - around.feature("distance")
-        learnt = trusted_mixture(self._trust, around)
-        share = np.ones(len(query)) if self._same_catalog else self._relevance(query, around, similarity, learnt)
-        share[share < MIN_SHARE] = 0
-        source, evidence = list(belief.source), list(belief.evidence)
-        trusted = learnt.weight[:, :NEIGHBOURS] + learnt.weight[:, NEIGHBOURS:-2]
-        for item in np.flatnonzero(share):
-            slot = int(trusted[item].argmax())
-            if share[item] >= 0.5:
-                source[item] = "learnt"
-            change = np.exp(share[item] * (around.means[item, -1] - query.centre[item]))
-            evidence[item] += f"; x{change:.3g} from {len(products):,} measured products"
-            if (weight := share[item] * trusted[item].sum()) >= 0.2:
-                row = rows[item, slot]
-                evidence[item] += (
-                    f"; {weight:.0%} a variant of one, likeliest {quote(self._measured.titles[row])}, "
-                    f"{format_kg(np.exp(log_kg[row]))}, similarity {similarity[item, slot]:.2f}"
-                )
-        return Belief(belief.mixture.blend(learnt, share), belief.product_type, source, evidence)
+    def _relevance(self, query: Products, around: Neighbourhood, learnt: LogMixture) -> Floats:
+        """The share of each item's belief that the measured products take over.
 
-    def _relevance(self, query: Products, around: Neighbourhood, similarity: Floats, learnt: LogMixture) -> Floats:
-        """The share of each belief that an outside reference takes over.
-
-        All of it for a near-duplicate or within the reference's own categories. Elsewhere the reference may
+        That is all of it for a near-duplicate, or within the reference's own categories. Elsewhere the reference may
         count in other units, so it must be related, agree roughly with the library, and be no vaguer than it.
         """
-        categories = self._measured.products.category
-        best = similarity.max(axis=1)
-        related = np.maximum(_ramp(best, *RELATED), 0.9 * (around.feature("same type") * around.present).max(axis=1))
-        centre, spread = learnt.centre_and_spread()
-        agreement = 1 - _ramp(np.abs(centre - query.centre) / query.spread, 2.5, 4)
-        sharpness = 1 - _ramp(spread / query.spread, 1.1, 1.6)
-        in_category = np.isin(query.category, categories)
+        similarity = 1 - around.feature("distance").min(axis=1)
+        shares_type = (around.feature("same type") * (around.rows >= 0)).max(axis=1)
+        related = np.maximum(_ramp(similarity, *RELATED), 0.9 * shares_type)
+        median, sd = learnt.median_and_sd()
+        agreement = 1 - _ramp(abs(median - query.prior_mean) / query.prior_sd, 2.5, 4)
+        sharpness = 1 - _ramp(sd / query.prior_sd, 1.1, 1.6)
+        in_category = np.isin(query.category, self._measured.category)
         familiar = np.where(query.category == UNKNOWN, np.minimum(2 * related, 1) * in_category, in_category)
-        return np.maximum.reduce([familiar, _ramp(best, *DUPLICATE), related * agreement * sharpness])
+        relevance = np.maximum.reduce([familiar, _ramp(similarity, *DUPLICATE), related * agreement * sharpness])
+        return np.where(relevance < MIN_RELEVANCE, 0, relevance)
 
 
 def _ramp(values: Floats, start: float, stop: float) -> Floats:
+    """A straight rise from 0 at `start` to 1 at `stop`."""
     return np.clip((values - start) / (stop - start), 0, 1)
-
-
-def _is_repeated(groups: NDArray[np.int64]) -> NDArray[np.bool_]:
-    _, inverse, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    return counts[inverse] > 1

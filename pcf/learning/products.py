@@ -4,8 +4,8 @@ import hashlib
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,92 +21,102 @@ Codes = NDArray[np.int64]
 UNKNOWN = 0
 BRAND_BITS = 56
 BRAND_WEIGHT = 0.6  # what a shared brand adds to the two cosines of the title
-MAX_SPREAD = 1.6
+MAX_PRIOR_SD = 1.6
 
 
 @dataclass(frozen=True)
 class Products:
-    """Arrays with one entry per product."""
+    """Arrays with one entry per product. The `Codes` come from `codes_of`.
 
-    text: Vectors
-    """What neighbours are sought by: unit vectors of the title's spelling and meaning, and the brand's mark."""
-    detail: NDArray[np.float16]
+    Attributes:
+        search_vector: What neighbours are sought by. It joins unit vectors of the title's spelling and meaning with
+            a vector of signs from the brand's hash.
+        detail: The spelling vector of the detail, in float16.
+        log_number: The log of the first number in the title or detail, which is usually a model or a size, or NaN.
+        prior_mean: The median of log kg, as believed before these measurements.
+        prior_sd: The standard deviation of that belief.
+    """
+
+    search_vector: Vectors
+    detail: np.ndarray
     log_number: Floats
-    """Of the first number in the title or detail, usually a model or size; NaN if there is none."""
     title: Codes
     brand: Codes
     category: Codes
     product_type: Codes
-    centre: Floats
-    """Log kg, as believed before these measurements."""
-    spread: Floats
+    prior_mean: Floats
+    prior_sd: Floats
 
-    @classmethod
-    def describe(cls, items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> "Products":
+    @staticmethod
+    def describe(items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> "Products":
+        """The products for a table of items, given the current belief about them."""
         titles, details = items["title"].tolist(), items["detail"].tolist()
-        centre, spread = belief.mixture.centre_and_spread()
+        median, sd = belief.mixture.median_and_sd()
         brands = codes_of(items["brand"])
-        bits = (brands[:, None] >> np.arange(BRAND_BITS)) & 1
-        marks = (2 * bits - 1) * (brands[:, None] != UNKNOWN) * np.sqrt(BRAND_WEIGHT / BRAND_BITS)
-        return cls(
-            text=np.hstack([spelling_vectors(titles), tokens.encode(titles), marks], dtype=np.float32),
+        signs = np.where((brands[:, None] >> np.arange(BRAND_BITS)) & 1, 1, -1)
+        signs[brands == UNKNOWN] = 0
+        vectors = spelling_vectors(titles), tokens.encode(titles), signs * np.sqrt(BRAND_WEIGHT / BRAND_BITS)
+        return Products(
+            search_vector=np.hstack(vectors, dtype=np.float32),
             detail=spelling_vectors(details).astype(np.float16),
-            log_number=np.array([_log_number(" ".join(texts)) for texts in zip(titles, details, strict=True)]),
+            log_number=np.array(list(map(_log_number, titles, details))),
             title=codes_of(titles),
             brand=brands,
-            category=codes_of(items["category"].tolist()),
+            category=codes_of(items["category"]),
             product_type=codes_of(belief.product_type),
-            centre=centre,
-            spread=np.minimum(spread, MAX_SPREAD),
+            prior_mean=median,
+            prior_sd=np.minimum(sd, MAX_PRIOR_SD),
         )
 
+    def take(self, rows: np.ndarray) -> Self:
+        """The products at these positions. Rows of shape (n, k) give arrays that begin with that shape."""
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.title)
+
+    @property
+    def spelling(self) -> Vectors:
+        return self.search_vector[..., :SPELLING_SIZE]
+
+    @property
+    def meaning(self) -> Vectors:
+        return self.search_vector[..., SPELLING_SIZE:-BRAND_BITS]
+
+
+@dataclass(frozen=True)
+class Measured(Products):
+    """Products with a measured footprint."""
+
+    log_kg: Floats
+    title_text: np.ndarray
+
     @classmethod
-    def join(cls, parts: Iterable["Products"], size: int) -> "Products":
-        """`size` products from consecutive parts, which are never all in memory beside the result."""
-        joined: dict[str, np.ndarray] = {}
+    def join(cls, parts: Iterable[Products], log_kg: Floats, title_text: np.ndarray) -> Self:
+        """Consecutive parts with their footprints and titles. Only one part is in memory beside the result."""
+        joined = {"log_kg": log_kg, "title_text": title_text}
         start = 0
         for part in parts:
             for name, values in vars(part).items():
                 if name not in joined:
-                    joined[name] = np.empty((size, *values.shape[1:]), values.dtype)
+                    joined[name] = np.empty((len(log_kg), *values.shape[1:]), values.dtype)
                 joined[name][start : start + len(part)] = values
             start += len(part)
         return cls(**joined)
 
-    def take(self, rows: NDArray[np.integer]) -> "Products":
-        return Products(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def __len__(self) -> int:
-        return len(self.centre)
-
-    @property
-    def spelling(self) -> Vectors:
-        return self.text[..., :SPELLING_SIZE]
-
-    @property
-    def meaning(self) -> Vectors:
-        return self.text[..., SPELLING_SIZE:-BRAND_BITS]
-
 
 class LeftOut(NamedTuple):
-    """A query may not see the measured products that share its group."""
+    """The group of each query and of each measured product. A query does not see the products of its own group."""
 
     query: Codes
     measured: Codes
 
 
 def codes_of(texts: Iterable[str]) -> Codes:
-    """Equal for texts that differ only in case and spacing; `UNKNOWN` for an empty one."""
+    """A hash of each text that ignores case and spacing, or `UNKNOWN` for an empty text."""
     keys = (" ".join(text.lower().split()).encode(errors="replace") for text in texts)
-    return np.array(
-        [int.from_bytes(hashlib.blake2b(key, digest_size=7).digest()) if key else UNKNOWN for key in keys],
-        dtype=np.int64,
-    )
-
-
-def _log_number(text: str) -> float:
-    number = re.search("[1-9][0-9]{0,5}", fold(text))
-    return math.log(int(number[0])) if number else math.nan
+    codes = [int.from_bytes(hashlib.blake2b(key, digest_size=7).digest()) if key else UNKNOWN for key in keys]
+    return np.array(codes, np.int64)
 
 
 def groups_of(codes: Codes) -> Codes:
@@ -114,11 +124,16 @@ def groups_of(codes: Codes) -> Codes:
     return np.where(codes == UNKNOWN, -1 - np.arange(len(codes)), codes)
 
 
-def same(first: Codes, second: Codes) -> NDArray[np.bool_]:
-    """Two unknowns are not the same. `first` is (n,); `second` is (m,) or (n, m)."""
+def same(first: Codes, second: Codes) -> np.ndarray:
+    """Which codes are equal and known, (n, m). `first` has the shape (n,), and `second` (m,) or (n, m)."""
     return (first[:, None] == second) & (first[:, None] != UNKNOWN)
 
 
-def evenly_sampled(size: int, limit: int) -> Codes:
-    """At most `limit` of `size` positions, the same on every call."""
+def sample_rows(size: int, limit: int) -> np.ndarray:
+    """At most `limit` random positions below `size`, ascending, and the same on every call."""
     return np.sort(np.random.default_rng(0).permutation(size)[:limit])
+
+
+def _log_number(title: str, detail: str) -> float:
+    number = re.search("[1-9][0-9]{0,5}", fold(f"{title} {detail}"))
+    return math.log(int(number[0])) if number else math.nan

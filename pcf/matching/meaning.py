@@ -17,41 +17,40 @@ from greentilt.pcf.token_vectors import TokenEncoder
 from greentilt.pcf.words import fold
 
 MAX_WORDS = 12  # what the product is comes early, and the transformer's time grows with length
-LINE_WEIGHT = 0.3
+LINE_WEIGHT = 0.3  # of a product line in its type's vector, where a name or synonym has 1
 
 
 class TypeMeanings:
-    """Cosine similarities, (texts, types): rough ones for every text, and the transformer's for a few."""
+    """Cosine similarities of texts to the types, as arrays of shape (texts, types)."""
 
     def __init__(self, types: pd.DataFrame, encoder: Encoder, tokens: TokenEncoder) -> None:
         self._types, self._encoder, self._tokens = types, encoder, tokens
         rows, phrases, is_line = zip(*type_phrases(types), strict=True)
-        summed = tokens.encode(types["name"].tolist())
+        summed = tokens.encode(types["name"])
         np.add.at(summed, list(rows), tokens.encode(phrases) * np.where(is_line, LINE_WEIGHT, 1)[:, None])
-        self._rough = unit_rows(unit_rows(summed) + 0.25 * tokens.encode(types["group"].tolist()))
-        shelves = types["department"] + " " + types["group"]
-        members = pd.DataFrame(self._rough).groupby(shelves).transform("mean").to_numpy()
-        self._shelves = unit_rows(unit_rows(members) + tokens.encode(shelves.tolist()))
+        self._token_vectors = unit_rows(unit_rows(summed) + 0.25 * tokens.encode(types["group"]))
+        shelf_means = pd.DataFrame(self._token_vectors).groupby(types["shelf"]).transform("mean").to_numpy()
+        self._shelf_vectors = unit_rows(unit_rows(shelf_means) + tokens.encode(types["shelf"]))
 
     def rough(self, texts: Sequence[str]) -> Vectors:
-        return self._tokens.encode(texts) @ self._rough.T
+        """Similarity by mean token embeddings, which is cheap enough for every text."""
+        return self._tokens.encode(texts) @ self._token_vectors.T
 
     def of_shelf(self, texts: Sequence[str]) -> Vectors:
-        """Similarity to the department and group of each type."""
-        return self._tokens.encode(texts) @ self._shelves.T
+        """Rough similarity to the department and group of each type."""
+        return self._tokens.encode(texts) @ self._shelf_vectors.T
 
     def careful(self, texts: Sequence[str]) -> Vectors:
-        openings = [" ".join([word for word in fold(text).split() if not _is_code(word)][:MAX_WORDS]) for text in texts]
-        return self._encoder.encode(openings) @ self._careful.T
+        """Similarity by the transformer, which is better and much slower."""
+        return self._encoder.encode(list(map(_first_words, texts))) @ self._transformer_vectors.T
 
     @cached_property
-    def _careful(self) -> Vectors:
-        texts = [
-            ", ".join([name, *split_list(synonyms)[:2]])
-            for name, synonyms in zip(self._types["name"], self._types["synonyms"], strict=True)
-        ]
+    def _transformer_vectors(self) -> Vectors:
+        """The types' embeddings. They are cached on disk under a hash of the model's revision and the texts."""
+        texts = [", ".join([row.name, *split_list(row.synonyms)[:2]]) for row in self._types.itertuples()]
         key = hashlib.sha256("\n".join([model_revision(self._encoder.name), *texts]).encode()).hexdigest()
-        path = cache_folder() / f"types-{key[:24]}.npy"
+        cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        path = cache_home / "greentilt" / f"types-{key[:24]}.npy"
         with suppress(OSError, ValueError, EOFError):
             return np.load(path)
         vectors = self._encoder.encode(texts)
@@ -63,10 +62,7 @@ class TypeMeanings:
         return vectors
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "greentilt"
-
-
-def _is_code(word: str) -> bool:
-    """Model numbers split into many tokens and mean nothing."""
-    return sum(map(str.isdigit, word)) > 1 or len(word) > 25
+def _first_words(text: str) -> str:
+    """The start of a text without its model numbers, which split into many tokens and mean nothing."""
+    words = [word for word in fold(text).split() if sum(map(str.isdigit, word)) <= 1 and len(word) <= 25]
+    return " ".join(words[:MAX_WORDS])

@@ -1,4 +1,8 @@
-"""Joins words, meaning, category, price and weight into a probability for each product type."""
+"""Joins words, meaning, category, price and weight into a probability for each product type.
+
+Scores, bonuses and costs are log odds, on the scale of `heads`. An item's context is the log odds of each type from
+its category, price and weight.
+"""
 
 from typing import NamedTuple
 
@@ -7,130 +11,130 @@ import pandas as pd
 from scipy.special import softmax
 
 from greentilt.pcf.encoder import Encoder, Vectors
+from greentilt.pcf.library.load import HEAVY_KG
 from greentilt.pcf.matching.categories import CategoryReader
-from greentilt.pcf.matching.heads import HEAVY_KG, Basis, HeadFinder, TypeScore
+from greentilt.pcf.matching.heads import Basis, HeadFinder, TypeScore, TypeScores, keep_best
 from greentilt.pcf.matching.meaning import TypeMeanings
 from greentilt.pcf.token_vectors import TokenEncoder
 from greentilt.pcf.words import fold
 
-# Log odds, on the scale of `heads`.
 UNNAMED_SCORE = -5.5  # that no phrase of the title names the product
 HOST_SCORE = -3.5  # below this, a phrase names something that the product is not
-FIRM_CONTEXT = -10.0  # as under "Books", where a title is not a description
-DETAIL_COST = 1.5
-LEAF_COST = 2.5
-LEAF_AGREEMENT = 1.0
+FIRM_CONTEXT = -10.0  # a context below this always counts in full, as under "Books"
+DETAIL_COST = 1.5  # for a phrase in the detail column
+LEAF_COST = 2.5  # for a phrase in the category
+LEAF_BONUS = 1.0  # for a type that both the title and the category name
 NAMED_MEANING_WEIGHT = 5.0
 UNNAMED_MEANING_WEIGHT = 14.0
-SMALL_GOODS_KG = 20.0
-DOUBTFUL_LOG_SPREAD = 0.6
-CAREFUL_SHARE = 0.65
+SMALL_GOODS_KG = 20.0  # most of what shops list is small, so an unknown thing is seldom an appliance
+UNCERTAIN_LOG_SD = 0.6  # the transformer reads the titles whose footprint is less certain than this
+TRANSFORMER_SHARE = 0.65
 
 
 class TypePosterior(NamedTuple):
-    """Probabilities, (items, types). `named + similar` sums to 1 per item."""
+    """The probability of each type, in two arrays of shape (items, types) that together sum to 1 per item."""
 
-    named: Vectors
-    """That a phrase of the row names the type."""
-    similar: Vectors
-    """That the product has no named type, and resembles this one."""
-    phrases: list[dict[int, TypeScore]]
+    named: Vectors  # that a phrase of the item names the type
+    similar: Vectors  # that the item has no named type, and resembles this one
+    phrases: list[TypeScores]  # the types that each item's words name
 
 
 class TypeMatcher:
+    """Matches items to the library's types."""
+
     def __init__(self, types: pd.DataFrame, encoder: Encoder, tokens: TokenEncoder) -> None:
         self._heads = HeadFinder(types)
         self._meanings = TypeMeanings(types, encoder, tokens)
         self._categories = CategoryReader(types, self._heads, self._meanings)
-        self._log_kg, self._log_price, self._log_mass = (
-            np.log(types[name].to_numpy(np.float32)) for name in ("kg_co2e", "price_usd", "mass_kg")
-        )
-        # Most of what shops list is small, and an unknown thing is not an appliance.
-        self._small_goods = -np.log1p(types["kg_co2e"].to_numpy(np.float32) / SMALL_GOODS_KG)
-        self._small_goods[types["is_bulk"].to_numpy()] = 0  # a tonne is a unit of account, not a large thing
+        kg = types["kg_co2e"].to_numpy(np.float32)
+        self._log_kg = np.log(kg)
+        self._log_price = np.log(types["price_usd"].to_numpy(np.float32))
+        self._log_mass = np.log(types["mass_kg"].to_numpy(np.float32))
+        self._size_prior = np.where(types["is_bulk"], 0, -np.log1p(kg / SMALL_GOODS_KG))  # a tonne is only a unit
 
     def match(self, items: pd.DataFrame, titles: list[str]) -> TypePosterior:
-        """`titles` are the items' titles, folded. The transformer sees only those left in doubt."""
-        code, categories = pd.factorize(items["category"])
-        evidence = self._categories.read(categories.tolist())
+        """The types of some items.
+
+        Args:
+            items: A table with the columns `category`, `brand`, `detail`, `price` and `weight_kg`.
+            titles: Their titles, from `words.fold`.
+        """
+        codes, categories = pd.factorize(items["category"])
+        category_log_odds, named_by_category = self._categories.read(categories.tolist())
         phrases = [
-            _with_category(self._phrases(title, brand, detail), evidence.named[category])
-            for title, brand, detail, category in zip(titles, items["brand"], items["detail"], code, strict=True)
+            self._phrases(title, brand, detail, named_by_category[code])
+            for title, brand, detail, code in zip(titles, items["brand"], items["detail"], codes, strict=True)
         ]
-        context = evidence.log_odds[code]
-        _weigh_measure(context, items["price"], self._log_price, width=1.1)
-        _weigh_measure(context, items["weight_kg"], self._log_mass, width=1.0)
+        context = category_log_odds[codes]
+        _add_likelihood(context, items["price"], self._log_price, width=1.1)
+        _add_likelihood(context, items["weight_kg"], self._log_mass, width=1.0)
         context -= context.max(axis=1, keepdims=True)
 
         similarity = self._meanings.rough(titles)
-        named, similar = self._probabilities(phrases, similarity, context)
+        named, similar = self._weigh(phrases, similarity, context)
         total = named + similar
         variance = total @ self._log_kg**2 - (total @ self._log_kg) ** 2
-        doubtful = np.flatnonzero((variance > DOUBTFUL_LOG_SPREAD**2) & similarity.any(axis=1))
-        if len(doubtful):
-            careful = self._meanings.careful([titles[row] for row in doubtful])
-            similarity = CAREFUL_SHARE * careful + (1 - CAREFUL_SHARE) * similarity[doubtful]
-            named[doubtful], similar[doubtful] = self._probabilities(
-                [phrases[row] for row in doubtful], similarity, context[doubtful]
-            )
+        uncertain = np.flatnonzero((variance > UNCERTAIN_LOG_SD**2) & similarity.any(axis=1))
+        if len(uncertain):
+            careful = self._meanings.careful([titles[item] for item in uncertain])
+            similarity = TRANSFORMER_SHARE * careful + (1 - TRANSFORMER_SHARE) * similarity[uncertain]
+            their_phrases = [phrases[item] for item in uncertain]
+            named[uncertain], similar[uncertain] = self._weigh(their_phrases, similarity, context[uncertain])
         return TypePosterior(named, similar, phrases)
 
-    def _phrases(self, title: str, brand: str, detail: str) -> dict[int, TypeScore]:
+    def _phrases(self, title: str, brand: str, detail: str, named_by_category: TypeScores) -> TypeScores:
+        """The types that an item's words name. Its detail is read only where the title names none clearly."""
         found = self._heads.scores(title, fold(brand))
         if detail and all(entry.score < -1 for entry in found.values()):
             for row, entry in self._heads.scores(fold(detail)).items():
-                if row not in found or found[row].score < entry.score - DETAIL_COST:
-                    found[row] = entry._replace(score=entry.score - DETAIL_COST)
+                keep_best(found, row, entry._replace(score=entry.score - DETAIL_COST))
+        for row, entry in named_by_category.items():
+            score = min(entry.score, 0.5) - LEAF_COST
+            if row in found:
+                found[row] = found[row]._replace(score=max(found[row].score, score) + LEAF_BONUS)
+            else:
+                found[row] = TypeScore(score, Basis.CATEGORY, phrase=())
         return found
 
-    def _probabilities(
-        self, phrases: list[dict[int, TypeScore]], similarity: Vectors, context: Vectors
-    ) -> tuple[Vectors, Vectors]:
-        item = np.repeat(np.arange(len(phrases)), [len(found) for found in phrases])
-        row = np.array([row for found in phrases for row in found], dtype=np.int64)
-        score = np.array([entry.score for found in phrases for entry in found.values()])
-        basis = np.array([entry.basis for found in phrases for entry in found.values()], dtype=np.int8)
-        is_line, is_whole = basis == Basis.LINE, basis <= Basis.LINE
-        # A product line's name need not resemble what it names.
-        shortfall = (similarity.max(axis=1)[item] - similarity[item, row]) * np.where(is_line, 0.4, 1)
-        # A long phrase, a product line or a title that says nothing else outweighs an ill-fitting category.
-        is_long = np.array([len(entry.phrase) > 1 for found in phrases for entry in found.values()], dtype=bool)
-        deference = np.minimum(
-            np.where(is_long | is_line, 0.6, 1), np.interp(similarity[item, row], (0.65, 0.85), (1, 0.4))
-        )
-        deference[context[item, row] < FIRM_CONTEXT] = 1
-        odds = np.exp(
-            score
-            - UNNAMED_SCORE
-            - NAMED_MEANING_WEIGHT * shortfall
-            + deference * context[item, row]
-            + 0.15 * self._small_goods[row]
-        )
+    def _weigh(self, phrases: list[TypeScores], similarity: Vectors, context: Vectors) -> tuple[Vectors, Vectors]:
+        """The `named` and `similar` of `TypePosterior`, from arrays of shape (items, types).
+
+        A named type loses where another type is closer in meaning, but less so for a product line, whose name need not
+        resemble what it names. The context counts less against a long phrase, a product line, or a title that means
+        little else than the type.
+
+        A "refrigerator thermostat" resembles a refrigerator, which the grammar has ruled out. So for an item that
+        serves a heavy host, resemblance favours small goods more strongly.
+        """
+        item = np.repeat(np.arange(len(phrases)), list(map(len, phrases)))
+        row = np.array([row for found in phrases for row in found], np.int64)
+        entries = [entry for found in phrases for entry in found.values()]
+        score = np.array([entry.score for entry in entries])
+        basis = np.array([entry.basis for entry in entries], np.int8)
+        is_long = np.array([len(entry.phrase) > 1 for entry in entries], bool)
+        is_line = basis == Basis.LINE
+        own_similarity, own_context = similarity[item, row], context[item, row]
+
+        shortfall = (similarity.max(axis=1)[item] - own_similarity) * np.where(is_line, 0.4, 1)
+        context_weight = np.where(is_long | is_line, 0.6, 1)
+        context_weight = np.minimum(context_weight, np.interp(own_similarity, (0.65, 0.85), (1, 0.4)))
+        context_weight[own_context < FIRM_CONTEXT] = 1
+        log_odds = score - UNNAMED_SCORE - NAMED_MEANING_WEIGHT * shortfall + context_weight * own_context
+        odds = np.exp(log_odds + 0.15 * self._size_prior[row])
         total = 1 + np.bincount(item, odds, len(phrases))
         named = np.zeros_like(similarity)
         named[item, row] = odds / total[item]
-        # A "refrigerator thermostat" resembles a refrigerator, which the grammar has just ruled out.
-        is_host = (score < HOST_SCORE) & is_whole & (self._log_kg[row] > np.log(HEAVY_KG))
-        smallness = np.where(np.bincount(item, is_host, len(phrases)) > 0, 2.5, 1).astype(np.float32)
-        log_odds = UNNAMED_MEANING_WEIGHT * similarity + context + smallness[:, None] * self._small_goods
-        similar = softmax(log_odds, axis=1)
-        similar /= total[:, None].astype(np.float32)
-        return named, similar
+
+        is_host = (score < HOST_SCORE) & (basis <= Basis.LINE) & (self._log_kg[row] > np.log(HEAVY_KG))
+        size_weight = np.ones((len(phrases), 1), np.float32)
+        size_weight[item[is_host]] = 2.5
+        similar = softmax(UNNAMED_MEANING_WEIGHT * similarity + context + size_weight * self._size_prior, axis=1)
+        return named, similar / total[:, None].astype(np.float32)
 
 
-def _with_category(found: dict[int, TypeScore], in_category: dict[int, TypeScore]) -> dict[int, TypeScore]:
-    for row, entry in in_category.items():
-        alone = min(entry.score, 0.5) - LEAF_COST
-        if row in found:
-            found[row] = found[row]._replace(score=max(found[row].score, alone) + LEAF_AGREEMENT)
-        else:
-            found[row] = TypeScore(alone, Basis.CATEGORY, phrase=())
-    return found
-
-
-def _weigh_measure(log_odds: Vectors, values: pd.Series, typical_log: Vectors, width: float) -> None:
-    """Adds a heavy-tailed likelihood of each known price or weight, in place."""
-    measure = values.to_numpy(dtype=float)
-    known = np.flatnonzero(np.isfinite(measure) & (measure > 0))
-    gap = (np.log(measure[known]).astype(np.float32)[:, None] - typical_log) / width
+def _add_likelihood(log_odds: Vectors, column: pd.Series, typical_log: Vectors, width: float) -> None:
+    """Add to `log_odds` a heavy-tailed log likelihood of each known price or weight, given each type's typical one."""
+    values = column.to_numpy(float)
+    known = np.isfinite(values) & (values > 0)
+    gap = (np.log(values[known]).astype(np.float32)[:, None] - typical_log) / width
     log_odds[known] -= np.minimum(1.5 * np.log1p(gap**2 / 2), 4)

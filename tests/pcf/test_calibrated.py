@@ -131,7 +131,7 @@ def test_a_row_does_not_depend_on_its_batch(library_only, products):
     np.testing.assert_allclose(together[KG_COLUMNS], alone[KG_COLUMNS], rtol=1e-3)
 
 
-def test_an_llm_moves_a_doubtful_item_and_a_wild_answer_is_ignored(library_only, products):
+def test_an_llm_moves_an_uncertain_item_and_an_outlier_is_ignored(library_only, products):
     titles = ["Zxq 41", "Laptop", "Laptop"]
     without = kg_of(library_only, products(titles))
     found = library_only.estimate(products(titles, llm_kg_co2e=[30.0, 0.01, np.nan]))

@@ -19,7 +19,7 @@ def test_quantiles_and_mean_agree_with_scipy(share):
     assert TWO.expected_kg()[0] == pytest.approx(np.trapezoid(np.exp(GRID) * density(TWO), GRID))
 
 
-def test_a_small_doubt_of_a_huge_type_does_not_set_the_mean():
+def test_a_small_chance_of_a_huge_type_does_not_set_the_mean():
     cable_or_television = LogMixture(np.array([[0.95, 0.05]]), np.log([[1.0, 800.0]]), np.full((1, 2), 0.5))
     assert cable_or_television.expected_kg()[0] < 1.5
 
@@ -27,5 +27,5 @@ def test_a_small_doubt_of_a_huge_type_does_not_set_the_mean():
 def test_observing_is_bayes_rule():
     likelihood = 0.75 * stats.norm.pdf(3.0, GRID, 0.8) + 0.25 * stats.norm.pdf(0, 0, 3.0)
     posterior = density(TWO) * likelihood
-    observed = TWO.observe(np.array([3.0]), sd=0.8, wild_share=0.25, wild_sd=3.0)
+    observed = TWO.observe(np.array([3.0]), sd=0.8, outlier_share=0.25, outlier_sd=3.0)
     np.testing.assert_allclose(density(observed), posterior / np.trapezoid(posterior, GRID), atol=1e-9)

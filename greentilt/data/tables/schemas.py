@@ -1,4 +1,7 @@
-"""The tables users bring, and the names their columns go by."""
+"""The tables users bring, and the names their columns go by.
+
+Of a column's aliases, an earlier one wins. For example, Amazon's reviews join its metadata on parent_asin, not asin.
+"""
 
 import re
 import unicodedata
@@ -15,7 +18,6 @@ from greentilt.errors import InputError, did_you_mean
 INDICATOR = "indicator:"  # begins the name of each extra numeric column of the items
 COMPARED_CHARACTERS = 1000  # of a header
 
-# Earlier aliases win: Amazon's reviews join its metadata on parent_asin, not asin.
 USER_ID = "user_id", "user", "users", "uid", "customer_id", "customer", "reviewer_id", "visitor_id"
 ITEM_ID = (
     "item_id", "parent_asin", "asin", "product_id", "sku", "item", "items", "iid", "article_id", "recipe_id", "movie_id"
@@ -86,9 +88,8 @@ class Schema:
         extra = {INDICATOR + name: header for name, header in indicators.items() if self.name == "items"}
         headers = extra | settings.columns.get(self.name, {})
         for column in headers.keys() - self.aliases - extra.keys():
-            raise InputError(
-                f"read.columns.{self.name}: unknown column {column!r}. {did_you_mean(column, self.aliases)}"
-            )
+            suggestion = did_you_mean(column, self.aliases)
+            raise InputError(f"read.columns.{self.name}: unknown column {column!r}. {suggestion}")
         aliases = {column: (header,) if header else () for column, header in headers.items()}
         required = self.required + tuple(column for column in headers if headers[column])
         return Schema(self.name, required, self.aliases | aliases, frozenset(headers))

@@ -31,18 +31,18 @@ def coverage(found, true):
 
 @pytest.fixture(scope="module")
 def measured(library_only, products):
-    return library_only._measure(catalog(products, 40, seed=0))
+    return library_only._as_measured(catalog(products, 40, seed=0))
 
 
 def test_the_evidence_is_a_normal_density_with_the_right_gradient(measured):
-    parts = process._own_parts(measured.products, 0.0)
-    residual = measured.log_kg - measured.products.centre
+    parts = process._kernel_matrices(measured, 0.0)
+    residual = measured.log_kg - measured.prior_mean
     first = process.DEFAULT_LOG_VARIANCES
     second = first + np.random.default_rng(0).normal(size=len(first))
 
     def oracle(point):
         normal = stats.multivariate_normal(cov=np.einsum("k,kij->ij", np.exp(point), parts))
-        return -normal.logpdf(residual) - stats.norm.logpdf(point, first, process.PRIOR_SD).sum()
+        return -normal.logpdf(residual) - stats.norm.logpdf(point, first, process.PARAMETER_SD).sum()
 
     (before, _), (after, gradient) = (process.negative_log_evidence(x, parts, residual) for x in (first, second))
     assert after - before == pytest.approx(oracle(second) - oracle(first))
@@ -50,26 +50,26 @@ def test_the_evidence_is_a_normal_density_with_the_right_gradient(measured):
 
 
 def test_leaving_a_group_out_equals_conditioning_on_the_rest(measured):
-    everyone, log_kg, _ = measured
-    variances, groups = np.exp(process.DEFAULT_LOG_VARIANCES), everyone.brand
-    mean, sd = process.ResidualProcess(everyone, log_kg, variances).predict(everyone, LeftOut(groups, groups))
-    joint = np.einsum("k,kij->ij", variances, process._own_parts(everyone, everyone.centre.mean()))
-    for row in range(len(everyone)):
+    log_kg = measured.log_kg
+    variances, groups = np.exp(process.DEFAULT_LOG_VARIANCES), measured.brand
+    mean, sd = process.ResidualProcess(measured, variances).predict(measured, LeftOut(groups, groups))
+    joint = np.einsum("k,kij->ij", variances, process._kernel_matrices(measured, measured.prior_mean.mean()))
+    for row in range(len(measured)):
         rest = groups != groups[row]
         weights = np.linalg.solve(joint[np.ix_(rest, rest)], joint[rest, row])
-        assert mean[row] == pytest.approx(everyone.centre[row] + weights @ (log_kg - everyone.centre)[rest])
+        assert mean[row] == pytest.approx(measured.prior_mean[row] + weights @ (log_kg - measured.prior_mean)[rest])
         assert sd[row] ** 2 == pytest.approx(joint[row, row] - weights @ joint[rest, row])
 
 
 def test_the_gradient_of_trust_is_right(measured):
-    everyone, log_kg, _ = measured
-    rows = np.random.default_rng(0).integers(-1, len(everyone), (len(everyone), 4))
-    around = trust.neighbourhood(everyone, everyone, log_kg, rows, (log_kg + 0.3, np.full(len(rows), 0.7)))
+    log_kg = measured.log_kg
+    rows = np.random.default_rng(0).integers(-1, len(measured), (len(measured), 4))
+    around = trust.neighbourhood(measured, measured, rows, log_kg + 0.3, np.full(len(rows), 0.7))
 
     def oracle(point):
         mixture = trust.trusted_mixture(point, around)
         density = (mixture.weight * stats.norm.pdf(log_kg[:, None], mixture.mean, mixture.sd)).sum(axis=1)
-        return -np.log(density).sum() - stats.norm.logpdf(point, trust.DEFAULT_TRUST, trust.PRIOR_SD).sum()
+        return -np.log(density).sum() - stats.norm.logpdf(point, trust.DEFAULT_TRUST, trust.PARAMETER_SD).sum()
 
     point = trust.DEFAULT_TRUST + 0.1 * np.random.default_rng(1).normal(size=len(trust.DEFAULT_TRUST))
     _, gradient = trust.negative_log_posterior(point, around, log_kg)
