@@ -50,9 +50,8 @@ class LibraryPrior:
     def believe(self, items: pd.DataFrame) -> Belief:
         """The belief about one or more items, from a table with the columns of `catalog.PRODUCT_COLUMNS`."""
         titles = list(map(fold, items["title"]))
-        stated = np.rec.fromrecords(
-            list(map(parse_quantities, titles)), dtype=[(name, float) for name in Quantities._fields]
-        )
+        fields = [(name, float) for name in Quantities._fields]
+        stated = np.rec.fromrecords(list(map(parse_quantities, titles)), fields)
         named, similar, phrases = self._matcher.match(items, titles)
         total = named + similar
         each_item = np.arange(len(items))[:, None]
@@ -61,7 +60,7 @@ class LibraryPrior:
         weight = total[each_item, rows].astype(float)
         resemblance = similar[each_item, rows] / np.maximum(weight, 1e-30)  # the share of a weight that no word names
 
-        scaled = self._scaler.scale(items, stated[:, None], rows, self._scaler.word_factors(titles, phrases, rows))
+        scaled = self._scaler.scale(items, stated, rows, self._scaler.word_factors(titles, phrases, rows))
         variance = (self._sd[rows] * scaled.spread_factor) ** 2 + resemblance * RESEMBLANCE_SD**2
         variance += (SCALING_SD * np.log(scaled.title_factor * scaled.measure_factor)) ** 2
         candidates = LogMixture(weight / weight.sum(axis=1, keepdims=True), scaled.log_kg, np.sqrt(variance))

@@ -86,11 +86,11 @@ class Scaler:
 
         Args:
             items: A table with the columns `weight_kg` and `price`.
-            stated: The quantities in their titles, (items, 1).
+            stated: The quantities in their titles, one record per item.
             rows: Their candidate types.
             word_factor: The result of `word_factors`. A stated size overrides it, as that says more than "mini".
         """
-        typical = self._types[rows]
+        stated, typical = stated[:, None].view(np.recarray), self._types[rows]
         contents_are_pieces = (typical.pieces > 1) & (stated.contents <= 12 * typical.pieces)
         pieces = _first_known(stated.pieces, np.where(contents_are_pieces, stated.contents, np.nan))
         pieces[typical.is_kit] = np.nan

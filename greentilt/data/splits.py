@@ -52,8 +52,8 @@ def prepare(interactions: pd.DataFrame, settings: DataSettings) -> Prepared:
     Raises:
         InputError: Training, validation or test would be empty.
     """
-    users, user_ids = _id_codes(interactions["user_id"])
-    items, item_ids = _id_codes(interactions["item_id"])
+    users, user_ids = id_codes(interactions["user_id"])
+    items, item_ids = id_codes(interactions["item_id"])
     if settings.split == "time" and "timestamp" not in interactions:
         raise InputError("data.split is 'time', but the interactions have no timestamp column.")
     times = interactions.get("timestamp", pd.Series(np.zeros(len(users), np.int8)))
@@ -110,7 +110,7 @@ def split_sizes(log: Log) -> dict[str, int]:
     }
 
 
-def _id_codes(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
+def id_codes(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each row's id as a number, and the ids in the order in which they first appear."""
     codes, distinct = ids.factorize()
     if isinstance(distinct, pd.CategoricalIndex):
