@@ -20,7 +20,7 @@ from benchmarks.shops import CATALOGUE, shop_titles
 from greentilt.data.tables.read import read_reference
 from greentilt.pcf.benchmark import score
 from greentilt.pcf.encoder import model_folder
-from greentilt.pcf.estimators import build_estimator
+from greentilt.pcf.estimators.calibrated import Calibrated
 from greentilt.pcf.learning.products import codes_of
 from greentilt.pcf.learning.residuals import share_within_types
 from greentilt.pcf.library.load import read_materials, read_types
@@ -89,7 +89,7 @@ def report_accuracy(data: Path) -> None:
     }
     scores = {}
     for name, (items, reference) in cases.items():
-        found = build_estimator(EstimateSettings(), reference).estimate(items.drop(columns="kg_co2e"))
+        found = Calibrated().start(reference, EstimateSettings())(items.drop(columns="kg_co2e"))
         true = items["kg_co2e"].to_numpy()
         errors = np.log(true / found["kg_co2e"]) / np.log(found["kg_high"] / found["kg_low"])
         expected, order = found["kg_expected"].to_numpy(), found["kg_expected"].to_numpy().argsort()

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.candidates import Heldout
-from greentilt.data.indicators import KG, Impacts
+from greentilt.data.catalog import Catalog
+from greentilt.data.indicators import CARBON_ALONE, Impacts
 from greentilt.data.stored_candidates import PARTS, read_heldout, user_shards
 from greentilt.data.stored_log import read_item_ids
 from greentilt.store.cache import StageCache
@@ -30,6 +31,10 @@ def open_run(folder: Location, backbone: str | None) -> Run:
     return Run(read_item_ids(store.open(stages["data"]).folder), (folder / "footprints.parquet").read_frame(), *parts)
 
 
+def catalog_of(footprints: pd.DataFrame) -> Catalog:
+    items = footprints[["item_id", "title"]].assign(category="", price=np.nan)
+    return Catalog("the footprints", items, None, CARBON_ALONE).with_footprints(footprints)
+
+
 def impacts_of(run: Run, footprints: pd.DataFrame) -> Impacts:
-    rows = pd.Index(footprints["item_id"]).get_indexer(pd.Index(run.item_ids))
-    return Impacts.of(pd.DataFrame({KG: footprints["kg_expected"]}), rows=rows)
+    return catalog_of(footprints).impacts(run.item_ids)

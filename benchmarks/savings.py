@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.runs import Run, impacts_of, open_run
-from greentilt.data.footprints import own_footprints, with_median
+from benchmarks.runs import Run, catalog_of, impacts_of, open_run
+from greentilt.data.footprints import own_footprints
 from greentilt.data.tables.read import read_items
 from greentilt.evaluation import frontier
 from greentilt.evaluation.choice import ChoiceSettings, choose
@@ -58,7 +58,7 @@ class RememberingEncoder(Encoder):
 def estimate(items: pd.DataFrame, encoder: Encoder) -> pd.DataFrame:
     missing = catalog.needs_estimate(items).to_numpy()
     estimates = CalibratedEstimator(encoder, catalog.measured_products(items, None)).estimate(items[missing])
-    return with_median(catalog.with_estimates(own_footprints(items), missing, estimates))
+    return catalog.with_estimates(own_footprints(items), missing, estimates)
 
 
 def decide(run: Run, method: str, footprints: pd.DataFrame) -> Choice:
@@ -72,7 +72,7 @@ def decide(run: Run, method: str, footprints: pd.DataFrame) -> Choice:
 def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str, Any], pd.Series]:
     """The saving of re-ranking on `footprints`, and the ids of the items that are then worth measuring."""
     rule, pair = choice[0], [0.0, choice[1]]
-    shown, impacts = with_median(footprints, run.item_ids), impacts_of(run, footprints)
+    shown, impacts = catalog_of(footprints).footprints_of(run.item_ids), impacts_of(run, footprints)
     point = frontier.points(rule.sweep(run.test, impacts, pair, SETTINGS.k), pair).iloc[1]
     lists = (rule.rerank(run.test.candidates, impacts, setting, SETTINGS.k).ranked for setting in pair)
     before, after = (exposure(ranked, len(shown)) for ranked in lists)

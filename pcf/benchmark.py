@@ -1,8 +1,7 @@
 """Scores an estimator on measured products that are hidden from it, beside two baselines."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,15 @@ from scipy.stats import spearmanr
 
 from greentilt.data.footprints import KG_COLUMNS
 from greentilt.errors import InputError
-from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.evaluation.decision import finite_or_none
 from greentilt.pcf.encoder import Encoder
-from greentilt.pcf.footprints import Floats
+from greentilt.pcf.estimator import Estimator, Runner
+from greentilt.pcf.footprints import Floats, Neighbours
 from greentilt.pcf.learning.products import UNKNOWN, Codes, codes_of, groups_of
-from greentilt.pcf.neighbours import Neighbours, nearest_outside_group, neighbour_footprints, product_texts
-from greentilt.pcf.settings import EstimateSettings
-from greentilt.store.locations import finite_or_none
+from greentilt.pcf.neighbours import nearest_outside_group, neighbour_footprints, product_texts
+from greentilt.progress import logger
 
 Protocol = Literal["leave-one-out", "company-out"]
-Predict = Callable[[pd.DataFrame, Neighbours], pd.DataFrame]
 
 MAX_KG = 10_000.0
 ALL, SMALL = "all", "up to 10,000 kg"
@@ -28,18 +26,22 @@ CONSTANT, NEIGHBOUR_MEAN = "constant", "neighbour mean"
 
 @dataclass(frozen=True)
 class BenchmarkResult:
+    """An estimator's errors on measured products.
+
+    Attributes:
+        predictions: For each product its title, category and true_kg_co2e, the estimator's four numbers and evidence,
+            and the baselines' constant_kg_co2e and neighbour_kg_co2e. Nothing here is capped.
+        scores: For each estimator and scope, n, rmse, mae, median_ae, spearman, median_factor and coverage, with
+            predictions capped at the scope's limit, and then rmse_uncapped and mae_uncapped. The tested one is first.
+        fallbacks: The products for which an LLM's reply could not be used.
+    """
+
     predictions: pd.DataFrame
-    """Per product: title, category, true_kg_co2e, the estimator's four numbers and evidence, constant_kg_co2e
-    and neighbour_kg_co2e. Nothing here is clamped."""
     scores: pd.DataFrame
-    """Per estimator and scope: n, rmse, mae, median_ae, spearman, median_factor, coverage, all with
-    predictions capped at the scope's limit; then rmse_uncapped and mae_uncapped. The estimator under test
-    comes first."""
-    fallbacks: int = 0
-    """Products for which an LLM's reply could not be used."""
+    fallbacks: int
 
     @property
-    def headline(self) -> dict[str, float | None]:
+    def headline(self) -> dict[str, Any]:
         """The estimator's scores on the products of at most 10,000 kg. What is undefined is None."""
         row = self.scores[self.scores["scope"] == SMALL].iloc[0].drop(["estimator", "scope"])
         return finite_or_none(row.to_dict()) | {"n": int(row["n"])}
@@ -81,45 +83,25 @@ def held_out_neighbours(reference: pd.DataFrame, encoder: Encoder, protocol: Pro
     return nearest_outside_group(vectors, vectors, groups, groups, min(k, fewest))
 
 
-def run_benchmark(
-    reference: pd.DataFrame, settings: EstimateSettings, protocol: Protocol, predict: Predict | None = None
-) -> BenchmarkResult:
-    """Runs `calibrated` or `neighbours`, or else `predict`, which gets unlabelled rows and their neighbours."""
-    encoder = Encoder(settings.encoder)
-    neighbours = held_out_neighbours(reference, encoder, protocol, settings.neighbours)
-    visible = visible_fields(reference, protocol)
-    if predict is not None:
-        estimates = predict(visible.drop(columns="kg_co2e"), neighbours)
-    elif settings.estimator == "calibrated":
-        estimates = CalibratedEstimator(encoder).estimate_held_out(visible, held_out_groups(reference, protocol))
-    elif settings.estimator == "neighbours":
-        estimates = neighbour_footprints(reference, *neighbours)
-    else:
-        raise ValueError(f"{settings.estimator!r} needs `predict`")
-    return _scored(reference, estimates, settings, protocol, neighbours)
-
-
-def _scored(
-    reference: pd.DataFrame,
-    estimates: pd.DataFrame,
-    settings: EstimateSettings,
-    protocol: Protocol,
-    neighbours: Neighbours,
-) -> BenchmarkResult:
-    """Scores held-out `estimates`, one per reference row."""
-    if len(estimates) != len(reference):
-        raise ValueError(f"{len(estimates)} estimates for {len(reference)} products")
+def run_benchmark(reference: pd.DataFrame, estimator: Estimator, runner: Runner, protocol: Protocol) -> BenchmarkResult:
+    """Estimate each product of `reference` without those of its group, and score that beside the two baselines."""
+    settings, groups = runner.settings, held_out_groups(reference, protocol)
+    logger.info(f"Scoring {estimator.name} on {len(reference):,} products ...")
+    neighbours = held_out_neighbours(reference, Encoder(settings.encoder), protocol, settings.neighbours)
+    estimates, fallbacks = estimator.held_out(runner, visible_fields(reference, protocol), groups, neighbours)
+    for cause, count in fallbacks.items():
+        logger.warning(f"LLM replies not used ({cause}): {count:,}")
     true = reference["kg_co2e"].to_numpy(dtype=float)
     contenders = {
-        settings.estimator: estimates.reset_index(drop=True),
+        estimator.name: estimates.reset_index(drop=True),
         NEIGHBOUR_MEAN: neighbour_footprints(reference, *neighbours),
-        CONSTANT: _held_out_constant(true, held_out_groups(reference, protocol)),
+        CONSTANT: _held_out_constant(true, groups),
     }
     predictions = (
         reference[["title", "category"]]
         .reset_index(drop=True)
         .assign(true_kg_co2e=true)
-        .join(contenders[settings.estimator].filter([*KG_COLUMNS, "evidence"]))
+        .join(contenders[estimator.name].filter([*KG_COLUMNS, "evidence"]))
         .assign(
             constant_kg_co2e=contenders[CONSTANT]["kg_co2e"], neighbour_kg_co2e=contenders[NEIGHBOUR_MEAN]["kg_co2e"]
         )
@@ -132,7 +114,7 @@ def _scored(
     table = pd.DataFrame(scores)
     # Leaving a row out nudges the constant away from it, which is no ranking.
     table.loc[table["estimator"] == CONSTANT, "spearman"] = np.nan
-    return BenchmarkResult(predictions, table)
+    return BenchmarkResult(predictions, table, sum(fallbacks.values()))
 
 
 def _score_scope(true: Floats, estimates: pd.DataFrame, limit_kg: float) -> dict[str, float]:

@@ -1,21 +1,130 @@
-"""From settings to an estimator that needs no LLM."""
+"""The base class of every footprint estimator, built in or a user's own."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
 import pandas as pd
 
-from greentilt.pcf.calibrated import CalibratedEstimator
-from greentilt.pcf.encoder import Encoder
-from greentilt.pcf.footprints import Estimator
-from greentilt.pcf.neighbours import NeighbourEstimator
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.errors import InputError
+from greentilt.pcf.footprints import Neighbours, footprint_table
 from greentilt.pcf.settings import EstimateSettings
+from greentilt.registry import Part
+
+BENCHMARK_FOLDS = 10
+
+Estimates = tuple[pd.DataFrame, dict[str, int]]  # a row for each product, and the LLM's unusable replies by cause
 
 
-def build_estimator(settings: EstimateSettings, reference: pd.DataFrame | None) -> Estimator:
-    """The `calibrated` or `neighbours` estimator. `reference` holds measured products, if there are any."""
-    encoder = Encoder(settings.encoder)
-    if reference is not None and reference.empty:
-        reference = None
-    if settings.estimator == "calibrated":
-        return CalibratedEstimator(encoder, reference)
-    if settings.estimator != "neighbours" or reference is None:
-        raise ValueError("Only calibrated, and neighbours with a reference, need no generator: see pcf.llm")
-    return NeighbourEstimator(reference, encoder, settings.neighbours)
+class Runner(Protocol):
+    """Does an estimator's long work on a cluster, and stores it."""
+
+    @property
+    def settings(self) -> EstimateSettings: ...
+
+    def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
+        """What the estimator's `load` gives for the products."""
+
+    def prompts(self, products: pd.DataFrame, examples: pd.DataFrame, few_shot: bool) -> pd.DataFrame:
+        """What `asking.prompter` gives for the products."""
+
+    def replies(self, prompts: pd.Series) -> pd.DataFrame:
+        """The LLM's `text` and `finish` for each prompt."""
+
+
+class Estimator(Part):
+    """Gives products a footprint. A subclass defines `name`, and either `estimate` or `load`.
+
+    Attributes:
+        interval_factor: Without an interval of its own, an estimate is taken to be within this factor 80% of the time.
+        shrinks_errors: Whether its estimates allow for their own errors. If not, a report says that savings are high.
+    """
+
+    kind = "estimator"
+    package = "greentilt.pcf.estimators"
+
+    interval_factor: ClassVar[float] = 3.0
+    shrinks_errors: ClassVar[bool] = False
+
+    def estimate(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> Any:
+        """Estimate one shard of products.
+
+        Args:
+            products: The columns title, category, brand, detail, price and weight_kg.
+            measured: The same columns and kg_co2e for the products with a known footprint, if there are any.
+
+        Returns:
+            The kg CO2e of each product, in order, or NaN for no estimate. It may also be a table with the column
+            kg_co2e, and any of kg_low and kg_high (an 80% interval), kg_expected, evidence and product_type.
+        """
+        raise InputError(f"The estimator {self.name} must define `estimate` or `load`.")
+
+    def load(self, measured: pd.DataFrame | None, settings: EstimateSettings) -> Callable[[pd.DataFrame], Any]:
+        """Runs once in each worker, to load or fit a model. Returns a function that does what `estimate` does."""
+        return partial(self.estimate, measured=measured)
+
+    def data_version(self, settings: EstimateSettings) -> str | None:
+        """Stands for the files that the estimator reads. When it changes, stored estimates are made again."""
+        return None
+
+    def hides_folds(self, settings: EstimateSettings) -> bool:
+        """Whether it reads a column `fold` of both tables, and learns nothing from a product's own fold."""
+        return False
+
+    def run(self, runner: Runner, products: pd.DataFrame, measured: pd.DataFrame | None) -> Estimates:
+        """Estimate all the products. The arguments are those of `estimate`."""
+        return runner.estimates(products, measured), {}
+
+    def held_out(
+        self, runner: Runner, reference: pd.DataFrame, groups: np.ndarray, neighbours: Neighbours
+    ) -> Estimates:
+        """Estimate each measured product for a benchmark, without the products of its group.
+
+        Args:
+            runner: Has the settings.
+            reference: The products, with their kg_co2e.
+            groups: A number for each product.
+            neighbours: Each product's nearest ones outside its group.
+        """
+        folds = pd.factorize(groups)[0] % BENCHMARK_FOLDS
+        tables = []
+        for fold in np.unique(folds):
+            hidden = reference[folds == fold].drop(columns="kg_co2e")
+            estimate = self.start(reference[folds != fold].reset_index(drop=True), runner.settings)
+            tables.append(estimate(hidden.reset_index(drop=True)).set_axis(hidden.index))
+        return pd.concat(tables).sort_index(), {}
+
+    def start(
+        self, measured: pd.DataFrame | None, settings: EstimateSettings
+    ) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """`load`, with the function's results checked and given all the columns of `footprint_table`."""
+        estimate = self.load(measured, settings)
+        return lambda products: self._as_table(estimate(products.drop(columns="row", errors="ignore")), len(products))
+
+    def _as_table(self, result: Any, rows: int) -> pd.DataFrame:
+        try:
+            given = pd.DataFrame(result if isinstance(result, pd.DataFrame) else {"kg_co2e": result})
+            given = given.reset_index(drop=True).astype({name: float for name in KG_COLUMNS if name in given})
+            kg = given["kg_co2e"].where(given["kg_co2e"] != 0)  # as in a catalog, zero means unknown
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The estimator {self.name} must return numbers, or a table with kg_co2e.") from error
+        if len(kg) != rows:
+            raise InputError(f"The estimator {self.name} returned {len(kg):,} footprints for {rows:,} products.")
+        table = footprint_table(
+            median=kg,
+            low=kg / self.interval_factor,
+            high=kg * self.interval_factor,
+            expected=kg,
+            source=[self.name] * rows,
+            evidence=[f"estimated by {self.name}"] * rows,
+            product_type=[""] * rows,
+        )
+        table.update(given.drop(columns="kg_co2e"))
+        numbers = table.loc[kg.notna(), KG_COLUMNS]
+        if ((numbers < 0) | np.isinf(numbers)).any(axis=None) or (numbers["kg_low"] > numbers["kg_high"]).any():
+            raise InputError(
+                f"The estimator {self.name} returned a negative or infinite footprint, or a reversed interval."
+            )
+        return table

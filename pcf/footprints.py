@@ -1,7 +1,6 @@
 """What every estimator returns."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,7 @@ from greentilt.data.footprints import KG_COLUMNS
 from greentilt.data.intervals import ASSUMED_SHARING
 
 Floats = NDArray[np.float64]
-
-
-class Estimator(Protocol):
-    def estimate(self, items: pd.DataFrame) -> pd.DataFrame:
-        """One row per item, in order, with the columns of `footprint_table`."""
+Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]  # similarities and rows, each (products, k), best first
 
 
 def footprint_table(

@@ -1,6 +1,5 @@
 """Nearest measured products, and the paper's baseline: the mean of their footprints."""
 
-import faiss
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -8,9 +7,7 @@ from numpy.typing import NDArray
 from greentilt.data.footprints import format_kg
 from greentilt.data.intervals import Z_80
 from greentilt.pcf.encoder import Encoder, Vectors
-from greentilt.pcf.footprints import footprint_table, quote
-
-Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]
+from greentilt.pcf.footprints import Neighbours, footprint_table, quote
 
 TEXT_COLUMNS = ["title", "detail", "brand", "category"]
 BLOCK_CELLS = 1 << 23
@@ -24,10 +21,11 @@ def product_texts(products: pd.DataFrame) -> list[str]:
 
 
 class ReferenceIndex:
-    """Exact cosine search over measured products."""
+    """Exact cosine search over the measured products in `reference`."""
 
     def __init__(self, reference: pd.DataFrame, encoder: Encoder) -> None:
-        self.reference = reference
+        import faiss
+
         self.encoder = encoder
         self.vectors = encoder.encode(product_texts(reference))
         self._index = faiss.IndexFlatIP(self.vectors.shape[1])
@@ -54,17 +52,6 @@ def nearest_outside_group(
         best = np.take_along_axis(best, np.lexsort((best, -np.take_along_axis(scores, best, axis=1))), axis=1)
         similarity[block, :found], row[block, :found] = np.take_along_axis(scores, best, axis=1), best
     return similarity, np.where(np.isfinite(similarity), row, -1)
-
-
-class NeighbourEstimator:
-    """The unweighted mean of the k most similar measured products."""
-
-    def __init__(self, reference: pd.DataFrame, encoder: Encoder, k: int = 5) -> None:
-        self._index = ReferenceIndex(reference, encoder)
-        self._k = k
-
-    def estimate(self, items: pd.DataFrame) -> pd.DataFrame:
-        return neighbour_footprints(self._index.reference, *self._index.search(items, self._k))
 
 
 def neighbour_footprints(

@@ -1,19 +1,15 @@
 """Settings of the footprint estimators."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from greentilt.pcf.llm.settings import LlmSettings
 from greentilt.settings import Settings
 
-EstimatorName = Literal["calibrated", "neighbours", "zero-shot", "few-shot"]
-
 
 class EstimateSettings(Settings):
     """How items without a footprint of their own get one."""
 
-    estimator: EstimatorName = "calibrated"
+    estimator: str = Field("calibrated", description="A registered name, or the dotted path of an `Estimator`")
     encoder: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers model name or folder"
     )

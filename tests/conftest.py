@@ -9,8 +9,8 @@ from greentilt import Config, Study
 from greentilt.demo.shop import generate
 from greentilt.jobs.placement.cluster import private_environment
 from greentilt.jobs.placement.threads import share_the_machine
-from greentilt.registry import registered_parts
 from greentilt.progress import show_progress
+from greentilt.registry import registered_parts
 
 pytest_plugins = [f"tests.fixtures.{file.stem}" for file in sorted((Path(__file__).parent / "fixtures").glob("*.py"))]
 

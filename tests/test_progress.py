@@ -22,7 +22,9 @@ Study().sweep(scores, pd.DataFrame({{"item_id": list("ab"), "kg_co2e": [2, 1]}})
     ],
 )
 def test_progress_follows_the_programs_logging(setup, line):
-    done = subprocess.run([sys.executable, "-c", PROGRAM.format(setup=setup)], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM.format(setup=setup)], capture_output=True, text=True, check=True
+    )
     assert done.stdout == ""
     assert done.stderr.startswith(line)
     assert done.stderr.count("scores: done") == bool(line)

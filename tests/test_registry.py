@@ -37,7 +37,8 @@ def in_a_notebook(source):
 
 
 @pytest.mark.parametrize(
-    "edit", [("BONUS = 1", "BONUS = 2"), ("each *", "each +"), ("2.0", "2.5"), ("return 3", "return 4"), ("[:k]", "[-k:]")]
+    "edit",
+    [("BONUS = 1", "BONUS = 2"), ("each *", "each +"), ("2.0", "2.5"), ("return 3", "return 4"), ("[:k]", "[-k:]")],
 )
 def test_every_edit_that_a_part_depends_on_changes_its_version(edit):
     assert in_a_notebook(PART.replace(*edit)).code_version() != in_a_notebook(PART).code_version()

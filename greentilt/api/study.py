@@ -164,8 +164,7 @@ class Study:
         """
         if protocol not in ("leave-one-out", "company-out"):
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
-        inputs = self._with_reference(self.config, reference)
-        return inputs.estimation.benchmark(inputs.tables["reference"].frame, protocol)
+        return self._with_reference(self.config, reference).benchmark(protocol)
 
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
         """Each user's top k by the lambda rule. Nothing is estimated: an unknown footprint is the catalog's median.

@@ -20,6 +20,7 @@ from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.models.backbone import Backbone
 from greentilt.models.imported import CheckpointSettings
 from greentilt.models.settings import TrainSettings
+from greentilt.pcf.estimator import Estimator
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.registry import Part, is_dotted_path
 from greentilt.rerank.reranker import Reranker
@@ -103,6 +104,13 @@ class Config(Settings):
     @classmethod
     def _known_methods(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return _each_once(names, Reranker, GRACE)
+
+    @field_validator("estimate", "tables")
+    @classmethod
+    def _known_estimators(cls, group: EstimateSettings | TableSettings) -> EstimateSettings | TableSettings:
+        for name in group.estimators if isinstance(group, TableSettings) else [group.estimator]:
+            Estimator.named(name)
+        return group
 
     @field_validator("indicators")
     @classmethod

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from greentilt.data.indicators import KG, change_column
+from greentilt.data.indicators import KG
 from greentilt.settings import Settings
+from greentilt.store.summary import change_column
 
 ROUNDING = 1e-12  # smaller relative differences do not count
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import change_column
 from greentilt.data.intervals import Z_95
 from greentilt.evaluation.choice import ChoiceSettings, clearly_greener, goal_met
+from greentilt.store.summary import change_column
 
 
 @dataclass(frozen=True, kw_only=True)

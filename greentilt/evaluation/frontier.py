@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import KG, change_column
+from greentilt.data.indicators import KG
+from greentilt.store.summary import change_column
 
 NDCG, HIT, FIRST_MEASURE = range(3)
 SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)

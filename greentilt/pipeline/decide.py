@@ -65,7 +65,7 @@ def _back_test(run: Prepared, shipped: Evaluation) -> BackTest | None:
     if backbone and "indicator" in item_features(run, backbone):
         logger.warning(f"No back-test: {backbone.name} was trained on the footprints that it would hide")
         return None
-    estimates = run.estimation.with_measured_hidden(run.tables["items"].frame, run.reference)
+    estimates = run.estimation.with_measured_hidden()
     if estimates is None:
         if run.config.backtest:
             logger.warning("No back-test: too few items have both a measured footprint and a title")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from greentilt.config.tree import Config
 from greentilt.evaluation.decision import finite_or_none
+from greentilt.pcf.estimator import Estimator
 from greentilt.pipeline.evaluate import Evaluation
 from greentilt.pipeline.prepare import Inputs
 from greentilt.pipeline.savings import MeasureCutoffs
@@ -64,6 +65,5 @@ def estimator_rows(inputs: Inputs) -> Iterator[EstimatorRow]:
     """The errors of `tables.estimators` on the reference's products of at most 10,000 kg, leave-one-out."""
     for name in inputs.config.tables.estimators:
         config = inputs.config.with_overrides({"estimate.estimator": name, "estimate.use_llm": False})
-        estimation = replace(inputs, config=config).estimation
-        result = estimation.benchmark(inputs.tables["reference"].frame, "leave-one-out")
-        yield EstimatorRow(**{"estimator": estimation.estimator.name} | result.headline, fallbacks=result.fallbacks)
+        result = replace(inputs, config=config).benchmark("leave-one-out")
+        yield EstimatorRow(estimator=Estimator.named(name).name, fallbacks=result.fallbacks, **result.headline)

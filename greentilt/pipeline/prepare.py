@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from greentilt.config.tree import Config
 from greentilt.data.catalog import Catalog, count_uncatalogued
@@ -13,16 +12,20 @@ from greentilt.data.own_scores import PrepareScores
 from greentilt.data.stored_log import DataFacts, PrepareLog, read_item_ids
 from greentilt.data.tables.read import Table
 from greentilt.errors import InputError
-from greentilt.jobs.stages.footprints import FootprintEstimation
+from greentilt.jobs.stages.footprints import ActorRunner
 from greentilt.models.backbone import Backbone
 from greentilt.models.imported import ImportCheckpoint, ImportFacts
 from greentilt.pcf.catalog import needs_estimate
+from greentilt.pcf.estimation import Estimation
 from greentilt.pcf.estimator import Estimator
 from greentilt.pipeline.suitability import check_methods
 from greentilt.rerank.reranker import Reranker
 from greentilt.store.cache import StageCache
 from greentilt.store.row_names import GRACE, OWN_SCORES, POPULAR
 from greentilt.store.stage import Artifact
+
+if TYPE_CHECKING:
+    from greentilt.pcf.benchmark import BenchmarkResult, Protocol
 
 DEFAULT_BACKBONE = "bpr"
 WORTH_BACK_TESTING = 0.05  # the share of items to be estimated, from which a back-test is made unasked
@@ -47,15 +50,23 @@ class Inputs:
     with_baselines: bool = False
 
     @property
-    def estimation(self) -> FootprintEstimation:
+    def estimator_runner(self) -> ActorRunner:
         """The config's estimator, on this run's cache and cluster."""
-        estimator = self.config.part(Estimator, self.config.estimate.estimator)
-        return FootprintEstimation(self.cache, estimator, self.config.estimate, self.config.cluster)
+        settings = self.config.estimate
+        return ActorRunner(self.cache, self.config.part(Estimator, settings.estimator), settings, self.config.cluster)
 
     @property
-    def reference(self) -> pd.DataFrame | None:
-        """The measured products, if any were given."""
-        return self.tables["reference"].frame if "reference" in self.tables else None
+    def estimation(self) -> Estimation:
+        """That estimator at work on the items."""
+        runner, reference = self.estimator_runner, self.tables.get("reference")
+        return Estimation(runner.estimator, runner, self.tables["items"].frame, reference and reference.frame)
+
+    def benchmark(self, protocol: "Protocol") -> "BenchmarkResult":
+        """That estimator's errors on the reference."""
+        from greentilt.pcf.benchmark import run_benchmark  # SciPy's statistics are slow to import
+
+        runner = self.estimator_runner
+        return run_benchmark(self.tables["reference"].frame, runner.estimator, runner, protocol)
 
     @property
     def wants_back_test(self) -> bool:
@@ -66,7 +77,7 @@ class Inputs:
         if config.backtest is not None:
             return config.backtest
         enough = needs_estimate(self.tables["items"].frame).mean() >= WORTH_BACK_TESTING
-        return enough and self.estimation.estimator.hides_folds(config.estimate)
+        return enough and self.estimation.hides_folds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +166,7 @@ def estimated_catalog(inputs: Inputs, back_test: bool = False) -> tuple[Catalog,
     `back_test` says that one will follow, so that a single start of the estimator can serve both.
     """
     items = inputs.tables["items"]
-    footprints, llm_fallbacks = inputs.estimation.footprints(items.frame, inputs.reference, back_test)
+    footprints, llm_fallbacks = inputs.estimation.footprints(back_test)
     catalog = Catalog.of(items, footprints, inputs.config.indicators)
     if catalog.footprints is None:
         raise InputError(

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import change_column
 from greentilt.report.plots import GREY, PALETTE
 from greentilt.report.terms import METHODS
 from greentilt.store.row_names import BASELINE, CONTROL
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 MOST_METHODS = 20  # of a run; only variants make it more than seven
 MOST_POINTS = 300  # of a curve

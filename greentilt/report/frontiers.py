@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt.data.indicators import KG, change_column
+from greentilt.data.indicators import KG
 from greentilt.report import terms
 from greentilt.report.curves import Curves, line_styles, mode, thinned
 from greentilt.report.plots import (
@@ -22,7 +22,7 @@ from greentilt.report.plots import (
     target_line,
     titled,
 )
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 POINTS_ACROSS = 60  # of each catalog's line
 NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from greentilt.data.indicators import change_column
 from greentilt.evaluation.decision import Row
 from greentilt.report import terms
 from greentilt.report.curves import methods_shown
 from greentilt.report.plots import INK, Figure, figure, label, named_axis, rounded, titled
 from greentilt.store.row_names import BASELINE
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 MOST_CATALOGS = 40
 LINE_HEIGHT = 16

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from greentilt.data.indicators import KG, change_column
+from greentilt.data.indicators import KG
 from greentilt.report import terms
 from greentilt.report.terms import counted, interval, percent, signed
 from greentilt.report.wording import estimated_sentence
 from greentilt.store.row_names import BASELINE
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 MOST_CARDS = 7
 MOSTLY_MEASURED = 0.05  # the estimated share up to which the headline does not call a saving estimated

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG, change_column
+from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG
 from greentilt.evaluation.decision import Row
 from greentilt.report import terms
 from greentilt.store.row_names import BASELINE
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 ACCURACY = {"hit": "higher", "ndcg": "higher"}
 NAMES = {"hit": "Hit", "ndcg": "NDCG", KG: "CO2e", GREEN_INDEX: "Green Index", BASELINE: "Original"}

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from greentilt.config.files import dotted
-from greentilt.data.indicators import change_column
 from greentilt.data.intervals import Z_95
 from greentilt.report import terms
 from greentilt.report.curves import Curves, mode
@@ -27,7 +26,7 @@ from greentilt.report.plots import (
     titled,
 )
 from greentilt.store.row_names import BASELINE, CONTROL
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 MOST_MEASURES = 5
 MOST_VIEWS = 60

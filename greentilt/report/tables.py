@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from greentilt.data.footprints import MEDIAN, OWN
-from greentilt.data.indicators import change_column
 from greentilt.report import terms
 from greentilt.report.terms import change, signed
 from greentilt.store.row_names import OWN_SCORES
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 SOURCES = {OWN: "your own figure", MEDIAN: "unknown, so the catalog's median"}
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from greentilt.data.footprints import format_kg
-from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG, change_column
+from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG
 from greentilt.evaluation.decision import Row
 from greentilt.store.row_names import BASELINE, CONTROL, OWN_SCORES, POPULAR
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 GRACE = "grace"
 UNKNOWN = "n/a"

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from greentilt.data.indicators import change_column
 from greentilt.evaluation.frontier import on_frontier
 from greentilt.report import terms
 from greentilt.report.plots import (
@@ -22,7 +21,7 @@ from greentilt.report.plots import (
     target_line,
     titled,
 )
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 MOST_DOTS = 500
 MOST_SETTINGS = 12

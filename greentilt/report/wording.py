@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from greentilt.data.footprints import MEDIAN
-from greentilt.data.indicators import COMBINED_SCORE, KG, change_column
+from greentilt.data.indicators import COMBINED_SCORE, KG
 from greentilt.data.tables.read import IN_BOTH_SPLITS
 from greentilt.evaluation.decision import Row
 from greentilt.report import terms
 from greentilt.report.terms import GRACE, METHODS, accuracy, backbone_name, counted, percent, row_of, signed
 from greentilt.store.row_names import BASELINE, CONTROL, POPULAR
-from greentilt.store.summary import Summary
+from greentilt.store.summary import Summary, change_column
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
 MOST_NAMED = 4  # indicators in one sentence

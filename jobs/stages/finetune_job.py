@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from greentilt.config.tree import Config
-from greentilt.data.indicators import Impacts, change_column
+from greentilt.data.indicators import Impacts
 from greentilt.data.log import Log, Part
 from greentilt.data.stored_log import load_log
 from greentilt.evaluation.frontier import with_pareto
@@ -15,6 +15,7 @@ from greentilt.grace.settings import GraceSettings
 from greentilt.models import folder as models
 from greentilt.models.checkpointing import Worker
 from greentilt.store.locations import Location
+from greentilt.store.summary import change_column
 
 if TYPE_CHECKING:
     from greentilt.grace.finetuner import Finetuner

@@ -11,9 +11,9 @@ from typing import Literal, Self
 
 import pandas as pd
 
-from greentilt.data.indicators import change_column
 from greentilt.jobs.tune.space import Space, Values, count_distinct, suggest
 from greentilt.store.locations import Location
+from greentilt.store.summary import change_column
 
 REDRAWS = 1000
 

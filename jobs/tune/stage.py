@@ -3,7 +3,7 @@
 import pandas as pd
 
 from greentilt.config.tree import Config
-from greentilt.data.indicators import Impacts, change_column
+from greentilt.data.indicators import Impacts
 from greentilt.errors import JobError
 from greentilt.jobs.stages.finetune_job import FinetuneJob, describe_point
 from greentilt.jobs.stages.finetuning import recipe
@@ -16,6 +16,7 @@ from greentilt.progress import logger
 from greentilt.store.cache import WORK, StageCache
 from greentilt.store.locations import Location
 from greentilt.store.stage import Artifact
+from greentilt.store.summary import change_column
 
 TRIALS = "trials.parquet"
 TENSORBOARD = "tensorboard"

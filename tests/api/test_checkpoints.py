@@ -4,8 +4,8 @@ import io
 import json
 
 import pandas as pd
-import torch
 import pytest
+import torch
 
 from greentilt.cli import main
 from greentilt.data.settings import DataSettings

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from greentilt import Config, InputError
 from greentilt.config.files import dotted, parse_override
 
-INTERNALS = re.compile(r"\[key\]|constrained-|function-|literal\[|tuple|list\[|dict|instance of|Settings|pydantic|union")
+INTERNALS = re.compile(
+    r"\[key\]|constrained-|function-|literal\[|tuple|list\[|dict|instance of|Settings|pydantic|union"
+)
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
 
 

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greentilt.data.catalog import Catalog
-from greentilt.data.footprints import own_footprints
+from greentilt.data.footprints import KG_COLUMNS, own_footprints
 from greentilt.data.indicators import CARBON_ALONE
+from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables.read import read_table
 
 
@@ -34,3 +35,9 @@ def test_a_catalog_without_any_footprint_has_none():
     catalog = catalog_of(pd.DataFrame({"item_id": ["a"]}))
     assert catalog.footprints is None
     assert np.isnan(catalog.impacts(np.array(["a"])).kg).all()
+
+
+def test_estimates_of_an_earlier_release_get_the_assumed_sharing():
+    old = pd.DataFrame({"item_id": ["a"], **dict.fromkeys(KG_COLUMNS, 2.0), "source": "library"})
+    table = catalog_of(old).footprints_of(np.array(["b", "a"]))
+    assert table[list(ASSUMED_SHARING)].to_dict("records") == [ASSUMED_SHARING] * 2

@@ -7,7 +7,6 @@ import pytest
 from greentilt.evaluation.backtest import back_test
 
 
-
 def table(kg, sources, width=1.0):
     kg = np.array(kg, float)
     bounds = {"kg_low": kg / width, "kg_high": kg * width}
@@ -28,5 +27,3 @@ def test_lists_without_a_hidden_item_test_nothing():
     hidden, truth = table([8, 2], ["learnt", "learnt"]), table([10, 2], ["own", "learnt"])
     found = back_test(np.array([1.0, 1]), np.array([0.0, 2]), hidden, truth, np.nan, seed=0).to_json()
     assert found == {"hidden": 1, "measured_share": 0.5, "claimed": None, "low": None, "high": None, "true": None}
-
-

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, JobError, Study
-
-pytestmark = pytest.mark.slow
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.stages.footprints import AskModel
+from greentilt.pcf.llm.settings import LlmSettings
 
 ITEMS = pd.DataFrame(
     {
@@ -22,6 +23,7 @@ def study(folder, estimator="few-shot", use_llm=False, **llm):
     return Study(Config(estimate={"estimator": estimator, "use_llm": use_llm, "llm": small | llm}), folder)
 
 
+@pytest.mark.slow
 def test_replies_are_asked_once_and_outlive_a_change_in_how_they_are_read(tmp_path):
     footprints = study(tmp_path, guard=False).estimate(ITEMS, REFERENCE)
     assert footprints["item_id"].tolist() == ITEMS["item_id"].tolist()
@@ -39,6 +41,7 @@ def test_replies_are_asked_once_and_outlive_a_change_in_how_they_are_read(tmp_pa
     assert [file.stat().st_mtime_ns for file in tmp_path.glob("stages/replies-*/shard-*")] == [written]
 
 
+@pytest.mark.slow
 def test_zero_shot_is_benchmarked_beside_the_baselines(tmp_path):
     scores = study(tmp_path, "zero-shot").benchmark(REFERENCE).scores
     assert scores.query("scope == 'all'")[["estimator", "n"]].to_numpy().tolist() == [
@@ -46,3 +49,13 @@ def test_zero_shot_is_benchmarked_beside_the_baselines(tmp_path):
         ["neighbour mean", 4],
         ["constant", 4],
     ]
+
+
+def test_a_local_model_is_known_by_its_weights_and_not_by_its_path(tmp_path):
+    def key(folder, weights):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "model.safetensors").write_bytes(weights)
+        settings = LlmSettings(model=str(tmp_path / folder))
+        return AskModel(pd.DataFrame({"prompt": ["Mug"]}), settings, ClusterSettings()).recipe()
+
+    assert key("moved", b"old") == key("model", b"old") != key("model", b"new")

@@ -1,13 +1,19 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from greentilt import Estimator
 from greentilt.data.footprints import KG_COLUMNS
 from greentilt.data.tables.read import read_items, read_reference
 from greentilt.errors import InputError
 from greentilt.pcf.benchmark import ALL, SMALL, held_out_groups, run_benchmark, score
 from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.estimators.calibrated import Calibrated
 from greentilt.pcf.settings import EstimateSettings
+
+NO_CLUSTER = SimpleNamespace(settings=EstimateSettings())  # only an LLM's benchmark needs more of a runner
 
 PAPERS, COMPANY = "leave-one-out", "company-out"
 
@@ -35,16 +41,24 @@ def test_baselines_and_hooks_see_only_permitted_rows(reference, protocol):
     groups = held_out_groups(reference, protocol)
     mask, true = groups[:, None] == groups, reference["kg_co2e"].to_numpy()
 
-    def predict(items, neighbours):
-        assert "kg_co2e" not in items
-        assert items["weight_kg"].isna().all()
-        assert items["brand"].isin(list("ABCD")).all() == (protocol == PAPERS)
-        assert not np.take_along_axis(mask, neighbours[1], axis=1).any()
-        return pd.DataFrame(dict.fromkeys(KG_COLUMNS, np.full(len(items), 30_000.0)))
+    class Heavy(Estimator):
+        name = "heavy"
 
-    result = run_benchmark(reference.assign(weight_kg=true), EstimateSettings(estimator="few-shot"), protocol, predict)
+        def estimate(self, items, measured):
+            assert "kg_co2e" not in items
+            assert not set(items["title"]) & set(measured["title"])
+            assert protocol == PAPERS or not set(items["brand"]) & set(measured["brand"])
+            return np.full(len(items), 30_000.0)
+
+        def held_out(self, runner, items, groups, neighbours):
+            assert items["weight_kg"].isna().all()
+            assert items["brand"].isin(list("ABCD")).all() == (protocol == PAPERS)
+            assert not np.take_along_axis(mask, neighbours[1], axis=1).any()
+            return super().held_out(runner, items, groups, neighbours)
+
+    result = run_benchmark(reference.assign(weight_kg=true), Heavy(), NO_CLUSTER, protocol)
     np.testing.assert_allclose(result.predictions["constant_kg_co2e"], [np.median(true[~row]) for row in mask])
-    scores, small = result.scores.set_index(["estimator", "scope"]).loc["few-shot"], true[true <= 10_000]
+    scores, small = result.scores.set_index(["estimator", "scope"]).loc["heavy"], true[true <= 10_000]
     assert scores.loc[ALL, "mae"] == pytest.approx(np.abs(30_000 - true).mean())
     assert scores.loc[SMALL, "mae"] == pytest.approx((10_000 - small).mean())
     assert scores.loc[SMALL, "mae_uncapped"] == pytest.approx((30_000 - small).mean())
@@ -71,7 +85,7 @@ def catalogue(shared_data):
 
 @pytest.fixture(scope="module")
 def catalogue_scores(catalogue):
-    scores = {name: run_benchmark(catalogue, EstimateSettings(), name).scores for name in (PAPERS, COMPANY)}
+    scores = {name: run_benchmark(catalogue, Calibrated(), NO_CLUSTER, name).scores for name in (PAPERS, COMPANY)}
     return {name: table[table["scope"] == SMALL].set_index("estimator") for name, table in scores.items()}
 
 

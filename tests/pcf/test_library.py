@@ -49,11 +49,11 @@ def test_clear_titles_and_cache_keys_need_no_torch():
     script = """
 import sys, pandas as pd
 from greentilt.pcf.encoder import model_revision
-from greentilt.pcf.estimators import build_estimator
+from greentilt import Estimator
 from greentilt.pcf.settings import EstimateSettings
 model_revision(EstimateSettings().encoder)
 row = dict(title="Coffee mug", category="", brand="", detail="", price=9.0, weight_kg=0.4)
-build_estimator(EstimateSettings(), None).estimate(pd.DataFrame([row]))
+Estimator.named('calibrated')().start(None, EstimateSettings())(pd.DataFrame([row]))
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,9 +5,11 @@ import pytest
 from greentilt import Config, Study
 from greentilt.errors import InputError
 from greentilt.pcf.encoder import model_revision
+from greentilt.pcf.estimators.neighbours import NeighbourMean
 from greentilt.pcf.library.load import read_types
 from greentilt.pcf.matching.meaning import TypeMeanings
-from greentilt.pcf.neighbours import NeighbourEstimator, nearest_outside_group
+from greentilt.pcf.neighbours import nearest_outside_group
+from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.token_vectors import TokenEncoder
 
 TITLES = ["Coffee mug", "Tea cup", "Espresso cup", "Laptop", "Desktop computer", "Cement", "Steel beam"]
@@ -17,7 +19,7 @@ TITLES = ["Coffee mug", "Tea cup", "Espresso cup", "Laptop", "Desktop computer",
 def test_the_estimate_is_the_plain_mean_of_the_nearest(sentence_encoder, products, k):
     kg = 2.0 ** np.arange(len(TITLES))
     queries = ["Ceramic mug", "Notebook PC", ""]
-    found = NeighbourEstimator(products(TITLES, kg_co2e=kg), sentence_encoder, k).estimate(products(queries))
+    found = NeighbourMean().start(products(TITLES, kg_co2e=kg), EstimateSettings(neighbours=k))(products(queries))
     similarity = sentence_encoder.encode(queries) @ sentence_encoder.encode(TITLES).T
     np.testing.assert_allclose(found["kg_co2e"], kg[np.argsort(-similarity)[:, :k]].mean(axis=1))
     assert ((found["kg_low"] < found["kg_co2e"]) & (found["kg_co2e"] <= found["kg_high"])).all()

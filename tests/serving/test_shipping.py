@@ -26,7 +26,9 @@ def tables():
 @pytest.fixture(scope="module", params=["bpr", "sasrec"])
 def study(request, tables, tmp_path_factory, planted):
     folder, (log, _) = tmp_path_factory.mktemp("shipping"), prepare_log(tables[0], DataSettings())
-    (folder / "model.pth").write_bytes(planted.checkpoint_of(planted.fit(planted.make_trainer(request.param, log, epochs=4))))
+    (folder / "model.pth").write_bytes(
+        planted.checkpoint_of(planted.fit(planted.make_trainer(request.param, log, epochs=4)))
+    )
     (folder / "ids.json").write_text(json.dumps(planted.ids_of(log)))
     checkpoint = {"file": folder / "model.pth", "ids": folder / "ids.json"}
     study = Study(

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from itertools import count
 
 import pytest
@@ -17,7 +18,6 @@ from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.outputs import replace_outputs
 from greentilt.store.stage import Stage
-from dataclasses import dataclass, field
 
 
 def fill_disk(monkeypatch, after):

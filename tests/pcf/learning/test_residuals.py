@@ -1,12 +1,11 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
 
-from greentilt.data.footprints import KG_COLUMNS, with_median
+from greentilt.data.footprints import KG_COLUMNS
 from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.pcf.calibrated import CalibratedEstimator
 from greentilt.pcf.learning.residuals import SHARES, MeanCorrection, share_within_types
@@ -70,9 +69,3 @@ def test_a_fold_is_estimated_as_if_it_had_never_been_measured(sentence_encoder, 
     hidden, plain = measured["fold"] == 1, measured.drop(columns="fold")
     expected = CalibratedEstimator(sentence_encoder, plain[~hidden]).estimate(plain[hidden])[KG_COLUMNS]
     np.testing.assert_allclose(found[hidden], expected, rtol=1e-3)
-
-
-def test_footprints_without_the_sharing_columns_get_the_assumed():
-    old = pd.DataFrame({"item_id": ["a"], **dict.fromkeys(KG_COLUMNS, 2.0), "source": "library"})
-    table = with_median(old.assign(evidence="", product_type="", title=""), np.array(["b", "a"]))
-    assert table[list(ASSUMED_SHARING)].to_dict("records") == [ASSUMED_SHARING] * 2

@@ -1,0 +1,114 @@
+"""What a back-test hides from an estimator, and what an estimator may return."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from greentilt import Estimator, InputError
+from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.tables.read import read_items
+from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.stages.footprints import ActorRunner
+from greentilt.pcf import catalog
+from greentilt.pcf.calibrated import CalibratedEstimator
+from greentilt.pcf.encoder import Encoder
+from greentilt.pcf.estimation import Estimation
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.store.cache import StageCache
+from greentilt.store.locations import Location
+
+
+@pytest.fixture(scope="module")
+def items(shop):
+    """With a repeated row, so that the index has a gap."""
+    some = shop[1].sample(70, random_state=0)
+    return read_items(pd.concat([some[:3], some]))
+
+
+def estimation(folder, items, **settings):
+    settings = EstimateSettings(**settings)
+    runner = ActorRunner(
+        StageCache(Location.parse(folder)), Estimator.named(settings.estimator)(), settings, ClusterSettings()
+    )
+    return Estimation(runner.estimator, runner, items, None)
+
+
+@pytest.mark.parametrize("change", [{"title": ""}, {"title": "Mug"}, {"kg_co2e": [2.0] * 29 + [None] * 41}])
+def test_too_few_measured_titles_are_not_hidden(items, change, tmp_path):
+    job = estimation(tmp_path, read_items(items.frame.assign(**change)).frame)
+    assert job.with_measured_hidden() is None
+    assert not job.runner.cache.used
+
+
+def test_equal_titles_are_hidden_together_whatever_the_order(items):
+    frame = pd.concat([items.frame, items.frame.assign(title=items.frame["title"].str.upper())], ignore_index=True)
+    folds = catalog.hiding_folds(frame)
+    assert folds[:70].tolist() == folds[70:].tolist()
+    assert folds.tolist() == catalog.hiding_folds(frame[::-1])[::-1].tolist()
+    assert ((folds == catalog.NO_FOLD) == frame["kg_co2e"].isna()).all()
+
+
+@pytest.mark.slow
+def test_one_start_gives_the_real_estimates_and_the_hidden_ones(items, tmp_path):
+    job, frame = estimation(tmp_path, items.frame), items.frame
+    real, _ = job.footprints(back_test=True)
+    hidden = job.with_measured_hidden()
+    assert len(job.runner.cache.computed) == 1
+    measured = frame["kg_co2e"].notna()
+    assert (hidden["source"] == "learnt").all()
+    assert real["kg_expected"][measured].tolist() == frame["kg_co2e"][measured].tolist()
+    pd.testing.assert_frame_equal(hidden[~measured], real[~measured])
+    pd.testing.assert_frame_equal(real, job.footprints()[0], rtol=1e-3)
+
+    fold = catalog.hiding_folds(frame) == 3
+    alone = CalibratedEstimator(Encoder(EstimateSettings().encoder), catalog.measured_products(frame[~fold], None))
+    np.testing.assert_allclose(hidden[fold][KG_COLUMNS], alone.estimate(frame[fold])[KG_COLUMNS], rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_another_estimator_is_denied_a_share(items, tmp_path):
+    frame = items.frame
+    hidden = estimation(tmp_path, frame, estimator="neighbours", neighbours=1).with_measured_hidden()
+    kept = hidden["source"] == "own"
+    assert kept.sum() / frame["kg_co2e"].count() == pytest.approx(0.6, abs=0.05)
+    assert hidden["kg_co2e"][~kept & frame["kg_co2e"].notna()].isin(frame["kg_co2e"][kept]).all()
+
+
+def table_from(result):
+    class Mine(Estimator):
+        name = "mine"
+
+        def estimate(self, products, measured):
+            return result
+
+    return Mine().start(None, EstimateSettings())(pd.DataFrame({"title": ["Mug", "Sofa"]}))
+
+
+@pytest.mark.parametrize("result", [[6, np.nan], np.array([6, 0]), pd.Series([6, None], index=[9, 4])])
+def test_plain_numbers_get_an_interval_and_zero_is_unknown(result):
+    table = table_from(result)
+    assert table.loc[0, [*KG_COLUMNS, "source"]].tolist() == [6, 2, 18, 6, "mine"]
+    assert table["kg_co2e"].isna().tolist() == [False, True]
+
+
+def test_a_table_keeps_what_it_says():
+    table = table_from(pd.DataFrame({"kg_co2e": [6, 3], "kg_low": [5, None], "evidence": "weighed"}))
+    assert table[["kg_low", "evidence"]].to_numpy().tolist() == [[5, "weighed"], [1, "weighed"]]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        None,
+        3,
+        [1],
+        [1, -1],
+        [1, np.inf],
+        ["a", "b"],
+        pd.DataFrame({"kg": [1, 2]}),
+        pd.DataFrame({"kg_co2e": [1, 1], "kg_low": 9}),
+    ],
+)
+def test_anything_else_is_refused_with_the_estimators_name(result):
+    with pytest.raises(InputError, match="The estimator mine"):
+        table_from(result)
