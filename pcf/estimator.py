@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.footprints import KG_COLUMNS, OWN
 from greentilt.errors import InputError
 from greentilt.pcf.footprints import Neighbours, footprint_table
 from greentilt.pcf.settings import EstimateSettings
@@ -122,9 +122,11 @@ class Estimator(Part):
             product_type=[""] * rows,
         )
         table.update(given.drop(columns="kg_co2e"))
+        table["source"] = table["source"].replace(OWN, self.name)  # an estimate never passes for a measurement
         numbers = table.loc[kg.notna(), KG_COLUMNS]
-        if ((numbers < 0) | np.isinf(numbers)).any(axis=None) or (numbers["kg_low"] > numbers["kg_high"]).any():
+        inside = numbers["kg_co2e"].between(numbers["kg_low"], numbers["kg_high"])
+        if ((numbers < 0) | np.isinf(numbers)).any(axis=None) or not inside.all():
             raise InputError(
-                f"The estimator {self.name} returned a negative or infinite footprint, or a reversed interval."
+                f"The estimator {self.name} gave a footprint that is negative, infinite or outside its interval."
             )
         return table

@@ -41,12 +41,12 @@ class ActorRunner:
         return self._shards(Estimate(self.estimator, version, settings, products, measured, self.cluster))
 
     def prompts(self, products: pd.DataFrame, examples: pd.DataFrame, few_shot: bool) -> pd.DataFrame:
-        own = self.settings
-        settings = EstimateSettings(
-            encoder=own.encoder, neighbours=own.neighbours, llm=LlmSettings(answer=own.llm.answer)
+        settings, llm = self.settings, self.settings.llm
+        encoder = settings.encoder, model_revision(settings.encoder)
+        stage = WritePrompts(
+            products, examples, not few_shot, settings.neighbours, encoder, prompt_digest(llm), llm, self.cluster
         )
-        version = f"{model_revision(own.encoder)} {prompt_digest(own.llm)}"
-        return self._shards(WritePrompts(version, settings, few_shot, products, examples, self.cluster))
+        return self._shards(stage)
 
     def replies(self, prompts: pd.Series) -> pd.DataFrame:
         asked, distinct = prompts.factorize()
@@ -83,15 +83,18 @@ class WritePrompts(Stage[None]):
 
     label = "prompts"
 
-    data_version: str  # of the encoder and the prompt's wording
-    settings: EstimateSettings
-    few_shot: bool
     products: pd.DataFrame
     examples: pd.DataFrame
+    zero_shot: bool
+    neighbours: int
+    encoder: tuple[str, str]  # its name and revision
+    prompt: str  # a digest of the wording, which is all that prompts read of `llm`
+    llm: LlmSettings = field(compare=False)
     cluster: ClusterSettings = field(compare=False)
 
     def build(self, folder: Location) -> None:
-        start = partial(prompter, self.examples, self.settings, self.few_shot)
+        settings = EstimateSettings(encoder=self.encoder[0], neighbours=self.neighbours, llm=self.llm)
+        start = partial(prompter, self.examples, settings, not self.zero_shot)
         map_table("Finding examples", self.products, SHARD_ROWS, start, folder, self.cluster)
 
 

@@ -7,6 +7,7 @@ from greentilt import Config, JobError, Study
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.stages.footprints import AskModel
 from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.store.stage import hash_of_json
 
 ITEMS = pd.DataFrame(
     {
@@ -59,3 +60,13 @@ def test_a_local_model_is_known_by_its_weights_and_not_by_its_path(tmp_path):
         return AskModel(pd.DataFrame({"prompt": ["Mug"]}), settings, ClusterSettings()).recipe()
 
     assert key("moved", b"old") == key("model", b"old") != key("model", b"new")
+
+
+@pytest.mark.parametrize(
+    ("settings", "key"),
+    [({}, "71c062de3bd80dd9"), ({"base_url": "http://127.0.0.1/v1", "answer": "short"}, "ab276fd9ce9d3c1b")],
+)
+def test_replies_have_the_key_that_release_0_2_stored_them_under(settings, key):
+    """Any other key makes users pay for their replies again."""
+    stage = AskModel(pd.DataFrame({"prompt": ["a", "b"]}), LlmSettings(**settings), ClusterSettings())
+    assert hash_of_json(stage.recipe()).startswith(key)
