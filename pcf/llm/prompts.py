@@ -22,7 +22,7 @@ _TASK = """\
 You are a life-cycle analyst. Estimate the product carbon footprint (PCF) of one unit as sold: the \
 greenhouse gases from its materials, manufacture, transport, use and disposal, in kg CO2e.
 
-ModelEvaluator what the product is, what it weighs, what it is made of and whether it draws power. An accessory is \
+Judge what the product is, what it weighs, what it is made of and whether it draws power. An accessory is \
 not the device that it fits, and a pack counts all its pieces. Every product has a footprint above zero. \
 Small goods are near 1 kg, and large appliances reach thousands.
 
