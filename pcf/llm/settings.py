@@ -107,6 +107,11 @@ class LlmSettings(Settings):
     def uses_endpoint(self) -> bool:
         return self.base_url is not None and self.generator in ("auto", "openai")
 
+    @property
+    def reasoning_budget(self) -> int:
+        """The tokens that the model may write before its answer."""
+        return self.reasoning_tokens if self.answer == "reasoning" else 0
+
     def reply_settings(self) -> dict[str, Any]:
         """Only what changes the raw replies, so that stored replies outlive every other change."""
         shaping = self.model_dump(include={"generator", "model", "answer", "examples"})

@@ -16,7 +16,7 @@ from greentilt.pcf.llm.parse import parse_reply
 from greentilt.pcf.llm.settings import LlmSettings
 
 KEY = "sk-test-0123456789"
-AT_ONCE = {"Retry-After": "0"}
+AT_ONCE = {"Retry-After": "0.001"}
 
 
 def says(text, finish="stop"):
@@ -38,7 +38,7 @@ def amounts(replies):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.seen.append(request | {"path": self.path, "key": self.headers["Authorization"]})
+        self.server.seen.append(request | {"path": self.path, "headers": self.headers})
         status, body, headers = self.server.respond(request)
         with suppress(ConnectionError):
             self.send_response(status)
@@ -76,7 +76,7 @@ def ask(server, monkeypatch):
 def test_distinct_prompts_are_asked_once_and_answered_in_order(ask, server):
     assert amounts(ask(echo, ["3", "2", "3", "5"])) == [3, 2, 3, 5]
     assert len(server.seen) == 3
-    assert {(seen["path"], seen["key"], seen["temperature"]) for seen in server.seen} == {
+    assert {(seen["path"], seen["headers"]["Authorization"], seen["temperature"]) for seen in server.seen} == {
         ("/v1/chat/completions", f"Bearer {KEY}", 0)
     }
 
@@ -100,7 +100,7 @@ def test_concurrency_is_used_and_bounded(ask):
     [
         (lambda: (429, "", {"Retry-After": "1.1"}), 1.1),
         (lambda: (503, "", {"Retry-After": formatdate(time.time() + 2.2, usegmt=True)}), 1.1),
-        (lambda: (500, "", {"Retry-After": "soon"}), 0.5),
+        (lambda: (500, "", {"Retry-After": "soon"}), 0.375),  # the SDK waits 0.5 s, less up to a quarter
     ],
 )
 def test_a_passing_fault_is_waited_out(ask, server, fault, least_wait_s):
@@ -123,6 +123,8 @@ def test_a_passing_fault_is_waited_out(ask, server, fault, least_wait_s):
         (500, "", {}),
         (200, "<html>", {}),
         (200, '{"choices": [null]}', {}),
+        (200, "<html>", {"Content-Type": "application/json"}),
+        says("PCF: 2", "error"),
         says(["not text"]),
         says(None, "content_filter"),
     ],
@@ -168,6 +170,30 @@ def test_a_server_that_is_gone(ask, server):
     server.server_close()
     with pytest.raises(JobError, match="ConnectError"):
         ask(echo, ["1"], retries=0)
+
+
+@pytest.mark.parametrize("key", ["", KEY])
+def test_only_the_named_key_reaches_the_server(ask, server, monkeypatch, key):
+    monkeypatch.setenv("TEST_LLM_KEY", key)
+    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "another-account")
+    assert amounts(ask(echo, ["4"])) == [4]
+    headers = server.seen[0]["headers"]
+    assert headers["Authorization"] == (f"Bearer {key}" if key else None)
+    assert "another-account" not in str(headers)
+
+
+def test_the_key_is_in_no_reply_and_no_log(ask, caplog):
+    caplog.set_level("DEBUG")
+    replies = ask(lambda request: (400, KEY, {}) if prompt_of(request) == "2" else says(f"{KEY}\nPCF: 1"), list("12"))
+    assert amounts(replies) == [1, "generator error"]
+    assert KEY not in str(replies) + caplog.text
+
+
+def test_a_redirect_is_not_followed(ask, server):
+    with pytest.raises(InputError, match="HTTP 307"):
+        ask(lambda _: (307, "", {"Location": "/elsewhere"}), ["1"])
+    assert {seen["path"] for seen in server.seen} == {"/v1/chat/completions"}
 
 
 def test_a_missing_or_mangled_key(ask, monkeypatch):
