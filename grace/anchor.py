@@ -4,15 +4,22 @@ import torch
 from torch import Tensor
 
 
-def distilled_loss(scores: Tensor, chances: Tensor, present: Tensor, draws: Tensor, slack: float) -> Tensor:
-    """The summed cross-entropy of (queries, m) shortlisted `scores` to the original model's `chances` of those items.
+def distilled_loss(scores: Tensor, probabilities: Tensor, present: Tensor, draws: Tensor, slack: float) -> Tensor:
+    """The cross-entropy of shortlisted scores to the original model's probabilities, summed over the queries.
 
-    A share `slack` of the target is one item drawn by these chances, with the (queries,) uniform `draws`. That leaves
-    the expected gradient as it is. But Eq. 19 caps the green gradient by the length of this one, which would
-    otherwise be 0 at the start: so slack * alpha acts as the price of carbon, whatever the scale of the scores.
+    Eq. 19 caps the green gradient by the length of this loss's gradient, which would be 0 at the start. So a share
+    of the target is one item drawn by the probabilities. That lengthens the gradient and leaves its expectation as
+    it is. Slack times alpha then acts as the price of carbon, whatever the scale of the scores.
+
+    Args:
+        scores: (queries, m) the model's scores of each query's shortlist.
+        probabilities: (queries, m) the original model's probabilities of the same items.
+        present: (queries, m) False past the end of a short list.
+        draws: (queries,) uniform numbers from 0 to 1, which pick the drawn items.
+        slack: The drawn item's share of the target.
     """
-    chances = chances * present
-    reached = chances.cumsum(1)
-    drawn = (reached - chances <= draws[:, None]) & (draws[:, None] < reached)
+    probabilities = probabilities * present
+    cumulative = probabilities.cumsum(1)
+    drawn = (cumulative - probabilities <= draws[:, None]) & (draws[:, None] < cumulative)
     logits = scores.masked_fill(~present, -1e30)
-    return -(torch.lerp(chances, drawn.to(chances), slack) * logits.log_softmax(1)).sum()
+    return -(torch.lerp(probabilities, drawn.to(probabilities), slack) * logits.log_softmax(1)).sum()

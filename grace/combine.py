@@ -1,4 +1,4 @@
-"""Ways to make one update of the accuracy gradient and the green gradient, both flat."""
+"""Ways to combine the accuracy gradient and the green gradient into one update. All are (parameters,) tensors."""
 
 import torch
 from torch import Tensor
@@ -7,25 +7,25 @@ _EPSILON = 1e-8
 _ASYMMETRY = 1.5  # the exponent that GradNorm calls alpha
 
 
-def project(rec: Tensor, green: Tensor, alpha: float) -> Tensor:
-    """Eq. 18-19: `rec`, plus the part of `green` that is orthogonal to it, at most `alpha` times as long."""
-    orthogonal = green - green @ rec / (rec @ rec + _EPSILON) * rec
-    return rec + (alpha * rec.norm() / (orthogonal.norm() + _EPSILON)).clamp(max=1) * orthogonal
+def project(accuracy: Tensor, green: Tensor, alpha: float) -> Tensor:
+    """Eq. 18-19: `accuracy`, plus the part of `green` that is orthogonal to it, at most `alpha` times as long."""
+    orthogonal = green - green @ accuracy / (accuracy @ accuracy + _EPSILON) * accuracy
+    return accuracy + (alpha * accuracy.norm() / (orthogonal.norm() + _EPSILON)).clamp(max=1) * orthogonal
 
 
-def mgda(rec: Tensor, green: Tensor) -> Tensor:
-    """The shortest vector between the two (Sener and Koltun, 2018): it goes against neither."""
-    difference = green - rec
-    share = (green @ difference / (difference @ difference).clamp(min=torch.finfo(rec.dtype).tiny)).clamp(0, 1)
-    return torch.lerp(green, rec, share)
+def mgda(accuracy: Tensor, green: Tensor) -> Tensor:
+    """The shortest vector between the two (Sener and Koltun, 2018). It goes against neither of them."""
+    difference = green - accuracy
+    share = (green @ difference / (difference @ difference).clamp(min=torch.finfo(accuracy.dtype).tiny)).clamp(0, 1)
+    return torch.lerp(green, accuracy, share)
 
 
-def gradnorm(rec: Tensor, green: Tensor, remaining: Tensor) -> Tensor:
+def gradnorm(accuracy: Tensor, green: Tensor, remaining: Tensor) -> Tensor:
     """GradNorm (Chen et al., 2018), with the weights that solve its balance exactly in place of learned ones.
 
     `remaining` (2,) is the share of each loss that is still left. The weights add up to 2, and make each
     gradient's length proportional to a power of that share, so the loss that lags gets more.
     """
-    weights = remaining.clamp(min=_EPSILON) ** _ASYMMETRY / (torch.stack([rec.norm(), green.norm()]) + _EPSILON)
+    weights = remaining.clamp(min=_EPSILON) ** _ASYMMETRY / (torch.stack([accuracy.norm(), green.norm()]) + _EPSILON)
     weights = 2 * weights / weights.sum()
-    return weights[0] * rec + weights[1] * green
+    return weights[0] * accuracy + weights[1] * green

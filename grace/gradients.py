@@ -11,11 +11,15 @@ from greentilt.models.batches import Batch
 
 
 def flatten(tensors: Sequence[Tensor]) -> Tensor:
+    """All their entries in one new vector, without a gradient."""
     return torch.cat([tensor.detach().flatten() for tensor in tensors])
 
 
 def tuned_parameters(model: Recommender, log: Log, batch: Batch, items_only: bool) -> list[Tensor]:
-    """Those behind the items' factors, or all. A model whose factors are mere indices has no side to tell apart."""
+    """The parameters to fine-tune: with `items_only`, those that the items' factors of `batch` depend on.
+
+    If a model's factors are mere indices, its items' side cannot be told apart, and all its parameters are tuned.
+    """
     parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
     items = model.target_factors(log, batch)[1]
     if not (items_only and items.requires_grad):
@@ -25,7 +29,15 @@ def tuned_parameters(model: Recommender, log: Log, batch: Batch, items_only: boo
 
 
 class Gradients:
-    """Compute each piece of the losses from `states`, `items` and `gram`, which are cut off from the encoder."""
+    """Sums the gradients of the accuracy loss and the green loss with respect to `parameters`.
+
+    Compute each piece of the losses from the attributes below, which are detached from the encoder, and `add` it.
+
+    Attributes:
+        states: (queries, width) the queries' factors.
+        items: (items, width) the items' factors.
+        gram: (width, width) their Gram matrix if `with_gram`, from which a dot product's norm of Eq. 1 follows.
+    """
 
     def __init__(self, states: Tensor, items: Tensor, parameters: list[Tensor], with_gram: bool) -> None:
         self._factors, self._parameters = {"states": states, "items": items}, parameters
@@ -39,10 +51,11 @@ class Gradients:
         self._totals = [{name: torch.zeros_like(leaf) for name, leaf in self._leaves.items()} for _ in range(2)]
 
     def gathered(self, listed: Tensor) -> Tensor:
-        """The factors of the `listed` items, as a leaf whose gradient is no larger than they are."""
+        """The factors of the `listed` items, as a leaf of their own, so that no gradient has the catalog's size."""
         return self.items.detach().index_select(0, listed.flatten()).unflatten(0, listed.shape).requires_grad_()
 
     def add(self, losses: Sequence[Tensor], listed: Tensor, gathered: Tensor | None) -> None:
+        """Add a piece of both losses. `gathered` holds the factors of the `listed` items, if they were scored again."""
         leaves = [*self._leaves.values(), *([] if gathered is None else [gathered])]
         for loss, totals in zip(losses, self._totals, strict=True):
             if not loss.requires_grad:
@@ -55,7 +68,7 @@ class Gradients:
                 totals["items"].index_add_(0, listed.flatten(), gradients[-1].flatten(0, 1))
 
     def by_parameters(self) -> Tensor:
-        """(2, parameters), once all pieces are in."""
+        """(2, parameters) both gradients. Call it once, after all pieces are added."""
         return torch.stack([self._through_encoder(totals) for totals in self._totals])
 
     def _through_encoder(self, totals: dict[str | int, Tensor]) -> Tensor:

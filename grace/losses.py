@@ -16,15 +16,15 @@ from greentilt.grace.gradients import Gradients, flatten
 from greentilt.grace.settings import GraceSettings
 from greentilt.grace.shortlist import gumbel_noise, shortlists
 from greentilt.grace.softrank import soft_signals
-from greentilt.models.backbones.neumf import NeuMF
 from greentilt.models.base import Recommender
 from greentilt.models.batches import Batch
-from greentilt.models.names import is_sequential
 
-REC, GREEN = range(2)
+ACCURACY, GREEN = range(2)
 _SCORES_AT_ONCE, _MOST_ROWS = 1 << 22, 256
 _ENTRIES_AT_ONCE = 1 << 20  # of the shortlisted items' factors, or of what the soft permutations take up
 _EPSILON = 1e-8
+
+Pair = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,25 @@ class _Tile:
     targets: Tensor
     draws: Tensor
     scores: Tensor | None  # differentiable; None where shortlists are scored again instead
-    norms: Tensor | None  # (queries, 1) of Eq. 1
+    norms: Tensor | None  # (queries, 1) the divisors of Eq. 1
     noise: Tensor | None
-    chances: Tensor | None  # by the original model
+    probabilities: Tensor | None  # by the original model
 
 
 class Losses:
-    """A query is one training event. Memory does not follow `top_n`: lists are soft-ranked a few at a time."""
+    """A query is one training event. Lists are soft-ranked a few at a time, so memory does not grow with `top_n`.
+
+    Args:
+        model: The model that is fine-tuned. As it is now, it is also the distilled anchor's original.
+        parameters: Those of its parameters that get a gradient.
+        log: The interactions that the batches refer to.
+        greenness: (items,) from 0 to 1 for the greenest.
+        settings: Which losses to use.
+        rankable: (items,) whether the model may list each item.
+
+    Attributes:
+        lowest: (2,) the least that each loss of a query can be.
+    """
 
     def __init__(
         self,
@@ -54,16 +66,17 @@ class Losses:
     ) -> None:
         self._model, self._parameters, self._log, self._settings = model, parameters, log, settings
         self._original = copy.deepcopy(model).eval() if settings.anchor == "distilled" else None
-        self._barred = model.indices(np.flatnonzero(~rankable))
-        self._is_sequential = is_sequential(model.name)
+        self._unranked = model.indices(np.flatnonzero(~rankable))
         if settings.greenness == "standard":
             greenness = greenness - np.median(greenness)
             greenness = greenness / (np.abs(greenness).mean() or 1)
         self._greenness = torch.tensor(greenness, dtype=torch.float64, device=model.device)
         self._discounts = torch.from_numpy(discounts(min(settings.top_n, log.n_items))).to(model.device)
-        self.lowest = torch.tensor([-float(settings.anchor == "events"), -greenness.max()], device=model.device)
+        self.lowest = torch.tensor(
+            [-1.0 if settings.anchor == "events" else 0.0, -greenness.max()], device=model.device
+        )
 
-    def of(self, batch: Batch, draws: np.ndarray, slack: float) -> tuple[Tensor, Tensor]:
+    def of(self, batch: Batch, draws: np.ndarray, slack: float) -> Pair:
         """The (2,) losses, summed over the batch's targets, and their (2, parameters) gradients.
 
         `draws`, a uniform number per target, and `slack` are for the distilled anchor.
@@ -74,15 +87,16 @@ class Losses:
         gradients = Gradients(states, items, self._parameters, settings.scores == "l2" and model.is_dot_product)
         with torch.no_grad():
             original = None if self._original is None else self._original.target_factors(log, batch)
-        targets, seen_from, seen_to = batch.targets(log), *self._seen_spans(batch)
+        targets, (seen_from, seen_to) = batch.targets(log), self._seen_spans(batch)
+        target_ids, uniform = model.indices(targets), torch.from_numpy(draws).to(model.device)
         losses = torch.zeros(2, dtype=torch.float64, device=model.device)
         height = int(np.clip(_SCORES_AT_ONCE // log.n_items, 1, _MOST_ROWS))
         for start in range(0, len(targets), height):
             span = slice(start, start + height)
             hidden = self._hidden(Ragged.from_spans(log.items, seen_from[span], seen_to[span]), targets[span])
             perturbed, scores, norms, noise = self._scored(gradients, span)
-            own = gradients.states[span], model.indices(targets[span]), torch.from_numpy(draws[span]).to(model.device)
-            tile = _Tile(*own, scores, norms, noise, self._chances(original, span, hidden))
+            probabilities = self._probabilities(original, span, hidden)
+            tile = _Tile(gradients.states[span], target_ids[span], uniform[span], scores, norms, noise, probabilities)
             for rows, listed in shortlists(self._hide(perturbed, hidden), settings):
                 count = max(_ENTRIES_AT_ONCE // listed.shape[1] // max(items.shape[1], 8 * settings.top_n), 1)
                 for piece in zip(model.indices(rows).split(count), model.indices(listed).split(count), strict=True):
@@ -90,30 +104,29 @@ class Losses:
         both = gradients.by_parameters()
         if settings.anchor == "backbone":
             loss = model.loss(log, batch) * batch.n_targets
-            losses[REC] = loss.detach()
-            both[REC] = flatten(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+            losses[ACCURACY] = loss.detach()
+            both[ACCURACY] = flatten(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
         return losses, both
 
     def _seen_spans(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """Per target, the span of the log that the model has read, and so may not show."""
+        """For each target, where in the log its user's seen items start and end. A list may not show them."""
         users = np.repeat(batch.users, batch.end - batch.first)
         starts = self._log.offsets[users]
-        ends = batch.places if self._is_sequential else self._log.train_end[users]
+        ends = batch.places if self._model.sequential else self._log.train_end[users]
         return starts, ends if batch.mask_seen else starts
 
-    def _hidden(self, seen: Ragged, targets: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Rows and columns of the seen items. A target that is to be learned stays in the list."""
+    def _hidden(self, seen: Ragged, targets: np.ndarray) -> Pair:
+        """The rows and columns of the seen items' scores. The anchor `events` needs its target to stay in the list."""
         hidden = (seen.items != targets[seen.rows]) | (self._settings.anchor != "events")
         return self._model.indices(seen.rows[hidden]), self._model.indices(seen.items[hidden])
 
-    def _hide(self, scores: Tensor, hidden: tuple[Tensor, Tensor]) -> Tensor:
+    def _hide(self, scores: Tensor, hidden: Pair) -> Tensor:
         scores[hidden] = -torch.inf
-        return scores.index_fill_(1, self._barred, -torch.inf)
+        return scores.index_fill_(1, self._unranked, -torch.inf)
 
     @torch.no_grad()
-    def _chances(
-        self, factors: tuple[Tensor, Tensor] | None, span: slice, hidden: tuple[Tensor, Tensor]
-    ) -> Tensor | None:
+    def _probabilities(self, factors: Pair | None, span: slice, hidden: Pair) -> Tensor | None:
+        """(queries, items) the original model's probabilities, from its `factors`, if the anchor needs them."""
         if self._original is None or factors is None:
             return None
         logits = self._hide(self._original.score(factors[0][span], factors[1]).float(), hidden)
@@ -123,8 +136,8 @@ class Losses:
         """The perturbed scores of Eq. 2, without a gradient, and then `_Tile`'s scores, norms and noise."""
         model, settings, states = self._model, self._settings, gradients.states[span]
         is_l2 = settings.scores == "l2"
-        # Scoring a shortlist again is cheaper than going back through the tile, where that gives the same.
-        rescores = model.is_dot_product or (isinstance(model, NeuMF) and not is_l2 and not model.training)
+        # Scoring a shortlist again is cheaper than a backward pass through the whole tile, if it gives the same scores.
+        rescores = model.is_dot_product or (model.upper_bounds is not None and not is_l2 and not model.training)
         with torch.set_grad_enabled(not rescores):
             scores = model.score(states, gradients.items)
         if not (rescores or scores.requires_grad):
@@ -153,20 +166,21 @@ class Losses:
             scores = tile.scores[places].double()
         top = scores if tile.norms is None else scores / tile.norms[rows]
         top = top if tile.noise is None else top + settings.noise * tile.noise[places].double()
-        # The shortlist is in the order of rounded scores.
+        # The shortlist was ordered by float32 scores, so it is sorted again.
         order = top.detach().masked_fill(~present, -torch.inf).argsort(dim=1, descending=True, stable=True)
         ranked = listed.gather(1, order)
         values = torch.stack([(ranked == tile.targets[rows, None]).double(), self._greenness[ranked]], 2)
         signals = soft_signals(top.gather(1, order), present, values, settings.top_n, settings.tau)
 
-        rec = green = signals.new_zeros(())
+        accuracy = green = signals.new_zeros(())
         if settings.anchor == "events":
-            rec = -(signals[..., REC] @ self._discounts).sum()  # with one target, maxDCG is 1
-        elif tile.chances is not None:
-            rec = distilled_loss(scores, tile.chances[places].double().nan_to_num(), present, tile.draws[rows], slack)
+            accuracy = -(signals[..., ACCURACY] @ self._discounts).sum()  # with one target, maxDCG is 1
+        elif tile.probabilities is not None:
+            original = tile.probabilities[places].double().nan_to_num()
+            accuracy = distilled_loss(scores, original, present, tile.draws[rows], slack)
         if settings.green == "soft":
             green = -signals[..., GREEN].sum() / settings.top_n
         elif settings.green == "hard":
             green = -(values[..., GREEN] * present)[:, : settings.top_n].sum() / settings.top_n
-        gradients.add((rec, green), listed, gathered)
-        return torch.stack([rec, green]).detach()
+        gradients.add((accuracy, green), listed, gathered)
+        return torch.stack([accuracy, green]).detach()

@@ -1,6 +1,6 @@
 """Settings of GRACE fine-tuning. Equation numbers are the paper's."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -25,6 +25,8 @@ _PAPER = {
 
 
 class GraceSettings(Settings):
+    """How GRACE fine-tunes a model."""
+
     preset: Literal["default", "paper"] = Field("default", description="Fills in the settings that are not given.")
     tau: float = Field(3.0, gt=0, description="The temperature of the soft ranking (Eq. 5).")
     alpha: float = Field(1.0, ge=0, le=1, description="The cap on the green gradient (Eq. 19); 0 is the control.")
@@ -63,5 +65,9 @@ class GraceSettings(Settings):
         return _PAPER | values if isinstance(values, dict) and values.get("preset") == "paper" else values
 
     def slack(self, step: int) -> float:
-        """It grows by the same factor with every step."""
+        """The distilled anchor's slack at a step. It grows by the same factor with every step."""
         return self.first_slack * (self.last_slack / self.first_slack) ** (step / (self.steps * self.checkpoints))
+
+    def as_control(self) -> Self:
+        """The same training with alpha 0. Only projection reads alpha, so the green loss is also left out."""
+        return self.model_copy(update={"alpha": 0.0, "green": "none", "combine": "projection"})

@@ -16,20 +16,23 @@ _QUERIES_PER_DRAW = 16
 
 
 def gumbel_noise(n_queries: int, n_items: int, device: torch.device) -> Tensor:
-    """(queries, items) of Eq. 3, as overlapping windows on one sequence of draws.
+    """(queries, items) the Gumbel noise of Eq. 3, as overlapping windows on one sequence of draws.
 
     The draws within a row are independent, so a query's loss has the paper's distribution. A draw
     serves several queries, each on another item, because drawing costs more than scoring.
     """
-    stride = -(-n_items // _QUERIES_PER_DRAW)
+    stride = math.ceil(n_items / _QUERIES_PER_DRAW)
     uniform = torch.rand((n_queries - 1) * stride + n_items, device=device).clamp_(min=2**-25)
     return uniform.log_().neg_().log_().neg_().unfold(0, n_items, stride)
 
 
 def shortlists(scores: Tensor, settings: GraceSettings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Groups of rows of (queries, items) `scores`, with each row's best items; NO_ITEM fills a short list.
+    """The best items of each row of (queries, items) `scores`. Items that score -inf are left out.
 
-    Items that score -inf are left out. A row that misses the tolerance is read again, twice as far.
+    A row that misses `settings.tolerance` is read again, twice as far past `settings.top_n`.
+
+    Yields:
+        For each length m, the numbers of the rows that it suits, and their (rows, m) items. NO_ITEM fills a short list.
     """
     table, n_items = scores.float().cpu().numpy(), scores.shape[1]
     rows, past_top = np.arange(len(table)), 32 + settings.top_n * 2

@@ -16,8 +16,12 @@ from torch import Tensor
 def soft_signals(top: Tensor, present: Tensor, values: Tensor, top_n: int, tau: float) -> Tensor:
     """(queries, ranks, signals) the expected value at each of the first `top_n` ranks: Eq. 6 and 7.
 
-    top (queries, m) scores in descending order; values (queries, m, signals) those of the same items.
-    `present` (queries, m) is False past the end of a short list, and those ranks get 0.
+    Args:
+        top: (queries, m) scores in descending order.
+        present: (queries, m) False past the end of a short list. Those ranks get 0.
+        values: (queries, m, signals) of the same items, such as their relevance and greenness.
+        top_n: How many ranks to return.
+        tau: The temperature.
     """
     places = torch.arange(top.shape[1], device=top.device)
     slopes = 2 * (places - places[:top_n, None]) + 1

@@ -1,141 +1,113 @@
-"""The settings that a search varies, checked against the config, and the choice of the next ones to try."""
+"""The settings that a search varies, checked before any work. Nothing here imports torch or Optuna."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
-import numpy as np
-from pydantic_core import to_jsonable_python
-
-from greentilt.config.files import TABLES
-from greentilt.config.tree import Config
 from greentilt.errors import InputError, did_you_mean
-from greentilt.jobs.tune.settings import Range, parse_range
+from greentilt.evaluation.choice import ChoiceSettings
+from greentilt.grace.settings import GraceSettings
+from greentilt.grace.tuning.settings import Range, TuneSettings, parse_range
+from greentilt.models.settings import TrainSettings
+from greentilt.settings import Settings, plain_errors
 
-if TYPE_CHECKING:
-    from optuna.distributions import BaseDistribution
+Values = dict[str, Any]  # one trial's settings, by dotted name
+Space = dict[str, Range | list[Any]]  # each setting's range or choices, by dotted name
 
-Values = dict[str, Any]  # by dotted name
-Space = dict[str, Range | list[Any]]
-
-RANDOM_TRIALS = 4  # results that the searcher wants before it trusts its model
-
-_SEARCHABLE = "grace", "train"
-_YARDSTICK = "it changes what trials are measured by, so they would not compare"
+_INPUT_FILES = "interactions", "items", "reference", "candidates", "heldout", "checkpoint"
+_DEFINE_THE_MEASURES = *_INPUT_FILES, "data", "read", "choice", "indicators", "estimate", "rerank.k"
 _REFUSALS = {
-    **dict.fromkeys(("data", "read", "choice", "indicators", "estimate", "rerank.k"), _YARDSTICK),
-    **dict.fromkeys((*TABLES, "checkpoint"), _YARDSTICK),
+    **dict.fromkeys(_DEFINE_THE_MEASURES, "it changes what trials are measured by, so they would not compare"),
+    **dict.fromkeys(("backbones", "options"), "each backbone, with its options, has a search of its own"),
     "seed": "the best seed is luck, which does not carry over to test",
-    "backbones": "each backbone has a search of its own",
+    "grace.preset": "it only fills in other settings",
 }
 
 
-def checked_space(config: Config) -> Space:
-    """`tune.space`, with every bound and choice as the config reads it. An InputError if one is not allowed."""
+class Searchable(Settings):
+    """The groups of settings that a search may vary."""
+
+    grace: GraceSettings
+    train: TrainSettings
+
+    def with_values(self, values: Values) -> Self:
+        """A copy with these settings changed. Raises `InputError` if a name or a value is not allowed."""
+        tree = self.model_dump()
+        for name, value in values.items():
+            tree = _with_value(tree, name, value)
+        with plain_errors(tree):
+            return self.model_validate(tree)
+
+    def value_of(self, name: str) -> Any:
+        """The setting with this dotted name, or None if it is not set."""
+        value: Any = self.model_dump(mode="json")
+        for key in name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+
+def checked_space(
+    tune: TuneSettings, grace: GraceSettings, train: TrainSettings, choice: ChoiceSettings, imported: bool
+) -> Space:
+    """`tune.space` in order of name, with every bound and choice as its setting reads it.
+
+    `grace`, `train` and `choice` are the config's own, and `imported` tells whether the model is from a checkpoint.
+
+    Raises:
+        InputError: A setting cannot be searched, or cannot take one of the values.
+    """
+    configured = Searchable(grace=grace, train=train)
     space: Space = {}
-    for name, values in config.tune.space.items():
-        _refuse_unsearchable(name, config)
-        if isinstance(values, list):
-            choices = [_as_read(config, name, value) for value in values]
-            space[name] = [choice for place, choice in enumerate(choices) if choice not in choices[:place]]
-            continue
-        written = parse_range(name, values)
-        low, high = _as_read(config, name, written.low), _as_read(config, name, written.high)
-        if not {type(low), type(high)} <= {int, float}:
-            raise InputError(f"tune.space: {name} is not a number. List its choices, as in [{low}, {high}].")
-        space[name] = Range(low, high, written.log)
+    for name, written in sorted(tune.space.items()):
+        _refuse_unsearchable(name, configured, choice, imported)
+        if isinstance(written, list):
+            choices = [_as_read(configured, name, value) for value in written]
+            space[name] = [value for place, value in enumerate(choices) if value not in choices[:place]]
+        else:
+            ends = parse_range(name, written)
+            low, high = _as_read(configured, name, ends.low), _as_read(configured, name, ends.high)
+            if not {type(low), type(high)} <= {int, float}:
+                raise InputError(f"tune.space: {name} is not a number. List its choices, as in [{low}, {high}].")
+            space[name] = Range(low, high, ends.log)
     return space
 
 
-def value_of(config: Config, name: str) -> Any:
-    value = to_jsonable_python(config)
-    for part in name.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
-    return value
+def contains(space: Space, values: Values) -> bool:
+    """Whether these settings lie in the space. The config's own may not."""
+    return all(values[name] in allowed for name, allowed in space.items())
 
 
-def count_distinct(space: Space, first: Values) -> float:
-    """How many different trials there can be. The first may lie outside the space."""
-    sizes = (
-        len(values) if isinstance(values, list) else values.high - values.low + 1 if values.is_whole else math.inf
-        for values in space.values()
-    )
-    return math.prod(sizes) + (_params(space, first) is None)
+def count_trials(space: Space, first: Values) -> float:
+    """How many different trials there can be, when the first has the settings `first`."""
+    combinations = math.prod(len(each) if isinstance(each, list) else each.size for each in space.values())
+    return combinations if contains(space, first) else combinations + 1
 
 
-def _refuse_unsearchable(name: str, config: Config) -> None:
-    section, _, setting = name.partition(".")
-    if section not in Config.model_fields:
-        known = [f"{each}.{field}" for each in _SEARCHABLE for field in type(getattr(config, each)).model_fields]
-        raise InputError(f"tune.space: unknown setting {name!r}. {did_you_mean(name, known)}")
-    if section not in _SEARCHABLE:
-        reason = _REFUSALS.get(name, _REFUSALS.get(section, "it has no effect on a fine-tune"))
-    elif not setting:
+def _refuse_unsearchable(name: str, configured: Searchable, choice: ChoiceSettings, imported: bool) -> None:
+    group = name.partition(".")[0]
+    if name in _REFUSALS or group in _REFUSALS:
+        reason = _REFUSALS.get(name) or _REFUSALS[group]
+    elif group not in Searchable.model_fields:
+        known = [f"{section}.{key}" for section, settings in configured for key, _ in settings]
+        raise InputError(f"tune.space: {name} is unknown, or has no effect on a fine-tune. {did_you_mean(name, known)}")
+    elif name == group:
         reason = "it is a group of settings"
-    elif name == "grace.preset":
-        reason = "it only fills in other settings"
-    elif section == "train" and config.checkpoint:
+    elif group == "train" and imported:
         reason = "the model comes from checkpoint.file, and is not trained here"
-    elif section == "train" and config.choice.target is not None:
+    elif group == "train" and choice.target is not None:
         reason = "choice.target is a share of one backbone's footprint, and each trial would have another"
     else:
         return
     raise InputError(f"tune.space: {name} cannot be searched: {reason}. Search settings under grace or train.")
 
 
-def _as_read(config: Config, name: str, value: Any) -> Any:
+def _as_read(configured: Searchable, name: str, value: Any) -> Any:
     try:
-        return value_of(config.with_overrides({name: value}), name)
+        return configured.with_values({name: value}).value_of(name)
     except InputError as error:
         raise InputError(f"tune.space: {name} cannot be {value!r}. {error}") from error
 
 
-def suggest(space: Space, scored: Sequence[tuple[Values, float]], running: Sequence[Values], seed: list[int]) -> Values:
-    """What Optuna's TPE tries next, given results (lower is better). It keeps no state, so a search resumes exactly."""
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    distributions = {name: _distribution(values) for name, values in space.items()}
-    sampler_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=sampler_seed))
-    for values, score in [*scored, *((values, None) for values in running)]:
-        if (params := _params(space, values)) is not None:
-            state = optuna.trial.TrialState.RUNNING if score is None else optuna.trial.TrialState.COMPLETE
-            study.add_trial(
-                optuna.trial.create_trial(state=state, value=score, params=params, distributions=distributions)
-            )
-    params = study.ask(distributions).params
-    return {name: _value(space[name], params[name]) for name in space}
-
-
-def _distribution(values: Range | list[Any]) -> "BaseDistribution":
-    from optuna import distributions
-
-    if isinstance(values, list):  # by position, since Optuna's choices cannot be lists
-        return distributions.CategoricalDistribution(range(len(values)))
-    if values.is_whole:
-        return distributions.IntDistribution(int(values.low), int(values.high), log=values.log)
-    return distributions.FloatDistribution(values.low, values.high, log=values.log)
-
-
-def _value(values: Range | list[Any], param: Any) -> Any:
-    if isinstance(values, list):
-        return values[param]
-    if isinstance(param, int):
-        return param
-    digits = 2 - math.floor(math.log10(min(values.high - values.low, abs(param) or 1)))  # three that matter
-    return float(min(max(round(param, digits), values.low), values.high))
-
-
-def _params(space: Space, values: Mapping[str, Any]) -> dict[str, Any] | None:
-    """None outside the space, where the config's own settings may lie."""
-    params: dict[str, Any] = {}
-    for name, allowed in space.items():
-        value = values[name]
-        if isinstance(allowed, list) and value in allowed:
-            params[name] = allowed.index(value)
-        elif isinstance(allowed, Range) and isinstance(value, int | float) and allowed.low <= value <= allowed.high:
-            params[name] = value
-        else:
-            return None
-    return params
+def _with_value(tree: Any, name: str, value: Any) -> dict[str, Any]:
+    key, _, rest = name.partition(".")
+    tree = tree if isinstance(tree, dict) else {}
+    return tree | {key: _with_value(tree.get(key), rest, value) if rest else value}

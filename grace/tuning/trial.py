@@ -1,110 +1,108 @@
-"""One trial of a search: a fine-tune on a single worker, judged on validation alone."""
+"""One trial of a search: a fine-tune on a single worker, measured on validation alone."""
 
-import hashlib
-import json
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import replace
 
-from greentilt.config.tree import Config
+from greentilt.data.stored_log import load_log
 from greentilt.errors import InputError, JobError
 from greentilt.evaluation.choice import ChoiceSettings
-from greentilt.grace.stopping import is_hopeless
-from greentilt.jobs.stages.finetune_job import FinetuneJob
-from greentilt.jobs.stages.training import fit
-from greentilt.jobs.tune.history import Outcome, Plan
+from greentilt.grace.inputs import FineTuneInputs, Point
+from greentilt.grace.job import load_finetuner, new_evaluator, new_search
+from greentilt.grace.search import CheckpointSearch
+from greentilt.grace.tuning.outcomes import Outcome, Plan, Status, score
+from greentilt.grace.tuning.space import Searchable
+from greentilt.grace.tuning.stopping import is_hopeless
 from greentilt.models import folder as models
 from greentilt.models.checkpointing import Worker
+from greentilt.models.fit import fit
+from greentilt.models.settings import TrainSettings
 from greentilt.store.locations import Location
+from greentilt.store.stage import Artifact, hash_of_json
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from greentilt.grace.search import Search
-
-Point = dict[str, float]
-STATE = "search.safetensors"
+Report = Callable[[Point], None]
 
 
-@dataclass(frozen=True)
-class TrialJob:
-    baseline: FinetuneJob  # its config has the train settings that its model was given
-    outcomes: Location
-    work: Location
+def run_trial(baseline: FineTuneInputs, plan: Plan, outcomes: Location, worker: Worker, report: Report) -> Outcome:
+    """Run a trial, from its last checkpoint if it was interrupted. A finished one only reports its points again.
 
-    def run(self, plan: Plan, device: str) -> Iterator[Point]:
-        """Yields each checkpoint's point, and stores the outcome. A lost trial goes on from its last checkpoint."""
-        worker = Worker(self.work / f"trial-{plan.number}", device)
-        try:
-            outcome = yield from self._run(plan, worker)
-        except (InputError, JobError) as error:  # it diverged, or its settings do not go together
-            outcome = Outcome(plan.values, "failed", str(error))
-        outcome.write(self.outcomes, plan.number)
-        worker.work.delete()
-
-    def _run(self, plan: Plan, worker: Worker) -> Generator[Point, None, Outcome]:
-        job = replace(self.baseline, config=self.baseline.config.with_overrides(plan.values))
-        if job.config.train == self.baseline.config.train:
-            return (yield from self._follow(job.search(job.model(worker.device)), job.config, plan, worker))
-
-        job = replace(job, original=self._trained(job.config, worker))
-        common = self.baseline.judge(self.baseline.model(worker.device), "validation")
-        model = job.model(worker.device)
-        untouched = _as_point(common.point(model, 0.0), 0)
-        budget = remaining_budget(untouched, job.config.choice)
-        if not budget >= 0:
-            return Outcome(plan.values, "stopped", "Its backbone is outside the budget as it is.", best=untouched)
-        job = replace(job, config=job.config.with_overrides({"choice.budget": budget}))
-        search = job.search(model)
-        outcome = yield from self._follow(search, job.config, plan, worker)
-        model.load_weights(search.best_weights())
-        return replace(outcome, best=_as_point(common.point(model, outcome.best["setting"]), 0), budget=budget)
-
-    def _follow(self, search: "Search", config: Config, plan: Plan, worker: Worker) -> Generator[Point, None, Outcome]:
-        rival = None
-        if config.tune.stop_early and plan.rival is not None:
-            best = Outcome.read(self.outcomes, plan.rival)
-            rival = best.points.head(best.chosen + 1)
-        worker.resume(STATE, search)
-        while not search.finished:
-            left = config.grace.checkpoints - search.finetuner.checkpoints_done
-            if rival is not None and is_hopeless(search.points, rival, self.baseline.impacts.objective, left):
-                break
-            search.advance()
-            if worker.is_due(search):
-                worker.store(STATE, search, "")
-            yield _as_point(search.points, -1)
-        return Outcome(
-            plan.values,
-            "finished" if search.finished else "stopped",
-            points=search.points,
-            checkpoints=search.finetuner.checkpoints_done,
-            chosen=search.best,
-            best=_as_point(search.points, search.best),
-        )
-
-    def _trained(self, config: Config, worker: Worker) -> Location:
-        """The folder of a backbone with these train settings. Trials that agree on them share it."""
-        original, log = self.baseline.original, self.baseline.log
-        digest = hashlib.sha256(json.dumps(config.train.model_dump(), sort_keys=True).encode()).hexdigest()
-        folder = self.work / f"backbone-{digest[:16]}"
-        if not (folder / models.VALIDATED).is_file():
-            name, _, seed = models.read_description(original)
-            models.describe_model(folder, name, config.train, seed, log, (original / "items.parquet").read_frame())
-            fit(folder, self.baseline.log_folder, False, config, worker)
-        return folder
+    Args:
+        baseline: The config's own fine-tune. Every trial is measured against its original model.
+        plan: The settings that differ from it.
+        outcomes: The folder of the finished trials' outcomes, to which this one is added.
+        worker: Holds the trial's checkpoints. A backbone that it trains goes beside its folder, for others to share.
+        report: Is called with each validation point, from the first.
+    """
+    file = outcomes / f"{plan.key}.json"
+    if outcome := Outcome.read(file):
+        for point in outcome.points:
+            report(point)
+        return outcome
+    try:
+        outcome = _run(baseline, plan, worker, report)
+    except (InputError, JobError) as error:  # it diverged, or its settings do not go together
+        outcome = Outcome(plan.values, "failed", str(error))
+    if not outcome.reason:
+        outcome = replace(outcome, score=score(outcome.best, baseline.impacts.objective, baseline.choice.target))
+    outcome.write(file)
+    worker.work.delete()
+    return outcome
 
 
-def remaining_budget(untouched: Point, choice: ChoiceSettings) -> float:
+def remaining_budget(start: Point, choice: ChoiceSettings) -> float:
     """The share of its own NDCG that another backbone may lose, and still keep the baseline's budget with the margin.
 
-    `untouched` is its point against the baseline. The error of that and the error of the fine-tune each get the
-    margin in full, which covers the error of their sum.
+    `start` is its point against the baseline. The error of that point and the error of the fine-tune each get the
+    margin in full, which covers the error of their sum. The result is negative if nothing is left.
     """
-    floor = 1 - choice.budget + choice.margin * untouched["ndcg_change_se"]
-    own = 1 + untouched["ndcg_change"]
+    floor = 1 - choice.budget + choice.margin * start["ndcg_change_se"]
+    own = 1 + start["ndcg_change"]
     return round(1 - floor / own - 5e-5, 4) if own > 0 else -1.0  # rounded down
 
 
-def _as_point(points: "pd.DataFrame", row: int) -> Point:
-    return {str(name): float(value) for name, value in points.iloc[row].items()}
+def _run(baseline: FineTuneInputs, plan: Plan, worker: Worker, report: Report) -> Outcome:
+    configured = Searchable(grace=baseline.grace, train=models.read_description(baseline.model.folder)[1])
+    settings = configured.with_values(plan.values)
+    inputs = replace(baseline, grace=settings.grace)
+    if settings.train == configured.train:
+        return _follow(new_search(inputs, load_finetuner(inputs, worker.device)), plan, worker, report)
+
+    # Another backbone is fine-tuned within what it leaves of the baseline's budget.
+    inputs = replace(inputs, model=_trained(baseline, settings.train, worker))
+    against_baseline = new_evaluator(baseline, load_finetuner(baseline, worker.device), "validation")
+    finetuner = load_finetuner(inputs, worker.device)
+    start = against_baseline.point(finetuner.model, 0.0)
+    budget = remaining_budget(start, inputs.choice)
+    if not budget >= 0:  # or NaN
+        return Outcome(plan.values, "stopped", "Its backbone is outside the budget as it is.", best=start)
+    search = new_search(replace(inputs, choice=inputs.choice.model_copy(update={"budget": budget})), finetuner)
+    outcome = _follow(search, plan, worker, report)
+    finetuner.model.load_weights(search.best_weights)
+    return replace(outcome, best=against_baseline.point(finetuner.model, outcome.best["setting"]), budget=budget)
+
+
+def _follow(search: CheckpointSearch, plan: Plan, worker: Worker, report: Report) -> Outcome:
+    worker.resume("search.safetensors", search)
+    for point in search.points:
+        report(point)
+    while not search.finished:
+        checkpoints_left = search.finetuner.settings.checkpoints - search.finetuner.checkpoints_done
+        if plan.rival and is_hopeless(search.points, plan.rival, search.objective, checkpoints_left):
+            break
+        search.advance()
+        if worker.is_due(search):
+            worker.store("search.safetensors", search, "")
+        report(search.points[-1])
+    points, checkpoints, chosen = search.points, search.finetuner.checkpoints_done, search.best
+    status: Status = "finished" if search.finished else "stopped"
+    return Outcome(plan.values, status, points=points, checkpoints=checkpoints, chosen=chosen, best=points[chosen])
+
+
+def _trained(baseline: FineTuneInputs, train: TrainSettings, worker: Worker) -> Artifact:
+    """The baseline's backbone, trained with other settings. Trials that agree on them share it."""
+    original, key = baseline.model.folder, hash_of_json(train.model_dump())
+    folder = worker.work.parent / f"backbone-{key[:16]}"
+    if not (folder / models.VALIDATED).is_file():
+        log, features = load_log(baseline.log.folder).log, (original / "items.parquet").read_frame()
+        models.describe_model(folder, baseline.backbone, train, baseline.seed, log, features)
+        fit(folder, baseline.log.folder, False, baseline.k, baseline.mask_seen, worker)
+    return Artifact(folder, key, None)

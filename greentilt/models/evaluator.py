@@ -1,7 +1,8 @@
 """Measures a changing model against the one that it started as, by the same figures as a re-ranker."""
 
+from dataclasses import dataclass
+
 import numpy as np
-import pandas as pd
 import torch
 
 from greentilt.data.indicators import Impacts
@@ -9,40 +10,56 @@ from greentilt.data.log import Log, Part
 from greentilt.evaluation import frontier
 from greentilt.evaluation.metrics import user_totals
 from greentilt.models.base import Recommender
-from greentilt.models.names import is_sequential
 from greentilt.models.trained_ids import TrainedIds, best_items
 from greentilt.models.workers import rank_and_count, sum_over_workers
 
 
+@dataclass(eq=False)
 class ModelEvaluator:
-    """In a torch process group, every worker makes the same calls, ranks its share of users and gets the same rows."""
+    """In a torch process group, every worker makes the same calls, ranks its share of users and gets the same rows.
 
-    def __init__(
-        self, original: Recommender, known: TrainedIds, log: Log, part: Part, impacts: Impacts, k: int, mask_seen: bool
-    ) -> None:
+    Attributes:
+        original: The baseline, which is measured at once and may be changed afterwards.
+        trained_ids: The users and items that it was trained on.
+        log: The split interactions.
+        split: Whose held-out events to measure on.
+        impacts: What is reported of a list.
+        k: The length of a list.
+        mask_seen: Whether a list leaves out the user's earlier items.
+        per_event: Whether there is a query for each held-out event, or one for each user.
+    """
+
+    original: Recommender
+    trained_ids: TrainedIds
+    log: Log
+    split: Part
+    impacts: Impacts
+    k: int
+    mask_seen: bool
+    per_event: bool
+
+    def __post_init__(self) -> None:
         rank, workers = rank_and_count()
-        queries = log.heldout(part, is_sequential(original.name))
+        queries = self.log.heldout(self.split, self.per_event)
         self._queries = queries.take(np.flatnonzero(queries.users % workers == rank))
-        self._counts = np.unique(self._queries.users, return_counts=True)[1]
-        self._known, self._log, self._impacts, self._k, self._mask_seen = known, log, impacts, k, mask_seen
-        self._device = original.device
-        self._original = self._totals(original)
+        self._original_totals = self._totals(self.original)
 
-    def untouched(self) -> pd.DataFrame:
-        """The original model's row of points, with setting 0."""
-        return self._row(self._original, 0.0)
+    def baseline(self) -> dict[str, float]:
+        """The original model's point, with setting 0."""
+        return self._point(self._original_totals, 0.0)
 
-    def point(self, model: Recommender, setting: float) -> pd.DataFrame:
-        """One row of points. Only all the rows together tell which are on the frontier: see `frontier.with_pareto`."""
-        return self._row(self._totals(model), setting)
+    def point(self, model: Recommender, setting: float) -> dict[str, float]:
+        """A changed model's point. It has no `pareto` entry: see `frontier.with_pareto`."""
+        return self._point(self._totals(model), setting)
 
     def _totals(self, model: Recommender) -> np.ndarray:
-        lists = best_items(model, self._known, self._log, self._queries, self._k, self._mask_seen).items
-        return user_totals(lists, self._queries.targets, self._queries.users, self._impacts.measures.values(), self._k)
+        lists = best_items(model, self.trained_ids, self.log, self._queries, self.k, self.mask_seen).items
+        return user_totals(lists, self._queries.targets, self._queries.users, self.impacts.measures.values(), self.k)
 
-    def _row(self, totals: np.ndarray, setting: float) -> pd.DataFrame:
-        own = frontier.Moments.of_totals(np.stack([self._original, totals], axis=1), self._counts)
+    def _point(self, totals: np.ndarray, setting: float) -> dict[str, float]:
+        queries_per_user = np.unique(self._queries.users, return_counts=True)[1]
+        own = frontier.Moments.of_totals(np.stack([self._original_totals, totals], axis=1), queries_per_user)
         parts = own.sums, np.array([own.users, own.queries, own.squared_queries], np.float64)
-        sums, counts = (each.cpu() for each in sum_over_workers([torch.from_numpy(p).to(self._device) for p in parts]))
-        moments = frontier.Moments(sums.numpy(), *map(int, counts))
-        return frontier.points(moments, [0.0, setting], list(self._impacts.measures))[1:].reset_index(drop=True)
+        sums, counts = sum_over_workers([torch.from_numpy(part).to(self.original.device) for part in parts])
+        moments = frontier.Moments(sums.cpu().numpy(), *map(int, counts))
+        return frontier.points(moments, [0.0, setting], list(self.impacts.measures)).to_dict("records")[1]

@@ -1,82 +1,76 @@
 """The stages that fine-tune a backbone with GRACE under Ray Train, and measure the same training without it."""
 
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Self
 
-import pandas as pd
-
-from greentilt.config.tree import Config
-from greentilt.data.indicators import Impacts
+from greentilt.evaluation.choice import ChoiceSettings
+from greentilt.grace.inputs import OUTCOME, POINTS, FineTuneInputs
+from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.train_runner import run_on_workers
-from greentilt.jobs.stages.finetune_job import OUTCOME, POINTS, FinetuneJob, control_settings
-from greentilt.models import folder as models
-from greentilt.progress import logger
-from greentilt.store.cache import WORK, Input, StageCache
+from greentilt.models.checkpointing import Worker
+from greentilt.models.folder import copy_description
+from greentilt.store.cache import EXTRA, WORK
 from greentilt.store.locations import Location
-from greentilt.store.stage import Artifact
-
-CONTROL_POINTS = f"control/{POINTS}"  # in a folder, so that it is no part of the fine-tuned model's content
+from greentilt.store.stage import Artifact, Stage
 
 
-def finetune_stage(
-    store: StageCache,
-    name: str,
-    log: Artifact,
-    model: Artifact,
-    impacts: Impacts,
-    config: Config,
-    with_control: bool = False,
-) -> Artifact:
-    """A model folder with the checkpoint that `config.choice` picks on validation, and the points of all.
+@dataclass(frozen=True)
+class FineTuneFacts:
+    """What a fine-tune chose on validation."""
 
-    `with_control` does the work of `control_stage` as well, which saves starting the workers again.
-    """
-
-    def build(folder: Location) -> dict:
-        job = FinetuneJob(model.folder, log.folder, impacts, config)
-        work = partial(job.finetune, folder, folder / CONTROL_POINTS if with_control else None)
-        models.copy_description(model.folder, folder)
-        run_on_workers(f"Fine-tuning {name}", folder, config.cluster, work)
-        return (folder / WORK / OUTCOME).read_json() | {"workers": config.cluster.train_workers}
-
-    settings, inputs = recipe(log, model, impacts, config)
-    stage = store.stage(f"finetune-{name}", settings, inputs, build)
-    if not stage.facts["chosen"]:
-        logger.info(
-            f"No checkpoint of {name} lowers {impacts.objective} within the NDCG budget on validation, so the original "
-            "model is kept. Try `greentilt tune`, or a larger choice.budget."
-        )
-    return stage
+    setting: float  # the steps that the chosen model took
+    chosen: int  # its place among the points; 0 means that the original model is kept
+    checkpoints: int  # how many were trained
 
 
-def control_stage(
-    store: StageCache, name: str, log: Artifact, model: Artifact, impacts: Impacts, config: Config, finetuned: Artifact
-) -> Artifact:
-    """The points of alpha 0 over as many checkpoints: what the extra training does by itself."""
-    strengths = sorted(set((finetuned.folder / POINTS).read_frame()["setting"].tolist()))
+@dataclass(frozen=True, kw_only=True)
+class FineTune(FineTuneInputs, Stage[FineTuneFacts]):
+    """A model folder with the checkpoint that `choice` picks on validation, and the points of all checkpoints."""
 
-    def build(folder: Location) -> dict:
-        if (finetuned.folder / CONTROL_POINTS).is_file():
-            (folder / POINTS).write_bytes((finetuned.folder / CONTROL_POINTS).read_bytes())
+    label = "finetune-{backbone.name}"
+
+    cluster: ClusterSettings = field(compare=False)
+    with_control: bool = field(default=False, compare=False)  # does `Control`'s work too, to start workers only once
+
+    def build(self, folder: Location) -> FineTuneFacts:
+        copy_description(self.model.folder, folder)
+        run_on_workers(f"Fine-tuning {self.backbone.name}", folder, self.cluster, partial(self._work, folder))
+        return FineTuneFacts(**(folder / WORK / OUTCOME).read_json())
+
+    def _work(self, folder: Location, worker: Worker) -> None:
+        from greentilt.grace import job
+
+        settings = job.finetune(self, folder, worker)
+        if self.with_control:
+            job.control(self, settings, folder / EXTRA, worker)
+
+
+@dataclass(frozen=True)
+class Control(Stage[None]):
+    """The points of a fine-tune without its green loss, which show what the extra training does by itself."""
+
+    label = "control-{finetune.backbone.name}"
+
+    finetune: FineTune  # with fixed values for the settings that a control does not read
+    settings: list[float]  # where to measure
+    made_earlier: Location = field(compare=False)  # the points, if the fine-tune was built `with_control`
+
+    @classmethod
+    def of(cls, finetune: FineTune, finetuned: Artifact) -> Self:
+        """The control of `finetune`, at the settings of the points in its result `finetuned`."""
+        settings = sorted(set((finetuned.folder / POINTS).read_frame()["setting"].tolist()))
+        control = replace(finetune, grace=finetune.grace.as_control(), choice=ChoiceSettings())
+        return cls(control, settings, finetuned.folder / EXTRA / POINTS)
+
+    def build(self, folder: Location) -> None:
+        if self.made_earlier.is_file():
+            (folder / POINTS).write_bytes(self.made_earlier.read_bytes())
         else:
-            work = partial(FinetuneJob(model.folder, log.folder, impacts, config).control, folder / POINTS, strengths)
-            run_on_workers(f"Fine-tuning {name} with alpha 0", folder, config.cluster, work)
-        return {"checkpoints": finetuned.facts["checkpoints"]}
+            label = f"Fine-tuning {self.finetune.backbone.name} with alpha 0"
+            run_on_workers(label, folder, self.finetune.cluster, partial(self._work, folder))
 
-    settings, inputs = recipe(log, model, impacts, config)
-    settings |= {"grace": control_settings(config.grace), "choice": None, "strengths": strengths}
-    return store.stage(f"control-{name}", settings, inputs, build)
+    def _work(self, folder: Location, worker: Worker) -> None:
+        from greentilt.grace import job
 
-
-def recipe(log: Artifact, model: Artifact, impacts: Impacts, config: Config) -> tuple[dict[str, Any], dict[str, Input]]:
-    """The settings and inputs on which a fine-tune's result depends."""
-    settings = {
-        "grace": config.grace,
-        "choice": config.choice,
-        "seed": config.seed,
-        "k": config.rerank.k,
-        "mask_seen": config.data.mask_seen,
-        "objective": impacts.objective,
-    }
-    greenness, measures = pd.DataFrame({"greenness": impacts.greenness}), pd.DataFrame(impacts.measures)
-    return settings, {"log": log, "model": model, "greenness": greenness, "measures": measures}
+        job.control(self.finetune, self.settings, folder, worker)

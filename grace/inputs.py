@@ -1,0 +1,55 @@
+"""All that the result of a fine-tune depends on, and the names of its files. Nothing here imports torch."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from greentilt.data.indicators import Impacts, change_column
+from greentilt.evaluation.choice import ChoiceSettings
+from greentilt.grace.settings import GraceSettings
+from greentilt.models.backbone import Backbone
+from greentilt.store.stage import Artifact
+
+POINTS = "points.parquet"  # a row for each checkpoint and split
+OUTCOME = "outcome.json"  # which checkpoint was chosen
+
+Point = dict[str, Any]  # one row of points: a setting, and the figures of its model
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTuneInputs:
+    """A stored model, and how to fine-tune and measure it.
+
+    Attributes:
+        backbone: The model's architecture.
+        log: The split interactions.
+        model: The original model's folder.
+        impacts: The items' greenness and measures.
+        grace: How to fine-tune.
+        choice: Picks a checkpoint on validation.
+        seed: Fixes the batches, the noise and the dropout.
+        k: The length of the lists that are measured.
+        mask_seen: Whether a list leaves out the user's earlier items.
+        per_event: Whether there is a held-out query for each event, or one for each user.
+        impacts_read: The parts of `impacts` that a fine-tune reads. They stand for it in a cache key.
+    """
+
+    backbone: Backbone
+    log: Artifact
+    model: Artifact
+    impacts: Impacts = field(compare=False)
+    grace: GraceSettings
+    choice: ChoiceSettings
+    seed: int
+    k: int
+    mask_seen: bool
+    per_event: bool
+    impacts_read: tuple = field(init=False)
+
+    def __post_init__(self) -> None:
+        read = self.impacts.objective, self.impacts.greenness, list(self.impacts.measures.items())
+        object.__setattr__(self, "impacts_read", read)
+
+    def describe(self, point: Point) -> str:
+        """A validation point's changes, for a line of progress."""
+        objective = self.impacts.objective
+        return f"{objective} {point[change_column(objective)]:+.1%} for NDCG {point['ndcg_change']:+.1%} on validation"

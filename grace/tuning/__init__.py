@@ -1,0 +1,1 @@
+"""The search for GRACE's settings: its space, its trials and their outcomes."""
