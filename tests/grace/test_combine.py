@@ -13,39 +13,39 @@ SEEDS, SCALES = st.integers(0, 999), st.sampled_from([0.01, 1.0, 100.0])
 
 
 def pair(seed, scale=1.0):
-    rec, green = torch.from_numpy(np.random.default_rng(seed).normal(size=(2, 8)))
-    return rec, scale * green
+    accuracy, green = torch.from_numpy(np.random.default_rng(seed).normal(size=(2, 8)))
+    return accuracy, scale * green
 
 
 @given(SEEDS, SCALES, st.floats(0, 1))
 def test_the_green_part_is_orthogonal_and_capped(seed, scale, alpha):
-    rec, green = pair(seed, scale)
-    added = project(rec, green, alpha) - rec
-    residual = green - rec * torch.linalg.lstsq(rec[:, None], green[:, None]).solution[0]
-    assert abs(added @ rec) < 1e-7
-    length = min(residual.norm(), alpha * rec.norm())
+    accuracy, green = pair(seed, scale)
+    added = project(accuracy, green, alpha) - accuracy
+    residual = green - accuracy * torch.linalg.lstsq(accuracy[:, None], green[:, None]).solution[0]
+    assert abs(added @ accuracy) < 1e-7
+    length = min(residual.norm(), alpha * accuracy.norm())
     torch.testing.assert_close(added, residual / residual.norm() * length, atol=1e-6, rtol=0)
 
 
 def test_alpha_0_gives_the_accuracy_gradient():
-    rec, green = pair(0)
-    assert project(rec, green, 0).equal(rec)
+    accuracy, green = pair(0)
+    assert project(accuracy, green, 0).equal(accuracy)
 
 
 @given(SEEDS, SCALES)
 def test_mgda_is_the_shortest_mix(seed, scale):
-    rec, green = pair(seed, scale)
+    accuracy, green = pair(seed, scale)
     shares = torch.linspace(0, 1, 2001, dtype=torch.float64)[:, None]
-    mixed = mgda(rec, green)
-    assert mixed.norm() <= (shares * rec + (1 - shares) * green).norm(dim=1).min() + 1e-12
-    assert min(mixed @ rec, mixed @ green) >= mixed @ mixed - 1e-9
-    assert torch.linalg.lstsq(torch.stack([rec, green], 1), mixed[:, None]).solution.sum() == pytest.approx(1)
+    mixed = mgda(accuracy, green)
+    assert mixed.norm() <= (shares * accuracy + (1 - shares) * green).norm(dim=1).min() + 1e-12
+    assert min(mixed @ accuracy, mixed @ green) >= mixed @ mixed - 1e-9
+    assert torch.linalg.lstsq(torch.stack([accuracy, green], 1), mixed[:, None]).solution.sum() == pytest.approx(1)
 
 
 def test_gradnorm_leaves_its_own_loss_at_0():
-    rec, green = torch.tensor([3.0, 0.0]), torch.tensor([0.0, 0.5])
-    assert gradnorm(rec, green, torch.ones(2)).tolist() == pytest.approx([6 / 7, 6 / 7])  # weights 2/7 and 12/7
-    lengths = gradnorm(rec, green, torch.tensor([1.0, 0.25]))
+    accuracy, green = torch.tensor([3.0, 0.0]), torch.tensor([0.0, 0.5])
+    assert gradnorm(accuracy, green, torch.ones(2)).tolist() == pytest.approx([6 / 7, 6 / 7])  # weights 2/7 and 12/7
+    lengths = gradnorm(accuracy, green, torch.tensor([1.0, 0.25]))
     assert lengths[0] / lengths[1] == pytest.approx(4**1.5)
     assert lengths[0] / 3 + lengths[1] / 0.5 == pytest.approx(2)
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from greentilt.grace.settings import GraceSettings
 from greentilt.grace.shortlist import gumbel_noise, shortlists
 from greentilt.grace.softrank import log_error_bound, soft_signals
-from tests.grace.textbook import gradient, neural_sort
 
 
 def draw_scores(kind, count, seed):
@@ -28,10 +27,10 @@ def from_the_top(scores, values, items, top_n, tau):
     return soft_signals(scores[items][None], present, values[items][None, :, None], top_n, tau)[0, :, 0]
 
 
-def errors(scores, values, items, top_n, tau):
+def errors(textbook, scores, values, items, top_n, tau):
     """The most by which any rank's signal, or the 1-norm of its gradient, differs from NeuralSort's."""
-    differences = from_the_top(scores, values, items, top_n, tau) - neural_sort(scores, tau)[:top_n] @ values
-    return max(max(each.abs().item(), gradient(each, [scores]).abs().sum().item()) for each in differences)
+    differences = from_the_top(scores, values, items, top_n, tau) - textbook.neural_sort(scores, tau)[:top_n] @ values
+    return max(max(each.abs().item(), textbook.gradient(each, [scores]).abs().sum().item()) for each in differences)
 
 
 KINDS = st.sampled_from(["raw", "noisy", "flat", "near-ties", "plateau"])
@@ -39,20 +38,20 @@ TAUS = st.sampled_from([0.05, 0.9, 3.0, 30.0])
 
 
 @given(KINDS, TAUS, st.integers(1, 12), st.integers(0, 100), st.integers(0, 99))
-def test_any_cut_is_within_its_bound(kind, tau, top_n, further, seed):
+def test_any_cut_is_within_its_bound(textbook, kind, tau, top_n, further, seed):
     scores, values = draw_scores(kind, 120, seed)
     items = scores.argsort(descending=True)[: top_n + further]
     bound = log_error_bound(scores.detach()[items][None], 120, top_n, tau).exp().item()
-    assert errors(scores, values, items, top_n, tau) <= bound + 1e-8
+    assert errors(textbook, scores, values, items, top_n, tau) <= bound + 1e-8
 
 
 @pytest.mark.parametrize("kind", ["raw", "noisy", "flat", "near-ties", "plateau"])
 @pytest.mark.parametrize(("tau", "top_n"), [(0.9, 10), (3.0, 1)])
-def test_a_shortlist_gives_neural_sort_over_the_whole_catalog(kind, tau, top_n):
+def test_a_shortlist_gives_neural_sort_over_the_whole_catalog(textbook, kind, tau, top_n):
     scores, values = draw_scores(kind, 500, 0)
     ((_, listed),) = shortlists(scores.detach()[None], GraceSettings(tau=tau, top_n=top_n, tolerance=1e-6))
     items = torch.from_numpy(listed[0]).long()
-    assert errors(scores, values, items[scores[items].argsort(descending=True)], top_n, tau) < 1e-6
+    assert errors(textbook, scores, values, items[scores[items].argsort(descending=True)], top_n, tau) < 1e-6
     assert kind not in ("raw", "noisy") or len(items) < 150
 
 

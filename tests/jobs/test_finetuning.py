@@ -10,98 +10,105 @@ import pytest
 from greentilt.data.stored_log import load_log
 from greentilt.evaluation.choice import choose
 from greentilt.grace.finetuner import Finetuner
-from greentilt.jobs.placement import train_runner
-from greentilt.jobs.stages import finetuning
-from greentilt.jobs.stages.finetuning import control_stage, finetune_stage
+from greentilt.jobs.stages.finetuning import Control
 from greentilt.models import checkpointing
 from greentilt.models import folder as models
-from greentilt.serving.scorers import BackboneScorer
+from greentilt.models.trained_ids import best_items
+from greentilt.store.cache import EXTRA, StageCache
 from greentilt.store.locations import Location
-from tests.jobs.tiny_run import CONFIG, finetuned, tiny_run
+from greentilt.store.stage import Artifact, hash_of_json
 
 WEIGHTS = models.VALIDATED, models.REFITTED
+CONTROL_POINTS = f"{EXTRA}/points.parquet"
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    return finetuned(tiny_run().job(), tmp_path_factory.mktemp("unbroken"), control=True)
+def unbroken(tiny_run, tmp_path_factory):
+    return tiny_run.build_here(tiny_run.finetune(with_control=True), tmp_path_factory.mktemp("unbroken"))
 
 
-@pytest.fixture
-def jobs_run(monkeypatch):
-    """The stages' jobs run in this process, and are listed."""
-    labels = []
-
-    def run_here(label, folder, cluster, job):
-        labels.append(label)
-        job(train_runner.Worker(folder / "work"))
-
-    monkeypatch.setattr(finetuning, "run_on_workers", run_here)
-    return labels
+def points(result, split, name="points.parquet"):
+    return (result.folder / name).read_frame().query("split == @split").reset_index(drop=True)
 
 
-def points(folder, split, name="points.parquet"):
-    return (folder / name).read_frame().query("split == @split").reset_index(drop=True)
+def lists_of(weights, log, queries):
+    """Each query's top 10 by the stored model."""
+    model, trained_ids = models.trained_model(weights, log, "cpu"), models.read_known(weights.parent, log)
+    return best_items(model, trained_ids, log, queries, 10, True).items
 
 
-def served_kg(model):
-    run = tiny_run()
-    candidates, _ = BackboneScorer("bpr", run.log.folder, model, 10, True).serve(np.arange(1000), None)
-    return run.impacts.kg[candidates.ranked.items].mean()
+def served_kg_change(run, result):
+    log = load_log(run.log.folder).log.unsplit()
+    queries = log.serving(np.arange(log.n_users))
+    before, after = (lists_of(each.folder / models.REFITTED, log, queries) for each in (run.model(), result))
+    return run.impacts.kg[after].mean() / run.impacts.kg[before].mean() - 1
 
 
-def test_the_stored_model_is_the_chosen_checkpoint(unbroken):
-    run, chosen = tiny_run(), choose(points(unbroken, "validation"), CONFIG.choice)
-    assert chosen > 0
-    scorer = BackboneScorer("bpr", run.log.folder, unbroken, 10, True)
+def test_the_stored_model_is_the_chosen_checkpoint(tiny_run, unbroken):
+    log, chosen = load_log(tiny_run.log.folder).log, choose(points(unbroken, "validation"), tiny_run.finetune().choice)
+    assert unbroken.facts.chosen == chosen > 0
     for split in ("validation", "test"):
-        heldout, _ = scorer.heldout(split, range(1000), per_event=False)
-        lists, point = heldout.candidates.ranked.items.reshape(-1, 10), points(unbroken, split).iloc[chosen]
-        assert point["kg_co2e"] == pytest.approx(run.impacts.kg[lists].mean())
-        assert point["hit"] == pytest.approx((lists == heldout.targets.items[:, None]).any(axis=1).mean())
+        queries, point = log.heldout(split, False), points(unbroken, split).iloc[chosen]
+        lists = lists_of(unbroken.folder / models.VALIDATED, log, queries)
+        assert point["setting"] == unbroken.facts.setting
+        assert point["kg_co2e"] == pytest.approx(tiny_run.impacts.kg[lists].mean())
+        assert point["hit"] == pytest.approx((lists == queries.targets.items[:, None]).any(axis=1).mean())
 
 
-def test_the_refit_that_serves_saves_about_as_much(unbroken):
-    measured = points(unbroken, "validation").iloc[choose(points(unbroken, "validation"), CONFIG.choice)]["kg_change"]
-    served = served_kg(unbroken) / served_kg(tiny_run().model.folder) - 1
+def test_the_refit_that_serves_saves_about_as_much(tiny_run, unbroken):
+    measured = points(unbroken, "validation")["kg_change"][unbroken.facts.chosen]
     assert measured < -0.05
-    assert served == pytest.approx(measured, rel=0.4)
+    assert served_kg_change(tiny_run, unbroken) == pytest.approx(measured, rel=0.4)
 
 
 def test_the_control_has_as_many_checkpoints_and_saves_little(unbroken):
-    green, control = points(unbroken, "test"), points(unbroken, "test", "control.parquet")
+    green, control = points(unbroken, "test"), points(unbroken, "test", CONTROL_POINTS)
     assert control["setting"].tolist() == green["setting"].tolist()
     assert abs(control["kg_change"].iloc[-1]) < abs(green["kg_change"].iloc[-1]) / 3
 
 
-def test_a_point_between_checkpoints_is_replayed_and_controlled(tmp_path):
-    job = tiny_run().job({"grace.checkpoints": 1, "grace.steps": 32, "choice.budget": 0.08})
-    folder = finetuned(job, tmp_path, control=True)
-    setting = (folder / "work" / "outcome.json").read_json()["setting"]
-    assert 0 < setting < 32
-    assert setting in points(folder, "test", "control.parquet")["setting"].tolist()
-    chosen, whole = points(folder, "validation")["kg_change"].iloc[1:]
-    served = served_kg(folder) / served_kg(job.original) - 1
+def test_a_point_between_checkpoints_is_replayed_and_controlled(tiny_run, tmp_path):
+    stage = tiny_run.finetune({"checkpoints": 1, "steps": 32}, {"budget": 0.08}, with_control=True)
+    result = tiny_run.build_here(stage, tmp_path)
+    assert 0 < result.facts.setting < 32
+    assert result.facts.setting in points(result, "test", CONTROL_POINTS)["setting"].tolist()
+    chosen, whole = points(result, "validation")["kg_change"].iloc[1:]
+    served = served_kg_change(tiny_run, result)
     assert abs(served - chosen) < abs(served - whole)
 
 
-def test_the_test_split_has_no_say(unbroken, tmp_path):
-    job, other = tiny_run().job(), Location.parse(tmp_path / "log")
-    for file in job.log_folder.files():
-        (other / file.name).write_bytes(file.read_bytes())
-    log, arrays = load_log(job.log_folder).log, (other / "log.safetensors").read_arrays()
-    arrays["items"] = log.items.copy()
-    arrays["items"][log.validation_end] = np.roll(log.items[log.validation_end], 1)
-    (other / "log.safetensors").write_arrays(arrays)
+def changed_log(run, folder, **arrays):
+    """A copy of the run's log with other arrays."""
+    folder = Location.parse(folder)
+    for file in run.log.folder.files():
+        (folder / file.name).write_bytes(file.read_bytes())
+    (folder / "log.safetensors").write_arrays((folder / "log.safetensors").read_arrays() | arrays)
+    return Artifact(folder, "changed", None)
 
-    folder = finetuned(replace(job, log_folder=other), tmp_path / "model")
-    assert (folder / models.VALIDATED).read_bytes() == (unbroken / models.VALIDATED).read_bytes()
-    assert points(folder, "validation").equals(points(unbroken, "validation"))
-    assert not points(folder, "test").equals(points(unbroken, "test"))
+
+def test_the_test_split_has_no_say(tiny_run, unbroken, tmp_path):
+    log = load_log(tiny_run.log.folder).log
+    items = log.items.copy()
+    items[log.validation_end] = np.roll(log.items[log.validation_end], 1)
+    result = tiny_run.build_here(tiny_run.finetune(log=changed_log(tiny_run, tmp_path / "log", items=items)), tmp_path)
+    assert (result.folder / models.VALIDATED).read_bytes() == (unbroken.folder / models.VALIDATED).read_bytes()
+    assert points(result, "validation").equals(points(unbroken, "validation"))
+    assert not points(result, "test").equals(points(unbroken, "test"))
+
+
+@pytest.mark.parametrize("per_event", [False, True])
+def test_the_run_decides_whether_queries_are_per_event(tiny_run, tmp_path, per_event):
+    log = load_log(tiny_run.log.folder).log
+    longer = changed_log(tiny_run, tmp_path / "log", train_end=np.maximum(log.train_end - 1, log.offsets[:-1] + 1))
+    stage = tiny_run.finetune({"checkpoints": 1, "steps": 1}, log=longer, per_event=per_event)
+    baseline = points(tiny_run.build_here(stage, tmp_path), "validation").iloc[0]
+    log = load_log(longer.folder).log
+    assert len(log.heldout("validation", True)) > len(log.heldout("validation", False))
+    assert baseline["hits"] / baseline["hit"] == pytest.approx(len(log.heldout("validation", per_event)))
 
 
 @pytest.mark.slow
-def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(unbroken, tmp_path, monkeypatch):
+def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(tiny_run, unbroken, tmp_path, monkeypatch):
     advance, calls = Finetuner.advance, []
 
     def every_second_is_lost(self, **until):
@@ -115,71 +122,73 @@ def test_a_job_that_keeps_being_lost_ends_as_an_unbroken_one(unbroken, tmp_path,
     monkeypatch.setattr(checkpointing, "WORK_PER_STORING", 0)
     for _ in range(3 * len(points(unbroken, "test")) - 3):  # enough only if nothing is done twice
         with contextlib.suppress(ConnectionError):
-            folder = finetuned(tiny_run().job(), tmp_path, control=True)
+            result = tiny_run.build_here(tiny_run.finetune(with_control=True), tmp_path)
             break
-    for name in (*WEIGHTS, "points.parquet", "control.parquet"):
-        assert (folder / name).read_bytes() == (unbroken / name).read_bytes(), name
+    for name in (*WEIGHTS, "points.parquet", CONTROL_POINTS):
+        assert (result.folder / name).read_bytes() == (unbroken.folder / name).read_bytes(), name
 
 
-def test_without_a_checkpoint_in_the_budget_the_original_is_kept(jobs_run, tmp_path, capsys):
-    run = tiny_run()
-    for _ in range(2):
-        stage = finetune_stage(*run.arguments(tmp_path, {"choice.budget": 0, "grace.learning_rate": 10}))
-        assert "the original model is kept" in capsys.readouterr().err
-    assert stage.facts["setting"] == 0.0
+def test_without_a_checkpoint_in_the_budget_the_original_is_kept(tiny_run, tmp_path):
+    result = tiny_run.build_here(tiny_run.finetune({"learning_rate": 10}, {"budget": 0}), tmp_path)
+    assert (result.facts.setting, result.facts.chosen) == (0.0, 0)
     for name in WEIGHTS:
-        assert (stage.folder / name).read_bytes() == (run.model.folder / name).read_bytes()
+        assert (result.folder / name).read_bytes() == (tiny_run.model().folder / name).read_bytes()
 
 
-def test_what_an_imported_model_never_met_carries_over(tmp_path):
-    job, imported = tiny_run().job(), Location.parse(tmp_path / "imported")
-    models.copy_description(job.original, imported)
-    (imported / models.VALIDATED).write_bytes((job.original / models.VALIDATED).read_bytes())
-    known = {"users": np.arange(job.log.n_users) > 9, "items": np.arange(job.log.n_items) % 5 > 0}
+def test_what_an_imported_model_never_met_carries_over(tiny_run, tmp_path):
+    original, imported = tiny_run.model().folder, Location.parse(tmp_path / "imported")
+    log = load_log(tiny_run.log.folder).log
+    models.copy_description(original, imported)
+    (imported / models.VALIDATED).write_bytes((original / models.VALIDATED).read_bytes())
+    known = {"users": np.arange(log.n_users) > 9, "items": np.arange(log.n_items) % 5 > 0}
     (imported / models.KNOWN).write_arrays(known)
 
-    folder = finetuned(replace(job, original=imported), tmp_path / "model")
-    candidates, fallback = BackboneScorer("bpr", job.log_folder, folder, 10, True).serve(np.arange(100), None)
-    assert fallback.tolist() == [True] * 10 + [False] * 90
-    assert known["items"][candidates.ranked.items[100:]].all()
+    folder = tiny_run.build_here(tiny_run.finetune(model=Artifact(imported, "imported", None)), tmp_path).folder
+    queries = log.serving(np.arange(100))
+    assert models.read_known(folder, log).cold(log, queries).tolist() == [True] * 10 + [False] * 90
+    assert known["items"][lists_of(folder / models.VALIDATED, log, queries)[10:]].all()
+
+
+def test_only_what_changes_the_result_changes_the_key(tiny_run):
+    def key(**changes):
+        return hash_of_json(tiny_run.finetune(**changes).recipe())
+
+    impacts = tiny_run.impacts
+    unread = replace(impacts, categories=impacts.categories + 1, catalog_costs=impacts.catalog_costs + 1)
+    assert key() == key(cluster={"train_workers": 2}) == key(with_control=True) == key(impacts=unread)
+    changes = [{}, {"grace": {"tau": 0.31}}, {"choice": {"margin": 0}}, {"seed": 1}, {"k": 5}, {"mask_seen": False}]
+    changes += [{"per_event": True}, {"model": replace(tiny_run.model(), content_hash="other")}]
+    for change in ({"greenness": impacts.greenness**2}, {"measures": {"kg_co2e": impacts.kg + 1}}, {"objective": "x"}):
+        changes.append({"impacts": replace(impacts, **change)})
+    assert len({key(**change) for change in changes}) == len(changes)
+
+
+def test_a_control_is_shared_by_finetunes_that_differ_only_in_what_it_ignores(tiny_run, unbroken):
+    same, other = tiny_run.finetune({"alpha": 0.5}, {"margin": 0}), tiny_run.finetune({"learning_rate": 0.1})
+    recipe = Control.of(tiny_run.finetune(), unbroken).recipe()
+    assert Control.of(same, unbroken).recipe() == recipe != Control.of(other, unbroken).recipe()
+
+
+@pytest.mark.parametrize(("with_control", "expected_jobs"), [(False, 2), (True, 1)])
+def test_the_control_is_the_same_alone_and_with_the_finetune(tiny_run, unbroken, tmp_path, with_control, expected_jobs):
+    stage, jobs = tiny_run.finetune(with_control=with_control), []
+    finetuned = tiny_run.build_here(stage, tmp_path, jobs)
+    control = tiny_run.build_here(Control.of(stage, finetuned), tmp_path, jobs)
+    assert len(jobs) == expected_jobs
+    assert finetuned.content_hash == unbroken.content_hash
+    assert (control.folder / "points.parquet").read_bytes() == (unbroken.folder / CONTROL_POINTS).read_bytes()
 
 
 @pytest.mark.slow
-def test_only_what_changes_the_result_runs_it_again(jobs_run, tmp_path):
-    run, brief = tiny_run(), {"grace.checkpoints": 1, "grace.steps": 1}
-    for same in ({}, {"cluster.train_workers": 2}, {"tune.trials": 3}, {"label": "other"}):
-        finetune_stage(*run.arguments(tmp_path, brief | same))
-    assert len(jobs_run) == 1
-    changes = [{"grace.tau": 0.31}, {"choice.margin": 0}, {"seed": 1}, {"rerank.k": 5}, {"data.mask_seen": False}]
-    for change in changes:
-        finetune_stage(*run.arguments(tmp_path, brief | change))
-    for change in ({"greenness": run.impacts.greenness**2}, {"measures": {"kg_co2e": run.impacts.kg + 1}}):
-        finetune_stage(*replace(run, impacts=replace(run.impacts, **change)).arguments(tmp_path, brief))
-    assert len(jobs_run) == 1 + len(changes) + 2
-
-
-@pytest.mark.parametrize("with_control", [False, True])
-def test_the_control_is_the_same_alone_and_with_the_finetune(unbroken, jobs_run, tmp_path, with_control):
-    arguments = tiny_run().arguments(tmp_path)
-    control = control_stage(*arguments, finetune_stage(*arguments, with_control=with_control))
-    assert len(jobs_run) == 2 - with_control
-    assert (control.folder / "points.parquet").read_bytes() == (unbroken / "control.parquet").read_bytes()
-
-
-@pytest.mark.slow
-def test_two_ray_workers_finetune_as_one_process_does(unbroken, tmp_path):
-    arguments = tiny_run().arguments(tmp_path, {"cluster.train_workers": 2})
-    stage = finetune_stage(*arguments, with_control=True)
-    assert stage.facts["setting"] == (unbroken / "work" / "outcome.json").read_json()["setting"]
+def test_two_ray_workers_finetune_as_one_process_does(tiny_run, unbroken, tmp_path):
+    cache, stage = StageCache(Location.parse(tmp_path)), tiny_run.finetune(cluster={"train_workers": 2})
+    finetuned = cache.get(replace(stage, with_control=True))
+    assert finetuned.facts == unbroken.facts
     for name in WEIGHTS:
-        two, one = (stage.folder / name).read_arrays(), (unbroken / name).read_arrays()
+        two, one = (finetuned.folder / name).read_arrays(), (unbroken.folder / name).read_arrays()
         for key in one:
             np.testing.assert_allclose(two[key], one[key], atol=1e-3)
     columns = ["setting", "ndcg", "kg_co2e", "users"]
-    for folder, name in (
-        (stage.folder, "points.parquet"),
-        (control_stage(*arguments, stage).folder, "control.parquet"),
-    ):
-        pd.testing.assert_frame_equal(
-            points(folder, "test")[columns], points(unbroken, "test", name)[columns], rtol=0.01
-        )
+    for result, name in ((finetuned, "points.parquet"), (cache.get(Control.of(stage, finetuned)), CONTROL_POINTS)):
+        expected = points(unbroken, "test", name)[columns]
+        pd.testing.assert_frame_equal(points(result, "test")[columns], expected, rtol=0.01)
