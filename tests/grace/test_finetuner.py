@@ -1,4 +1,3 @@
-import pickle
 import subprocess
 import sys
 from dataclasses import fields
@@ -7,6 +6,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from ray import cloudpickle
 
 from greentilt.config.tree import Config
 from greentilt.errors import InputError, JobError
@@ -147,7 +147,7 @@ def test_two_workers_make_the_update_of_one(planted, make_finetuner, tmp_path, m
     log = planted.random_log(n_users=21)
     finetuners = [make_finetuner(name, log, double=True, **settings) for name, settings in cases]
     arguments = [[getattr(finetuner, field.name) for field in fields(finetuner)] for finetuner in finetuners]
-    (tmp_path / "cases.pickle").write_bytes(pickle.dumps(arguments))
+    (tmp_path / "cases.pickle").write_bytes(cloudpickle.dumps(arguments))  # RecBole's classes cannot be imported
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     command = [sys.executable, request.path.with_name("two_workers.py"), tmp_path]
     workers = [subprocess.Popen([*command, str(rank)]) for rank in (0, 1)]
