@@ -15,7 +15,7 @@ from greentilt.grace.gradients import flatten, tuned_parameters
 from greentilt.grace.losses import Losses
 from greentilt.grace.settings import GraceSettings
 from greentilt.grace.shortlist import gumbel_noise
-from greentilt.models.build import build_backbone
+from greentilt.models.backbone import Backbone
 from greentilt.models.settings import TrainSettings
 
 ITEMS, USERS, EVENTS, BATCH = 24_000, 2048, 4, 2048
@@ -34,7 +34,7 @@ class Problem:
         random, ends = np.random.default_rng(0), np.arange(USERS + 1) * EVENTS
         events = random.integers(ITEMS, size=ends[-1]).astype(np.int32)
         self.log = Log(np.arange(USERS), np.arange(ITEMS), ends, events, ends[1:], ends[1:])
-        self.model = build_backbone("bpr", TrainSettings(size=64), self.log, pd.DataFrame(), 0)
+        self.model = Backbone.named("bpr")().build(TrainSettings(size=64), self.log, pd.DataFrame(), 0)
         torch.manual_seed(0)
         for parameter in self.model.parameters():
             torch.nn.init.normal_(parameter, std=0.5)
@@ -76,7 +76,7 @@ def cpu_seconds(work):
 
 
 def peak_mib(top_n):
-    """Of a new process."""
+    """The peak memory of three steps, measured in a new process."""
     torch.set_num_threads(1)
     problem = Problem(top_n=top_n)
     for _ in range(3):

@@ -22,6 +22,7 @@ from greentilt.models.batches import Batch
 ACCURACY, GREEN = range(2)
 _SCORES_AT_ONCE, _MOST_ROWS = 1 << 22, 256
 _ENTRIES_AT_ONCE = 1 << 20  # of the shortlisted items' factors, or of what the soft permutations take up
+_ENTRIES_PER_RANK = 8  # what a soft permutation and its gradient hold for each rank and listed item
 _EPSILON = 1e-8
 
 Pair = tuple[Tensor, Tensor]
@@ -34,6 +35,7 @@ class _Tile:
     states: Tensor
     targets: Tensor
     draws: Tensor
+    perturbed: Tensor  # the scores of Eq. 2, without a gradient
     scores: Tensor | None  # differentiable; None where shortlists are scored again instead
     norms: Tensor | None  # (queries, 1) the divisors of Eq. 1
     noise: Tensor | None
@@ -72,9 +74,8 @@ class Losses:
             greenness = greenness / (np.abs(greenness).mean() or 1)
         self._greenness = torch.tensor(greenness, dtype=torch.float64, device=model.device)
         self._discounts = torch.from_numpy(discounts(min(settings.top_n, log.n_items))).to(model.device)
-        self.lowest = torch.tensor(
-            [-1.0 if settings.anchor == "events" else 0.0, -greenness.max()], device=model.device
-        )
+        lowest_accuracy_loss = -1.0 if settings.anchor == "events" else 0.0
+        self.lowest = torch.tensor([lowest_accuracy_loss, -greenness.max()], device=model.device)
 
     def of(self, batch: Batch, draws: np.ndarray, slack: float) -> Pair:
         """The (2,) losses, summed over the batch's targets, and their (2, parameters) gradients.
@@ -94,11 +95,11 @@ class Losses:
         for start in range(0, len(targets), height):
             span = slice(start, start + height)
             hidden = self._hidden(Ragged.from_spans(log.items, seen_from[span], seen_to[span]), targets[span])
-            perturbed, scores, norms, noise = self._scored(gradients, span)
             probabilities = self._probabilities(original, span, hidden)
-            tile = _Tile(gradients.states[span], target_ids[span], uniform[span], scores, norms, noise, probabilities)
-            for rows, listed in shortlists(self._hide(perturbed, hidden), settings):
-                count = max(_ENTRIES_AT_ONCE // listed.shape[1] // max(items.shape[1], 8 * settings.top_n), 1)
+            tile = self._tile(gradients, span, target_ids[span], uniform[span], probabilities)
+            for rows, listed in shortlists(self._hide(tile.perturbed, hidden), settings):
+                entries_per_row = listed.shape[1] * max(items.shape[1], _ENTRIES_PER_RANK * settings.top_n)
+                count = max(_ENTRIES_AT_ONCE // entries_per_row, 1)
                 for piece in zip(model.indices(rows).split(count), model.indices(listed).split(count), strict=True):
                     losses += self._add(gradients, tile, *piece, slack)
         both = gradients.by_parameters()
@@ -132,12 +133,13 @@ class Losses:
         logits = self._hide(self._original.score(factors[0][span], factors[1]).float(), hidden)
         return torch.softmax(logits, 1, out=logits)
 
-    def _scored(self, gradients: Gradients, span: slice) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
-        """The perturbed scores of Eq. 2, without a gradient, and then `_Tile`'s scores, norms and noise."""
-        model, settings, states = self._model, self._settings, gradients.states[span]
+    def _tile(
+        self, gradients: Gradients, rows: slice, targets: Tensor, draws: Tensor, original: Tensor | None
+    ) -> _Tile:
+        model, settings, states = self._model, self._settings, gradients.states[rows]
         is_l2 = settings.scores == "l2"
         # Scoring a shortlist again is cheaper than a backward pass through the whole tile, if it gives the same scores.
-        rescores = model.is_dot_product or (model.upper_bounds is not None and not is_l2 and not model.training)
+        rescores = model.is_dot_product or (model.has_upper_bounds and not is_l2 and not model.training)
         with torch.set_grad_enabled(not rescores):
             scores = model.score(states, gradients.items)
         if not (rescores or scores.requires_grad):
@@ -153,7 +155,7 @@ class Losses:
             perturbed /= norms.detach()
         if noise is not None:
             perturbed.add_(noise, alpha=settings.noise)
-        return perturbed, None if rescores else scores, norms, noise
+        return _Tile(states, targets, draws, perturbed, None if rescores else scores, norms, noise, original)
 
     def _add(self, gradients: Gradients, tile: _Tile, rows: Tensor, listed: Tensor, slack: float) -> Tensor:
         """Both losses of the tile's `rows`, from their (rows, m) shortlists. Their gradients go to `gradients`."""
