@@ -25,11 +25,10 @@ from greentilt.data.settings import DataSettings
 from greentilt.data.splits import prepare_log
 from greentilt.data.tables.read import read_interactions, read_items
 from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.models.backbone import Backbone
 from greentilt.models.base import Recommender
-from greentilt.models.build import build_backbone
-from greentilt.models.names import is_sequential
 from greentilt.models.ranking import top_k
-from greentilt.models.recbole_checkpoint import import_checkpoint, read_ids
+from greentilt.models.recbole.checkpoint import import_checkpoint, read_ids
 from greentilt.models.settings import TrainSettings
 from greentilt.models.training import Trainer
 
@@ -58,16 +57,20 @@ class Bench:
 
         return min(once() for _ in range(repeats))
 
+    def model(self, name: str, settings: TrainSettings) -> Recommender:
+        backbone = Backbone.named(name)()
+        return backbone.build(settings, self.log, backbone.features(self.catalog), 0)
+
     def trainer(self, name: str, settings: TrainSettings, log: Log | None = None) -> Trainer:
-        return Trainer(build_backbone(name, settings, self.log, self.catalog, 0), log or self.log, settings, 0)
+        return Trainer(self.model(name, settings), log or self.log, 0)
 
     def ndcg(self, model: Recommender, part: Part) -> float:
-        queries = self.log.heldout(part, is_sequential(model.name))
+        queries = self.log.heldout(part, model.sequential)
         return ndcg_and_hit(top_k(model, self.log, queries, 10).items, queries.targets, 10)[0].mean()
 
     def stock(self, task: str, name: str, **request: object) -> dict:
         assert self.peer is not None
-        config = {"train_batch_size": SEQUENTIAL_BATCH if is_sequential(name) else GENERAL_BATCH}
+        config = {"train_batch_size": SEQUENTIAL_BATCH if Backbone.named(name).sequential else GENERAL_BATCH}
         config |= {"n_layers": 3} if name == "lightgcn" else {}
         return ask_recbole(self.peer, self.folder, task, name, config, clock=self.clock, **request)
 
@@ -87,7 +90,7 @@ def load(data: Path) -> tuple[Log, pd.DataFrame]:
 
 def like_stock(name: str) -> TrainSettings:
     """Stock RecBole's shapes, batch and loss. Its NeuMF counts an event's negative in the batch."""
-    if is_sequential(name):
+    if Backbone.named(name).sequential:
         features = {"selected_features": ["category"]}
         return TrainSettings(batch_size=SEQUENTIAL_BATCH, size=64, window=50, sampled_softmax=0, recbole=features)
     batch_size = GENERAL_BATCH // 2 if name == "neumf" else GENERAL_BATCH
@@ -108,7 +111,7 @@ def speed(bench: Bench, names: list[str]) -> None:
 
 
 def speed_row(bench: Bench, name: str) -> list[str]:
-    log, sequential = bench.log, is_sequential(name)
+    log, sequential = bench.log, Backbone.named(name).sequential
     users_at_once = 256
     stock = bench.stock(
         "speed",
@@ -155,7 +158,7 @@ def accuracy(bench: Bench, name: str, stock_epochs: int | None) -> None:
         f"{seconds:.1f} s with validation",
         flush=True,
     )
-    epochs = (0 if is_sequential(name) else 50) if stock_epochs is None else stock_epochs
+    epochs = (0 if Backbone.named(name).sequential else 50) if stock_epochs is None else stock_epochs
     if bench.peer is None or not epochs or name == "grape":
         return
     stock = bench.stock("train", name, epochs=epochs, evaluate=name in ("bpr", "lightgcn"))
@@ -163,7 +166,7 @@ def accuracy(bench: Bench, name: str, stock_epochs: int | None) -> None:
     by_index = replace(log, user_ids=np.arange(log.n_users).astype(str), item_ids=np.arange(log.n_items).astype(str))
     ids = read_ids((bench.folder / "ids.json").read_bytes())
     imported = import_checkpoint((bench.folder / "stock.pth").read_bytes(), ids, by_index)
-    model = build_backbone(name, imported.settings, log, bench.catalog, 0)
+    model = bench.model(name, imported.settings)
     model.load_weights(imported.weights)
     goal = bench.ndcg(model, "validation")
     own_figure = "" if stock["test"] is None else f" ({stock['test']:.4f} by its own evaluator)"

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.log import Log
+from greentilt.models.backbone import Backbone
 from greentilt.models.features import path_levels
-from greentilt.models.names import is_sequential, recbole_names
+from greentilt.models.recbole.names import recbole_names
 
 
 def write_atomic_files(folder: Path, log: Log, catalog: pd.DataFrame) -> None:
@@ -29,7 +30,7 @@ def write_atomic_files(folder: Path, log: Log, catalog: pd.DataFrame) -> None:
 
 
 def ask_recbole(python: str, folder: Path, task: str, backbone: str, config: dict, **request: Any) -> Any:
-    no_negatives = {"train_neg_sample_args": None} if is_sequential(backbone) else {}
+    no_negatives = {"train_neg_sample_args": None} if Backbone.named(backbone).sequential else {}
     model = recbole_names()[backbone.lower()]
     return ask(python, folder, "recbole_stock.py", task=task, model=model, config=no_negatives | config, **request)
 

@@ -1,35 +1,55 @@
-"""What training, ranking and fine-tuning ask of a backbone."""
+"""What training, ranking and fine-tuning ask of a backbone's PyTorch model."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from greentilt.data.log import Log, Queries, Ragged
 from greentilt.errors import InputError
+from greentilt.models.backbone import Backbone
 from greentilt.models.batches import Batch
 from greentilt.models.settings import Schedule
 
 Weights = dict[str, Tensor]
 
 
-class Recommender(nn.Module, ABC):
-    """A recommender over one log's users and items.
+@dataclass(frozen=True)
+class ModelSpec:
+    """All that a `Recommender` is built from."""
 
-    `net` owns the parameters. For a RecBole model it is RecBole's own class, whose tables keep row 0
-    for padding; every argument and result here uses the log's numbering, from 0.
+    backbone: Backbone  # with its options
+    schedule: Schedule
+    log: Log
+    features: pd.DataFrame  # one row per item of the log, as `Backbone.features` returned them
+
+
+class Recommender(nn.Module, ABC):
+    """A recommender over one log's users and items, which every argument and result numbers from 0.
+
+    A query is one list to be ranked: a user, and how much of their history is known. For default batches
+    and a default loss, derive from `PairwiseRecommender`.
+
+    Attributes:
+        net: Where a built-in model keeps its weights: in RecBole's own class, whose tables keep row 0 for padding.
+        tile: How many queries and items are scored at once when ranking.
+        has_upper_bounds: Whether `upper_bounds` is much cheaper than `score`. Ranking and fine-tuning then
+            score only the pairs that matter, through `score_each`.
     """
 
-    name: str
     net: Any
-    is_dot_product = True  # whether `score` is the product of the two `factors`
-    tile = (128, 16_384)  # the queries and items that ranking scores at once
+    tile = (128, 16_384)
+    has_upper_bounds = False
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.schedule = schedule
+        self.backbone, self.schedule = spec.backbone, spec.schedule
+        self.name, self.sequential = spec.backbone.name, spec.backbone.sequential
+        self.is_dot_product = spec.backbone.dot_product
 
     @abstractmethod
     def batches(self, log: Log, batch_size: int, rng: np.random.Generator) -> list[Batch]:
@@ -41,7 +61,7 @@ class Recommender(nn.Module, ABC):
 
     @abstractmethod
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
-        """A row per query and a row per item, differentiable, from which `score` follows."""
+        """The (queries, width) states and the (items, width) item vectors, differentiable, that `score` reads."""
 
     def target_factors(self, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
         """`factors` with a query for each of the batch's targets, which knows the events before it."""
@@ -56,16 +76,25 @@ class Recommender(nn.Module, ABC):
         """(queries, n) scores of each query's own items, given as (queries, n, width) factor rows."""
         return (items @ states.unsqueeze(2)).squeeze(2)
 
+    def upper_bounds(self, states: Tensor, items: Tensor) -> Tensor:
+        """(queries, items) values that no score exceeds. By default, the scores themselves."""
+        return self.score(states, items)
+
+    def ranking_order(self, states: Tensor) -> np.ndarray:
+        """The order in which the queries fill the tiles. Bounds are tighter for a tile of similar queries."""
+        return np.arange(len(states))
+
     def scores(self, log: Log, queries: Queries) -> Tensor:
         """(queries, items) differentiable scores of the whole catalog."""
         return self.score(*self.factors(log, queries))
 
     def weights(self) -> Weights:
-        """A copy on the CPU, under RecBole's names, ready for safetensors."""
-        return {name: copy_to_cpu(value) for name, value in self.net.state_dict().items()}
+        """A copy on the CPU, ready for safetensors."""
+        return {name: copy_to_cpu(value) for name, value in self._stored_module().state_dict().items()}
 
     def load_weights(self, weights: Weights) -> None:
-        expected = {name: tuple(value.shape) for name, value in self.net.state_dict().items()}
+        """Take over what `weights` returned for a model of the same shape. Others raise an `InputError`."""
+        expected = {name: tuple(value.shape) for name, value in self._stored_module().state_dict().items()}
         given = {name: tuple(value.shape) for name, value in weights.items()}
         for name in sorted(expected | given):
             if expected.get(name) != given.get(name):
@@ -74,7 +103,11 @@ class Recommender(nn.Module, ABC):
                     f"and {expected.get(name, 'absent')} in the model. Use the data and the train settings "
                     "that they were trained with."
                 )
-        self.net.load_state_dict(weights)
+        self._stored_module().load_state_dict(weights)
+
+    def _stored_module(self) -> nn.Module:
+        """`net` if it holds all the weights, so that they are stored under RecBole's names."""
+        return self.net if all(name.startswith("net.") for name in self.state_dict()) else self
 
     @property
     def device(self) -> torch.device:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from greentilt.data.log import Log, Ragged
+from greentilt.data.log import Log, Queries, Ragged
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,19 @@ def shuffled(examples: Batch, batch_size: int, rng: np.random.Generator) -> list
     steps = -(-examples.n_targets // batch_size)
     cuts = np.unique(np.searchsorted(done, np.arange(steps + 1) * examples.n_targets // steps, side="right"))
     return [examples.take(slice(*span)) for span in pairwise(cuts)]
+
+
+def token_spans(log: Log, starts: np.ndarray, ends: np.ndarray) -> Ragged:
+    """Spans of the log as table rows, which count from 1. An empty span becomes one padding token."""
+    empty = ends == starts
+    tokens = Ragged.from_spans(log.items, np.where(empty, 0, starts), np.where(empty, 1, ends))
+    return Ragged(tokens.offsets, np.where(empty[tokens.rows], 0, tokens.items + 1))
+
+
+def recent_tokens(log: Log, queries: Queries, window: int) -> Ragged:
+    """The `token_spans` of each query's latest `window` events."""
+    ends = queries.history_end
+    return token_spans(log, np.maximum(log.offsets[queries.users], ends - window), ends)
 
 
 class UnseenItems:

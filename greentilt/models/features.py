@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from greentilt.data.log import Ragged
-from greentilt.models.recbole_models import Feature
+from greentilt.models.recbole.nets import Feature
 
 _MOST_LEVELS = 8
 _BINS = 20

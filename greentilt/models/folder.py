@@ -7,8 +7,11 @@ import pandas as pd
 
 from greentilt.data.log import Log
 from greentilt.data.stored_log import load_log
-from greentilt.models.settings import TrainSettings, resolve
+from greentilt.errors import InputError
+from greentilt.models.backbone import Backbone
+from greentilt.models.settings import TrainSettings
 from greentilt.models.trained_ids import TrainedIds
+from greentilt.registry import registered_parts
 from greentilt.store.locations import Location
 
 if TYPE_CHECKING:
@@ -22,11 +25,17 @@ KNOWN = "known.safetensors"  # of an imported model: the users and items that it
 
 
 def describe_model(
-    folder: Location, name: str, settings: TrainSettings, seed: int, log: Log, features: pd.DataFrame
+    folder: Location, backbone: Backbone, settings: TrainSettings, seed: int, log: Log, features: pd.DataFrame
 ) -> None:
     """Store all but the weights. Defaults are written out, so that a later release builds the same model."""
-    resolved = resolve(name, settings, len(log.train.items)).model_dump()
-    (folder / "model.json").write_json({"backbone": name, "seed": seed, "train": resolved})
+    schedule = backbone.schedule(settings, len(log.train.items))
+    description = {"backbone": backbone.name, "seed": seed, "train": schedule.model_dump()}
+    if options := backbone.model_dump(mode="json"):
+        description["options"] = options
+    if not backbone.is_built_in():
+        module = type(backbone).__module__
+        description["path"] = None if module == "__main__" else f"{module}:{type(backbone).__qualname__}"
+    (folder / "model.json").write_json(description)
     (folder / "users.parquet").write_frame(pd.DataFrame({"user_id": log.user_ids}))
     (folder / "items.parquet").write_frame(features.assign(item_id=log.item_ids))
 
@@ -38,20 +47,27 @@ def copy_description(source: Location, folder: Location) -> None:
             (folder / name).write_bytes((source / name).read_bytes())
 
 
-def read_description(folder: Location) -> tuple[str, TrainSettings, int]:
+def read_description(folder: Location) -> tuple[Backbone, TrainSettings, int]:
+    """The backbone, the train settings and the seed that `describe_model` stored.
+
+    Raises:
+        InputError: The backbone is a user's, and is neither registered nor at the recorded dotted path.
+    """
     description: dict[str, Any] = (folder / "model.json").read_json()
-    return description["backbone"], TrainSettings(**description["train"]), description["seed"]
-
-
-def untrained_model(folder: Location, log: Log) -> "Recommender":
-    from greentilt.models.build import build_backbone
-
-    name, settings, seed = read_description(folder)
-    return build_backbone(name, settings, log, (folder / "items.parquet").read_frame(), seed)
+    name = description["backbone"]
+    if "path" in description and (Backbone.kind, name) not in registered_parts:
+        if description["path"] is None:
+            raise InputError(f"The backbone {name!r} was defined in a script or a notebook. Register it first.")
+        try:
+            Backbone.named(description["path"])
+        except InputError as error:
+            raise InputError(f"{error}. Make its module importable, or register {name!r} first.") from error
+    backbone = Backbone.named(name)(**description.get("options", {}))
+    return backbone, TrainSettings(**description["train"]), description["seed"]
 
 
 def read_known(folder: Location, trained_on: Log) -> TrainedIds:
-    known = TrainedIds.of(read_description(folder)[0], trained_on)
+    known = TrainedIds.of(read_description(folder)[0].name, trained_on)
     if not (folder / KNOWN).is_file():
         return known
     imported = (folder / KNOWN).read_arrays()
@@ -72,7 +88,8 @@ def write_tensors(file: Location, tensors: dict[str, "Tensor"]) -> None:
 
 def trained_model(weights: Location, trained_on: Log, device: str) -> "Recommender":
     """A model of the caller's own, which it may change."""
-    model = untrained_model(weights.parent, trained_on)
+    backbone, settings, seed = read_description(weights.parent)
+    model = backbone.build(settings, trained_on, (weights.parent / "items.parquet").read_frame(), seed)
     model.load_weights(read_tensors(weights))
     return model.to(device)
 

@@ -61,11 +61,6 @@ class AveragedAdam:
 
     def tensors(self) -> dict[str, Tensor]:
         """The live state by name: copy from it to save, and into it to restore."""
-        groups = {
-            "mean": self._means,
-            "square": self._squares,
-            "step": self._steps,
-            "average": self._averages,
-        }
+        groups = {"mean": self._means, "square": self._squares, "step": self._steps, "average": self._averages}
         named = {f"{name}.{i}": tensor for name, group in groups.items() for i, tensor in enumerate(group)}
         return named | {"average_mass": self._average_mass}

@@ -11,7 +11,7 @@ from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys
 _PAIRS_AT_ONCE = 1024
 
 
-def alike_order(points: Tensor, group: int) -> np.ndarray:
+def similarity_order(points: Tensor, group: int) -> np.ndarray:
     """An order of the rows in which each run of `group` is compact: the leaves of a k-d tree."""
     centred = (points - points.mean(0)).double().cpu()
     coordinates = (centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -8:]).numpy()

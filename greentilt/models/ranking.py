@@ -6,21 +6,15 @@ import torch
 from greentilt.data.log import Log, Queries
 from greentilt.data.pools import Pools
 from greentilt.errors import JobError
-from greentilt.models.backbones.neumf import NeuMF
 from greentilt.models.base import Recommender
-from greentilt.models.pruning import alike_order, contending_scores
+from greentilt.models.pruning import contending_scores
 from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys, seen_spans
 
 _QUERIES_AT_ONCE = 1 << 16  # bounds the memory of the queries' states
 
 
 def top_k(
-    model: Recommender,
-    log: Log,
-    queries: Queries,
-    pool: int,
-    mask_seen: bool = True,
-    allowed: np.ndarray | None = None,
+    model: Recommender, log: Log, queries: Queries, pool: int, mask_seen: bool = True, allowed: np.ndarray | None = None
 ) -> Pools:
     """The `pool` best items per query, among those `allowed` (a bool per item). Ties go to the lower index.
 
@@ -47,24 +41,20 @@ def _rank(
     if not (states.sum().isfinite() and items.sum().isfinite()):
         raise JobError(f"The weights of {model.name} are not finite. Train with a lower train.learning_rate.")
     height, width = model.tile
-    order = alike_order(model.perceptron_inputs(states), height) if isinstance(model, NeuMF) else np.arange(len(keys))
+    order = model.ranking_order(states)
     seen, found = seen_spans(log, queries, mask_seen)[order], keys[order]
     states = states[model.indices(np.pad(order, (0, -len(order) % height), mode="edge"))]
+    barred = None if allowed is None else np.where(allowed, 0, -np.inf).astype(np.float32)
     for first_item in range(0, log.n_items, width):
         tile = items[first_item : first_item + width]
-        barred = (
-            None
-            if allowed is None
-            else np.where(allowed[first_item : first_item + width], 0, -np.inf).astype(np.float32)
-        )
         for start in range(0, len(keys), height):
             rows = slice(start, start + height)
-            values = (model.upper_bounds if isinstance(model, NeuMF) else model.score)(states[rows], tile)
+            values = model.upper_bounds(states[rows], tile)
             scores = values[: len(found[rows])].float().contiguous().cpu().numpy()
             if barred is not None:
-                scores += barred
+                scores += barred[first_item : first_item + width]
             place = (first_item, log.items, seen[rows])
-            if isinstance(model, NeuMF):
+            if model.has_upper_bounds:
                 scores = contending_scores(model, states[rows], tile, scores, keys.shape[1], *place)
             merge_tile(found[rows], scores, *place)
     keys[order] = found

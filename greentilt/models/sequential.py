@@ -9,22 +9,9 @@ from torch import Tensor
 
 from greentilt.data.log import Log, Queries, Ragged
 from greentilt.errors import InputError
-from greentilt.models.base import Recommender
-from greentilt.models.batches import Batch, causal_examples, shuffled
-from greentilt.models.settings import Schedule
+from greentilt.models.base import ModelSpec, Recommender
+from greentilt.models.batches import Batch, causal_examples, recent_tokens, shuffled, token_spans
 from greentilt.models.softmax import CandidateSampler, cross_entropy, has_bfloat16
-
-
-def token_spans(log: Log, starts: np.ndarray, ends: np.ndarray) -> Ragged:
-    """Spans of the log as table rows, which count from 1. An empty span becomes one padding token."""
-    empty = ends == starts
-    tokens = Ragged.from_spans(log.items, np.where(empty, 0, starts), np.where(empty, 1, ends))
-    return Ragged(tokens.offsets, np.where(empty[tokens.rows], 0, tokens.items + 1))
-
-
-def recent_tokens(log: Log, queries: Queries, window: int) -> Ragged:
-    ends = queries.history_end
-    return token_spans(log, np.maximum(log.offsets[queries.users], ends - window), ends)
 
 
 class Sequential(Recommender):
@@ -32,9 +19,9 @@ class Sequential(Recommender):
 
     tokens_per_block = 1024  # when ranking
 
-    def __init__(self, schedule: Schedule) -> None:
-        super().__init__(schedule)
-        if schedule.recbole.get("loss_type", "CE") != "CE":
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if self.schedule.recbole.get("loss_type", "CE") != "CE":
             raise InputError(f"{self.name} trains with cross-entropy only. Remove train.recbole.loss_type.")
 
     @abstractmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from greentilt.data.log import Log, Queries
 from greentilt.data.pools import Pools
-from greentilt.models.names import BACKBONES, is_sequential
+from greentilt.models.backbone import Backbone
 
 if TYPE_CHECKING:
     from greentilt.models.base import Recommender
@@ -23,13 +23,13 @@ class TrainedIds:
     @staticmethod
     def of(backbone: str, trained_on: Log) -> "TrainedIds":
         """A model that reads no history knows a user only through their training events."""
-        users = is_sequential(backbone) | (trained_on.train_end > trained_on.offsets[:-1])
+        users = Backbone.named(backbone).sequential | (trained_on.train_end > trained_on.offsets[:-1])
         return TrainedIds(users, np.ones(trained_on.n_items, bool))
 
     def with_newcomers(self, backbone: str, n_users: int) -> "TrainedIds":
-        """For a log with more users. Some of RecBole's sequential models have a vector per user; ours have none."""
-        by_history = backbone in BACKBONES and is_sequential(backbone)
-        return TrainedIds(np.pad(self.users, (0, n_users - len(self.users)), constant_values=by_history), self.items)
+        """The same for a log that has grown to `n_users`. Only a model without user vectors knows the new ones."""
+        known = Backbone.named(backbone).serves_new_users
+        return TrainedIds(np.pad(self.users, (0, n_users - len(self.users)), constant_values=known), self.items)
 
     def cold(self, log: Log, queries: Queries) -> np.ndarray:
         return without_history(log, queries) | ~self.users[queries.users]

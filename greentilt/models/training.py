@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,22 +13,13 @@ from greentilt.errors import JobError
 from greentilt.evaluation.metrics import ndcg_and_hit
 from greentilt.models.base import Recommender, Weights, copy_to_cpu, under_prefix
 from greentilt.models.batches import Batch
-from greentilt.models.names import is_sequential
+from greentilt.models.history import Epoch
 from greentilt.models.optimizer import AveragedAdam
 from greentilt.models.ranking import top_k
 from greentilt.models.seeding import seeded
-from greentilt.models.settings import TrainSettings, resolve
 from greentilt.models.workers import own_share, rank_and_count, sum_over_workers
 
 _AVERAGES_PER_EPOCH = 4
-
-
-@dataclass(frozen=True)
-class Epoch:
-    number: int  # from 1
-    loss: float  # the mean per training event
-    ndcg: float | None  # on validation; None when this epoch was not validated
-    seconds: float  # training and validation
 
 
 class Trainer:
@@ -37,23 +28,12 @@ class Trainer:
     An epoch's randomness follows from the seed and its number, so no generator's state is kept.
     """
 
-    def __init__(
-        self,
-        model: Recommender,
-        log: Log,
-        settings: TrainSettings,
-        seed: int,
-        k: int = 10,
-        mask_seen: bool = True,
-        device: str | torch.device = "cpu",
-    ) -> None:
-        n_events = len(log.train.items)
-        self.model = model.to(device)
-        self.schedule = resolve(model.name, settings, n_events)
+    def __init__(self, model: Recommender, log: Log, seed: int, k: int = 10, mask_seen: bool = True) -> None:
+        self.model, self.schedule = model, model.schedule
         self.epochs_done = 0
         self.best_epoch = 0
         self._log, self._seed, self._k, self._mask_seen = log, seed, k, mask_seen
-        self._optimizer = AveragedAdam(model, self.schedule.learning_rate, self.schedule.l2 / n_events)
+        self._optimizer = AveragedAdam(model, self.schedule.learning_rate, self.schedule.l2 / len(log.train.items))
         self._validation = self._validation_queries()
         self._best_ndcg = -1.0
         self._best_weights = model.weights()
@@ -87,11 +67,7 @@ class Trainer:
 
     def state(self) -> dict[str, Tensor]:
         """Everything that `restore` needs, ready for safetensors. It is the same on every worker."""
-        groups = {
-            "model": self.model.weights(),
-            "best": self._best_weights,
-            "adam": self._optimizer.tensors(),
-        }
+        groups = {"model": self.model.weights(), "best": self._best_weights, "adam": self._optimizer.tensors()}
         progress = torch.tensor([self.epochs_done, self.best_epoch, self._best_ndcg], dtype=torch.float64)
         return {"progress": progress} | {
             f"{group}/{name}": copy_to_cpu(tensor)
@@ -138,7 +114,7 @@ class Trainer:
 
     def _validation_queries(self) -> Queries:
         """A fixed sample of the validation queries that have a history."""
-        queries = self._log.heldout("validation", per_event=is_sequential(self.model.name))
+        queries = self._log.heldout("validation", per_event=self.model.sequential)
         rows = np.flatnonzero(queries.history_end > self._log.offsets[queries.users])
         sample = np.random.default_rng(self._seed).permutation(rows)[: self.schedule.validation_queries]
         return queries.take(np.sort(sample))

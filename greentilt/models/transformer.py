@@ -59,10 +59,7 @@ class Packing:
         mixed = weights @ self.shelve(attention.value(values), attention.num_attention_heads)
         mixed = mixed.transpose(1, 2).reshape(-1, values.shape[1])
         if last:
-            mixed, values = (
-                mixed.index_select(0, self._slots[self.wanted]),
-                values.index_select(0, self.wanted),
-            )
+            mixed, values = (mixed.index_select(0, self._slots[self.wanted]), values.index_select(0, self.wanted))
         elif not self._is_full:
             mixed = mixed.index_select(0, self._slots)
         return attention.LayerNorm(drop(attention.dense(mixed), attention.out_dropout) + values)

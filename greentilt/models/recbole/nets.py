@@ -17,23 +17,11 @@ import yaml
 
 from greentilt.data.log import Log
 from greentilt.errors import InputError, did_you_mean
-from greentilt.models.names import recbole_folder, recbole_names, recbole_source
+from greentilt.models.recbole.names import recbole_folder, recbole_sources
 from greentilt.models.settings import Schedule
 
 USER, ITEM, HISTORY, LENGTH, LABEL = "user_id", "item_id", "item_id_list", "item_length", "label"
 NEGATIVE = "neg_item_id"
-# How a RecBole model fails on data or settings that it cannot use.
-MODEL_ERRORS = (
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    ImportError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
 
 _FIELDS = {
     "USER_ID_FIELD": USER,
@@ -125,8 +113,8 @@ class _DokMatrix(scipy.sparse.dok_matrix):
 def _load(file: Path) -> Any:
     """One file of RecBole as a module. Its package would import every model, and scikit-learn."""
     spec = importlib.util.spec_from_file_location(f"recbole_{file.stem}", file)
-    assert spec is not None
-    assert spec.loader is not None
+    if spec is None or spec.loader is None:
+        raise ImportError(file)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     if getattr(module, "sp", None) is scipy.sparse:  # this copy of the module is ours alone
@@ -134,31 +122,21 @@ def _load(file: Path) -> Any:
     return module
 
 
-def _source(name: str) -> Path:
-    source = recbole_source(name)
-    assert source is not None, "check_backbone lets only RecBole's models through"
-    return source
-
-
-def model_class(name: str) -> Any:
-    return getattr(_load(_source(name)), recbole_names()[name.lower()])
-
-
 def hyperparameter_names(name: str) -> set[str]:
     """Every key of the configuration that the model's file reads."""
-    return set(re.findall(r"config\[\s*\"(\w+)\"\s*\]", _source(name).read_text(encoding="utf-8")))
+    return set(re.findall(r"config\[\s*\"(\w+)\"\s*\]", recbole_sources()[name].read_text(encoding="utf-8")))
 
 
 def hyperparameters(name: str, schedule: Schedule) -> dict[str, Any]:
     """RecBole's defaults for the model, overridden by the schedule."""
-    file = recbole_folder() / "properties" / "model" / f"{recbole_names()[name.lower()]}.yaml"
+    file = recbole_folder() / "properties" / "model" / f"{name}.yaml"
     values = yaml.safe_load(file.read_text(encoding="utf-8")) or {}
     for setting, keys in _RECBOLE_KEYS.items():
         if (value := getattr(schedule, setting)) is not None:
             values |= {key: value for key in keys if key in values}
     if foreign := schedule.recbole.keys() - hyperparameter_names(name):
         # One `train` section serves every backbone of a study, so another model's key is no mistake.
-        for key in sorted(foreign.difference(*map(hyperparameter_names, recbole_names()))):
+        for key in sorted(foreign.difference(*map(hyperparameter_names, recbole_sources()))):
             raise InputError(f"Unknown setting train.recbole.{key}. {did_you_mean(key, values)}")
     values = {key: _number_if_exponent(value) for key, value in (values | schedule.recbole).items()}
     return {"MAX_ITEM_LIST_LENGTH": schedule.window, "train_batch_size": schedule.batch_size} | values
@@ -181,14 +159,25 @@ class _Config(dict):
         return self[key]
 
 
-def build_net(model: Any, values: dict[str, Any], dataset: DatasetStandIn) -> Any:
-    """An instance of a RecBole model class."""
+def build_net(
+    name: str, values: dict[str, Any], log: Log, features: dict[str, Feature] | None = None, **methods: Any
+) -> Any:
+    """An instance of one of RecBole's model classes.
+
+    Args:
+        name: The class, as RecBole spells it.
+        values: Its hyperparameters.
+        log: Its users, items and training events.
+        features: The items' features that it reads, by field.
+        methods: Functions to use in place of the class's methods of the same names.
+    """
+    net_class = type(name, (getattr(_load(recbole_sources()[name]), name),), methods)
     config = _Config(values | _FIELDS | {"device": torch.device("cpu")})
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # FEARec's layers print
-            return model(config, dataset)
-    except MODEL_ERRORS as error:
+            return net_class(config, DatasetStandIn(log, features))
+    except Exception as error:  # RecBole's models check nothing, so they fail in any way
         raise InputError(
-            f"RecBole's {model.__name__} cannot be built from these interactions and train settings "
+            f"RecBole's {name} cannot be built from these interactions and train settings "
             f"({type(error).__name__}: {error}). Change the settings, or choose another backbone."
         ) from error

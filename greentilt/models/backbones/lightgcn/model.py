@@ -1,4 +1,4 @@
-"""LightGCN (He et al., 2020): BPR on embeddings smoothed over the user-item graph."""
+"""LightGCN's smoothing of BPR's vectors over the user-item graph."""
 
 from typing import Any
 
@@ -9,23 +9,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from greentilt.data.log import Log
-from greentilt.models.backbones.bpr import BPR
-from greentilt.models.recbole_models import model_class
-from greentilt.models.settings import Schedule
+from greentilt.models.backbones.bpr.model import BPR
+from greentilt.models.base import ModelSpec
 
 
 class _Edges(nn.Module):
     """A sparse matrix whose product runs on torch's embedding-bag kernel, on any device."""
 
-    columns: Tensor
-    offsets: Tensor
-    values: Tensor
-
     def __init__(self, matrix: Any) -> None:
         super().__init__()
-        self.register_buffer("columns", torch.from_numpy(matrix.indices.astype(np.int64)))
-        self.register_buffer("offsets", torch.from_numpy(matrix.indptr[:-1].astype(np.int64)))
-        self.register_buffer("values", torch.from_numpy(matrix.data.astype(np.float32)))
+        self.columns = nn.Buffer(torch.from_numpy(matrix.indices.astype(np.int64)), persistent=False)
+        self.offsets = nn.Buffer(torch.from_numpy(matrix.indptr[:-1].astype(np.int64)), persistent=False)
+        self.values = nn.Buffer(torch.from_numpy(matrix.data.astype(np.float32)), persistent=False)
 
     def forward(self, table: Tensor) -> Tensor:
         weights = self.values.to(table.dtype)
@@ -66,15 +61,16 @@ class _Smooth(torch.autograd.Function):
 
 
 class LightGCN(BPR):
-    name = "lightgcn"
+    """RecBole builds its graph edge by edge in Python. That is skipped, and `_Graph` takes its place."""
 
-    def __init__(self, schedule: Schedule, log: Log) -> None:
-        super().__init__(schedule, log)
+    recbole_name = "LightGCN"
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec, get_norm_adj_mat=lambda _: torch.empty(0))
         self.graph = _Graph(self.net.interaction_matrix, self.net.n_layers)
-
-    def net_class(self) -> type:
-        # RecBole builds its graph edge by edge in Python, and `_Graph` replaces it.
-        return type("LightGCN", (model_class(self.name),), {"get_norm_adj_mat": lambda _: torch.empty(0)})
 
     def tables(self) -> tuple[Tensor, Tensor]:
         return _Smooth.apply(self.graph, *super().tables())
+
+    def propagated_tables(self, log: Log) -> tuple[Tensor, Tensor]:
+        return self.tables()

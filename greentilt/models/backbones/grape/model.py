@@ -1,7 +1,6 @@
-"""GRAPE (Jing et al., "Bites of Tomorrow"), reimplemented from a description of it."""
+"""GRAPE's two transformers, one over the items and one over their indicators."""
 
 import numpy as np
-import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,10 +8,10 @@ from torch import Tensor, nn
 from greentilt.data.log import Log, Ragged
 from greentilt.errors import InputError
 from greentilt.models import features
+from greentilt.models.base import ModelSpec
 from greentilt.models.batches import Batch
-from greentilt.models.recbole_models import Feature, hyperparameters
+from greentilt.models.recbole.nets import Feature, hyperparameters
 from greentilt.models.sequential import Sequential
-from greentilt.models.settings import Schedule
 from greentilt.models.softmax import cross_entropy
 from greentilt.models.transformer import Packing, embed, feed_forward
 
@@ -55,12 +54,10 @@ class _MixedLayer(nn.Module):
 
 
 class _Net(nn.Module):
-    bins: Tensor
-
     def __init__(self, shape: dict, indicator: Feature) -> None:
         super().__init__()
         size = shape["hidden_size"]
-        self.register_buffer("bins", indicator.tokens)
+        self.bins = nn.Buffer(indicator.tokens)
         self.item_embedding = nn.Embedding(len(indicator.tokens), size)
         self.indicator_embedding = nn.Embedding(indicator.n_tokens, size)
         self.position_embedding = nn.Embedding(shape["MAX_ITEM_LIST_LENGTH"], size)
@@ -83,16 +80,14 @@ class GRAPE(Sequential):
     its bin as a one-hot, which keeps the whole score a single narrow dot product.
     """
 
-    name = "grape"
-
-    def __init__(self, schedule: Schedule, catalog: pd.DataFrame) -> None:
-        super().__init__(schedule)
-        if "indicator" not in catalog or catalog["indicator"].isna().all():
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if spec.features["indicator"].isna().all():
             raise InputError("grape needs an indicator. Add kg_co2e to the items file, or use sasrec.")
-        shape = hyperparameters("sasrec", schedule)
+        shape = hyperparameters("SASRec", self.schedule)
         if shape["hidden_size"] % shape["n_heads"]:
             raise InputError(f"train.size must be a multiple of grape's {shape['n_heads']} attention heads.")
-        self.net = _Net(shape, features.bins(catalog["indicator"]))
+        self.net = _Net(shape, features.bins(spec.features["indicator"]))
 
     def streams(self, histories: Ragged, wanted: np.ndarray) -> tuple[Tensor, Tensor]:
         """(wanted, size) the item state and the indicator state."""

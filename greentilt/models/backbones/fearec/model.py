@@ -1,4 +1,4 @@
-"""FEARec (Du et al., 2023): attention by autocorrelation within a band of frequencies.
+"""FEARec's states and losses, from the weights of RecBole's class.
 
 It mixes the whole window, padding included, so each prefix is a sequence of its own.
 """
@@ -14,11 +14,12 @@ from torch import Tensor
 
 from greentilt.data.log import Log, Ragged
 from greentilt.errors import InputError
-from greentilt.models.batches import Batch, event_examples
+from greentilt.models.base import ModelSpec
+from greentilt.models.batches import Batch, event_examples, token_spans
 from greentilt.models.dropout import drop
-from greentilt.models.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt.models.sequential import Sequential, token_spans
-from greentilt.models.settings import Schedule
+from greentilt.models.recbole.nets import build_net
+from greentilt.models.recbole.recommender import RecBoleRecommender
+from greentilt.models.sequential import Sequential
 from greentilt.models.transformer import feed_forward
 
 _TOKENS_AT_ONCE = {"cpu": 3200, "cuda": 1 << 20}  # on a CPU, what stays in cache
@@ -32,22 +33,19 @@ _PAIRS = {
 }
 
 
-class FEARec(Sequential):
+class FEARec(Sequential, RecBoleRecommender):
     """Each sequence picks its own delays, as in RecBole's inference. RecBole trains on a batch's mean."""
 
-    name = "fearec"
+    recbole_name = "FEARec"
     tokens_per_block = _TOKENS_AT_ONCE["cpu"]
 
-    def __init__(self, schedule: Schedule, log: Log) -> None:
-        super().__init__(schedule)
-        values: dict[str, Any] = (
-            {"tau": 1, "sim": "dot"} | hyperparameters(self.name, schedule) | {"train_batch_size": 1}
-        )
-        if not 1 <= values["topk_factor"] * math.log(schedule.window) < schedule.window:
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        values: dict[str, Any] = {"tau": 1, "sim": "dot"} | self.hyperparameters | {"train_batch_size": 1}
+        if not 1 <= values["topk_factor"] * math.log(self.schedule.window) < self.schedule.window:
             raise InputError("fearec needs 1 <= topk_factor * log(window) < window. Change train.window.")
         # RecBole's index of rows by target takes quadratic time, and its sampler can loop for ever.
-        net_class = type("FEARec", (model_class(self.name),), {"get_same_item_index": lambda *_: None})
-        self.net = build_net(net_class, values, DatasetStandIn(log))
+        self.net = build_net(self.recbole_name, values, spec.log, get_same_item_index=lambda *_: None)
 
     def examples(self, log: Log, rng: np.random.Generator) -> Batch:
         examples = event_examples(log, self.schedule.window)
@@ -61,10 +59,7 @@ class FEARec(Sequential):
 
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
         """`wanted` is the last position of each history."""
-        tokens, last = (
-            self.indices(histories.padded(self.schedule.window)),
-            self.indices(histories.lengths - 1),
-        )
+        tokens, last = (self.indices(histories.padded(self.schedule.window)), self.indices(histories.lengths - 1))
         height = max(_TOKENS_AT_ONCE.get(self.device.type, _TOKENS_AT_ONCE["cpu"]) // tokens.shape[1], 1)
         # One small table for all the chunks, or each would make a gradient as large as the catalog.
         rows, tokens = tokens.unique(return_inverse=True)

@@ -1,43 +1,46 @@
-"""NeuMF (He et al., 2017): a weighted dot product plus a perceptron over the pair."""
+"""NeuMF's scores, and the upper bounds that spare ranking most of them."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from greentilt.data.log import Log, Queries
 from greentilt.errors import InputError
-from greentilt.models.backbones.bpr import NegativeSampling
+from greentilt.models.base import ModelSpec
 from greentilt.models.batches import Batch
 from greentilt.models.dropout import drop
-from greentilt.models.recbole_models import DatasetStandIn, build_net, hyperparameters, model_class
-from greentilt.models.settings import Schedule
+from greentilt.models.pairwise import PairwiseRecommender
+from greentilt.models.pruning import similarity_order
+from greentilt.models.recbole.nets import build_net
+from greentilt.models.recbole.recommender import RecBoleRecommender
 
 _ROWS_AT_ONCE = 512
 _ROUNDING = 1e-4  # of the magnitudes summed: far above float32's error
 
 
-class NeuMF(NegativeSampling):
+class NeuMF(PairwiseRecommender, RecBoleRecommender):
     """Scores are logits: RecBole's `predict` is their sigmoid.
 
     The perceptron's first layer is a user's part plus an item's part. A factor's row holds the vector
     for the dot product and then that part, so the layer is never computed per pair.
     """
 
-    name = "neumf"
-    is_dot_product = False
+    recbole_name = "NeuMF"
+    has_upper_bounds = True
     tile = (32, 16_384)
 
-    def __init__(self, schedule: Schedule, log: Log) -> None:
-        super().__init__(schedule, log)
-        values = hyperparameters(self.name, schedule) | {"use_pretrain": False}  # that would unpickle a file
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        values = self.hyperparameters | {"use_pretrain": False}  # that would unpickle a file
         if not (values["mf_train"] and values["mlp_train"] and values["mlp_hidden_size"]):
             raise InputError("neumf needs mf_train, mlp_train and a hidden layer. For less, use bpr.")
-        self.net = build_net(model_class(self.name), values, DatasetStandIn(log))
+        self.net = build_net(self.recbole_name, values, spec.log)
         # From RecBole's small random weights the dot product learns too late to matter.
         nn.init.ones_(self.net.predict_layer.weight.data[:, : self.net.mf_embedding_size])
 
     def loss(self, log: Log, batch: Batch) -> Tensor:
-        users, items = self.rows(log, batch)
+        users, items = self.indices(batch.users + 1), self.compared_items(log, batch) + 1
         logits = self.score_each(self._users(users), self._items(items.flatten()).unflatten(0, items.shape))
         labels = torch.zeros_like(logits)
         labels[:, 0] = 1
@@ -58,15 +61,12 @@ class NeuMF(NegativeSampling):
         return user_vectors @ item_vectors.T + torch.stack(rows)
 
     def score_each(self, states: Tensor, items: Tensor) -> Tensor:
-        (user_vectors, user_parts), (item_vectors, item_parts) = (
-            self._split(states[:, None]),
-            self._split(items),
-        )
+        (user_vectors, user_parts), (item_vectors, item_parts) = (self._split(states[:, None]), self._split(items))
         return (user_vectors * item_vectors).sum(2) + self._perceptron(user_parts + item_parts)
 
-    def perceptron_inputs(self, states: Tensor) -> Tensor:
-        """What users must have in common for `upper_bounds` to be tight."""
-        return self._split(states)[1]
+    def ranking_order(self, states: Tensor) -> np.ndarray:
+        """The bounds are tight for users whose parts of the perceptron's first layer are close."""
+        return similarity_order(self._split(states)[1], self.tile[0])
 
     def upper_bounds(self, states: Tensor, items: Tensor) -> Tensor:
         """(queries, items) at least `score`, for about the cost of scoring two queries.

@@ -72,6 +72,12 @@ class TorchArchive:
             ) from error
         self._storages: dict[str, Tensor] = {}
 
+    @property
+    def other_parameters(self) -> dict[str, Any]:
+        """What RecBole's trainer saves of a model beside its state dict."""
+        others = self.root.get("other_parameter")
+        return others if isinstance(others, dict) else {}
+
     def tensor(self, record: Any) -> Tensor:
         """The tensor that a record describes. Writing to it changes what `to_bytes` returns."""
         try:
@@ -94,7 +100,6 @@ class TorchArchive:
             for name in self._zip.namelist():
                 opened = self._storages.get(name)
                 out.writestr(
-                    zipfile.ZipInfo(name),
-                    self._zip.read(name) if opened is None else opened.numpy().tobytes(),
+                    zipfile.ZipInfo(name), self._zip.read(name) if opened is None else opened.numpy().tobytes()
                 )
         return buffer.getvalue()

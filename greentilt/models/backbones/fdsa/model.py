@@ -1,4 +1,4 @@
-"""FDSA (Zhang et al., 2019): one causal transformer over the items, and one over their features."""
+"""FDSA's states, and the item features that travel with its weights."""
 
 import numpy as np
 import pandas as pd
@@ -8,43 +8,41 @@ from torch import Tensor
 from greentilt.data.log import Log, Ragged
 from greentilt.errors import InputError, did_you_mean
 from greentilt.models import features
-from greentilt.models.base import Weights
+from greentilt.models.base import ModelSpec, Weights
 from greentilt.models.dropout import drop
-from greentilt.models.recbole_models import (
-    DatasetStandIn,
-    Feature,
-    build_net,
-    hyperparameters,
-    model_class,
-)
+from greentilt.models.recbole.archive import TorchArchive
+from greentilt.models.recbole.nets import ITEM, DatasetStandIn, Feature, build_net
+from greentilt.models.recbole.recommender import RecBoleRecommender
 from greentilt.models.sequential import Sequential
-from greentilt.models.settings import Schedule
 from greentilt.models.transformer import Packing, embed, encode
 
-FEATURES = "features."  # in the weights: `features.<order>.tokens` and `features.<order>.count`
+_FEATURES = "features."  # in the weights: `features.<order>.tokens` and `features.<order>.count`
 
 _TOKENISERS = {"category": features.levels, "brand": features.names, "price": features.bins}
 
 
-class FDSA(Sequential):
+class FDSA(Sequential, RecBoleRecommender):
     """The items' feature tokens travel with the weights, so a loaded model keeps those it was trained on."""
 
-    name = "fdsa"
+    recbole_name = "FDSA"
+    import_overrides = RecBoleRecommender.import_overrides | {"selected_features": []}
 
-    def __init__(self, schedule: Schedule, log: Log, catalog: pd.DataFrame) -> None:
-        super().__init__(schedule)
-        self._log = log
-        self._features = _catalog_features(catalog, schedule)
-        values = hyperparameters(self.name, schedule) | {"selected_features": list(self._features)}
-        self.net = build_net(model_class(self.name), values, DatasetStandIn(log, self._features))
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self._log = spec.log
+        self._features = _catalog_features(spec)
+        values = self.hyperparameters | {"selected_features": list(self._features)}
+        self.net = build_net(self.recbole_name, values, spec.log, self._features)
 
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
         net, packing = self.net, Packing(histories, wanted, self.device)
         by_item = encode(net.item_trm_encoder, embed(net, self.item_vectors(packing.tokens), packing), packing)
-        by_feature = encode(net.feature_trm_encoder, embed(net, self._described(packing.tokens), packing), packing)
+        by_feature = encode(
+            net.feature_trm_encoder, embed(net, self._pooled_features(packing.tokens), packing), packing
+        )
         return drop(net.LayerNorm(net.concat_layer(torch.cat([by_item, by_feature], 1))), net.dropout)
 
-    def _described(self, tokens: Tensor) -> Tensor:
+    def _pooled_features(self, tokens: Tensor) -> Tensor:
         """(tokens, width) each item's features, pooled by attention."""
         layer = self.net.feature_embed_layer
         if layer.device != tokens.device:  # RecBole keeps these outside the module's buffers
@@ -53,22 +51,40 @@ class FDSA(Sequential):
         return vectors[:, 0] if vectors.shape[1] == 1 else self.net.feature_att_layer(vectors)[0]
 
     def weights(self) -> Weights:
-        return super().weights() | feature_weights(list(self._features.values()))
+        return super().weights() | _feature_weights(list(self._features.values()))
 
     def load_weights(self, weights: Weights) -> None:
         stored = {
             key: Feature(weights[f"{key}.tokens"], int(weights[f"{key}.count"]))
-            for key in sorted({name.rpartition(".")[0] for name in weights if name.startswith(FEATURES)})
+            for key in sorted({name.rpartition(".")[0] for name in weights if name.startswith(_FEATURES)})
         }
         if stored and _differ(list(stored.values()), list(self._features.values())):
             layer = self.net.feature_embed_layer
             dataset = DatasetStandIn(self._log, stored)
             arguments = (dataset, layer.embedding_size, list(stored), layer.pooling_mode, self.device)
             self._features, self.net.feature_embed_layer = stored, type(layer)(*arguments)
-        super().load_weights({name: value for name, value in weights.items() if not name.startswith(FEATURES)})
+        super().load_weights({name: value for name, value in weights.items() if not name.startswith(_FEATURES)})
 
-    def feature_tables(self, ids: dict[str, list[str]]) -> Weights:
-        """The features' embeddings, in the order of a RecBole dataset with these tokens per field."""
+    def id_tables(self, log: Log, weights: Weights) -> dict[str, str]:
+        tokens = [name for name in weights if name.startswith(_FEATURES) and name.endswith(".tokens")]
+        return dict.fromkeys(tokens, ITEM) | super().id_tables(log, weights)
+
+    def extra_weights(self, archive: TorchArchive) -> Weights:
+        """The item features, which RecBole pickles with the layer that reads them."""
+        try:
+            layer = archive.other_parameters["feature_embed_layer"].state
+            columns = layer["item_feat"].state["interaction"]
+            fields = layer["token_field_names"]["item"] + layer["token_seq_field_names"]["item"]
+            counts = layer["token_field_dims"]["item"] + layer["token_seq_field_dims"]["item"]
+            numeric = layer["float_field_names"]["item"] + layer["float_seq_field_names"]["item"]
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError("The FDSA checkpoint lacks its item features. Give it as RecBole saved it.") from error
+        if numeric:
+            raise InputError(f"FDSA's numerical features ({numeric}) cannot be imported. Train it on tokens only.")
+        tokens = [archive.tensor(columns[field]) for field in fields]
+        return _feature_weights(list(map(Feature, tokens, counts)))
+
+    def renumbered_weights(self, ids: dict[str, list[str]]) -> Weights:
         layer, tables = self.net.feature_embed_layer, {}
 
         def reordered(field: str, table: Tensor) -> Tensor:
@@ -89,11 +105,11 @@ class FDSA(Sequential):
         return {f"feature_embed_layer.{name}": table for name, table in tables.items()}
 
 
-def feature_weights(described: list[Feature]) -> Weights:
+def _feature_weights(described: list[Feature]) -> Weights:
     weights = {}
     for order, feature in enumerate(described):
-        weights[f"{FEATURES}{order:03}.tokens"] = feature.tokens.clone()
-        weights[f"{FEATURES}{order:03}.count"] = torch.tensor(feature.n_tokens)
+        weights[f"{_FEATURES}{order:03}.tokens"] = feature.tokens.clone()
+        weights[f"{_FEATURES}{order:03}.count"] = torch.tensor(feature.n_tokens)
     return weights
 
 
@@ -104,22 +120,18 @@ def _differ(these: list[Feature], those: list[Feature]) -> bool:
     )
 
 
-def _catalog_features(catalog: pd.DataFrame, schedule: Schedule) -> dict[str, Feature]:
-    selected = schedule.recbole.get("selected_features", list(_TOKENISERS))
+def _catalog_features(spec: ModelSpec) -> dict[str, Feature]:
+    catalog, selected = spec.features, spec.schedule.recbole.get("selected_features", list(_TOKENISERS))
+    if "indicator" in catalog and "selected_features" not in spec.schedule.recbole:
+        return {"indicator": features.bins(catalog["indicator"])}
     if selected == []:  # an imported model, whose features come with its weights
         return {"none": Feature(torch.zeros(len(catalog) + 1, dtype=torch.int64), 1)}
     columns = [str(column) for column in (selected if isinstance(selected, list) else [selected])]
     for column in columns:
         if column not in _TOKENISERS:
             raise InputError(f"fdsa cannot read the feature {column!r}. {did_you_mean(column, _TOKENISERS)}")
-    described = {column: _TOKENISERS[column](catalog[column]) for column in columns if column in catalog}
+    described = {column: _TOKENISERS[column](catalog[column]) for column in columns}
     known = {column: feature for column, feature in described.items() if feature.tokens.any()}
-    if (
-        not known
-        and "selected_features" not in schedule.recbole
-        and catalog.get("indicator", pd.Series()).nunique() > 1
-    ):
-        known = {"indicator": features.bins(catalog["indicator"])}
     if not known:
         raise InputError(
             f"fdsa needs an item feature, and no item has a {' or '.join(columns)}. "

@@ -1,6 +1,5 @@
 """RecBole's other general and sequential models, through their own loss and scoring."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,44 +8,36 @@ from torch import Tensor
 
 from greentilt.data.log import Log, Queries, Ragged
 from greentilt.errors import InputError
-from greentilt.models import recbole_models as recbole
-from greentilt.models.base import Recommender, Weights
-from greentilt.models.batches import Batch, UnseenItems, event_examples, shuffled
-from greentilt.models.names import is_sequential
-from greentilt.models.sequential import recent_tokens, token_spans
-from greentilt.models.settings import Schedule
+from greentilt.models.base import ModelSpec, Weights
+from greentilt.models.batches import Batch, recent_tokens, token_spans
+from greentilt.models.pairwise import PairwiseRecommender
+from greentilt.models.recbole import nets as recbole
+from greentilt.models.recbole.recommender import RecBoleRecommender
 
 _NEED_THEIR_OWN_TRAINER = ("Pop", "RaCT")  # the others that do fail in `_try_a_step`
 _OVERRIDES = {"NGCF": {"message_dropout": 0.0}}  # RecBole leaves this dropout on while scoring
 
 
-class Adapter(Recommender):
+class Adapter(PairwiseRecommender, RecBoleRecommender):
     """A query's factor is its user, history length and padded history; an item's is its table row."""
 
-    is_dot_product = False
+    import_overrides = {}  # noqa: RUF012
 
-    def __init__(self, name: str, schedule: Schedule, log: Log) -> None:
-        super().__init__(schedule)
-        self.name = name
-        self.tile = (128, log.n_items)  # RecBole's models score the whole catalog or nothing
-        self._window = schedule.window if is_sequential(name) else 0
-        self._unseen = UnseenItems(log)
-        if name in _NEED_THEIR_OWN_TRAINER:
-            raise InputError(f"RecBole's {name} needs a trainer of its own. Choose another backbone.")
-        values = recbole.hyperparameters(name, schedule) | _OVERRIDES.get(name, {})
-        self.net = recbole.build_net(recbole.model_class(name), values, recbole.DatasetStandIn(log))
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if self.name in _NEED_THEIR_OWN_TRAINER:
+            raise InputError(f"RecBole's {self.name} needs a trainer of its own. Choose another backbone.")
+        self.recbole_name = self.name
+        self.schedule = spec.schedule.model_copy(update={"negatives": 1})  # RecBole's losses take no more
+        self.tile = (128, spec.log.n_items)  # RecBole's models score the whole catalog or nothing
+        self.net = recbole.build_net(self.name, self.hyperparameters | _OVERRIDES.get(self.name, {}), spec.log)
         self._is_pointwise = getattr(getattr(self.net, "input_type", None), "name", "") == "POINTWISE"
-        self._try_a_step(log)
-
-    def batches(self, log: Log, batch_size: int, rng: np.random.Generator) -> list[Batch]:
-        examples = event_examples(log, self._window)
-        return shuffled(replace(examples, drawn=self._unseen.draw(examples.users, 1, rng)), batch_size, rng)
+        self._try_a_step(spec.log)
 
     def loss(self, log: Log, batch: Batch) -> Tensor:
-        assert batch.drawn is not None
         columns = self._columns(self._query_rows(batch.users, token_spans(log, batch.start, batch.first)))
-        items, negatives = self.indices(log.items[batch.first] + 1), self.indices(batch.drawn[:, 0] + 1)
-        if self._is_pointwise and not self._window:
+        items, negatives = self.compared_items(log, batch).T.contiguous() + 1
+        if self._is_pointwise and not self.window:
             labels = torch.cat([torch.ones_like(items), torch.zeros_like(items)]).float()
             columns = {recbole.USER: columns[recbole.USER].repeat(2), recbole.LABEL: labels}
             columns[recbole.ITEM] = torch.cat([items, negatives])
@@ -57,7 +48,7 @@ class Adapter(Recommender):
 
     def factors(self, log: Log, queries: Queries) -> tuple[Tensor, Tensor]:
         self._forget_caches()
-        rows = self._query_rows(queries.users, recent_tokens(log, queries, self._window))
+        rows = self._query_rows(queries.users, recent_tokens(log, queries, self.window))
         return rows, torch.arange(1, log.n_items + 1, device=self.device)[:, None]
 
     def score(self, states: Tensor, items: Tensor) -> Tensor:
@@ -74,6 +65,22 @@ class Adapter(Recommender):
     def load_weights(self, weights: Weights) -> None:
         super().load_weights(weights)
         self._forget_caches()
+
+    def id_tables(self, log: Log, weights: Weights) -> dict[str, str]:
+        """Any other weight that is about as long as a table might be numbered by id too, and is refused."""
+        tables = super().id_tables(log, weights)
+        table_sizes = {n_ids + padding for n_ids in (log.n_users, log.n_items) for padding in (0, 1, 2)}
+        table_sizes.add(log.n_users + log.n_items + 2)
+        for name, values in self.net.state_dict().items():
+            if name not in tables and table_sizes & set(values.shape):
+                raise InputError(f"{self.name} cannot be imported or exported: the order of {name} is not known.")
+        return tables
+
+    def propagated_tables(self, log: Log) -> tuple[Tensor, Tensor] | None:
+        if not hasattr(self.net, "restore_user_e"):
+            return None
+        self.eval().scores(log, log.serving(np.zeros(1, np.int64)))  # scoring fills them in
+        return self.net.restore_user_e, self.net.restore_item_e
 
     def _apply(self, fn: Any, recurse: bool = True) -> "Adapter":
         """Follow a move to another device with the tensors that RecBole keeps as plain attributes."""
@@ -93,11 +100,11 @@ class Adapter(Recommender):
                 setattr(self.net, name, None)
 
     def _query_rows(self, users: np.ndarray, histories: Ragged) -> Tensor:
-        return self.indices(np.c_[users + 1, histories.lengths, histories.padded(max(self._window, 1))])
+        return self.indices(np.c_[users + 1, histories.lengths, histories.padded(max(self.window, 1))])
 
     def _columns(self, rows: Tensor) -> dict[str, Tensor]:
         history = {recbole.LENGTH: rows[:, 1], recbole.HISTORY: rows[:, 2:].contiguous()}
-        return {recbole.USER: rows[:, 0]} | (history if self._window else {})
+        return {recbole.USER: rows[:, 0]} | (history if self.window else {})
 
     def _try_a_step(self, log: Log) -> None:
         """Refuse before training a model that needs more than users, items and histories."""
@@ -107,7 +114,7 @@ class Adapter(Recommender):
             self.loss(log, batch).backward()
             with torch.no_grad():
                 scores = [self.eval().scores(log, log.serving(batch.users)) for _ in range(2)]
-        except recbole.MODEL_ERRORS as error:
+        except Exception as error:
             raise InputError(
                 f"RecBole's {self.name} needs data or a trainer that greentilt does not supply "
                 f"({type(error).__name__}: {error}). Choose another backbone."

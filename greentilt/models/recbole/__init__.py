@@ -1,0 +1,1 @@
+"""RecBole's model classes and checkpoints."""
