@@ -16,10 +16,8 @@ from greentilt.grace.gradients import Gradients, flatten
 from greentilt.grace.settings import GraceSettings
 from greentilt.grace.shortlist import gumbel_noise, shortlists
 from greentilt.grace.softrank import soft_signals
-from greentilt.models.backbones.neumf import NeuMF
 from greentilt.models.base import Recommender
 from greentilt.models.batches import Batch
-from greentilt.models.names import is_sequential
 
 REC, GREEN = range(2)
 _SCORES_AT_ONCE, _MOST_ROWS = 1 << 22, 256
@@ -55,7 +53,7 @@ class Losses:
         self._model, self._parameters, self._log, self._settings = model, parameters, log, settings
         self._original = copy.deepcopy(model).eval() if settings.anchor == "distilled" else None
         self._barred = model.indices(np.flatnonzero(~rankable))
-        self._is_sequential = is_sequential(model.name)
+        self._is_sequential = model.sequential
         if settings.greenness == "standard":
             greenness = greenness - np.median(greenness)
             greenness = greenness / (np.abs(greenness).mean() or 1)
@@ -124,7 +122,7 @@ class Losses:
         model, settings, states = self._model, self._settings, gradients.states[span]
         is_l2 = settings.scores == "l2"
         # Scoring a shortlist again is cheaper than going back through the tile, where that gives the same.
-        rescores = model.is_dot_product or (isinstance(model, NeuMF) and not is_l2 and not model.training)
+        rescores = model.is_dot_product or (model.has_upper_bounds and not is_l2 and not model.training)
         with torch.set_grad_enabled(not rescores):
             scores = model.score(states, gradients.items)
         if not (rescores or scores.requires_grad):

@@ -1,5 +1,6 @@
 """Training examples as spans of the log, so that memory follows the events and not events x window."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -44,8 +45,8 @@ class Batch:
 
 
 def event_examples(log: Log, window: int = 0) -> Batch:
-    """One example per training event. A window leaves out each user's first: nothing precedes it."""
-    begin = np.minimum(log.offsets[:-1] + (window > 0), log.train_end)
+    """One example per training event. With a `window`, a user's first event is left out, as it has no history."""
+    begin = np.minimum(log.offsets[:-1] + 1, log.train_end) if window else log.offsets[:-1]
     events = Ragged.from_spans(np.arange(len(log.items)), begin, log.train_end)
     users, first = events.rows, events.items
     return Batch(users, np.maximum(first - window, log.offsets[users]), first, first + 1)
@@ -59,7 +60,7 @@ def causal_examples(log: Log, window: int) -> Batch:
     """
     stride = (window + 1) // 2
     n_targets = np.maximum(log.train_end - log.offsets[:-1] - 1, 0)
-    pieces = (n_targets > 0) + -(-np.maximum(n_targets - window, 0) // stride)
+    pieces = np.where(n_targets > 0, 1 + np.ceil(np.maximum(n_targets - window, 0) / stride).astype(np.int64), 0)
     users = np.repeat(np.arange(log.n_users), pieces)
     piece = np.arange(len(users)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
     origin = log.offsets[users]
@@ -73,7 +74,7 @@ def shuffled(examples: Batch, batch_size: int, rng: np.random.Generator) -> list
     """The examples in random order, cut into even batches of about `batch_size` targets."""
     examples = examples.take(rng.permutation(len(examples)))
     done = np.cumsum(examples.end - examples.first)
-    steps = -(-examples.n_targets // batch_size)
+    steps = math.ceil(examples.n_targets / batch_size)
     cuts = np.unique(np.searchsorted(done, np.arange(steps + 1) * examples.n_targets // steps, side="right"))
     return [examples.take(slice(*span)) for span in pairwise(cuts)]
 

@@ -9,6 +9,6 @@ def drop(values: Tensor, layer: nn.Dropout) -> Tensor:
     dropped = min(round(layer.p * 256), 255)
     if not layer.training or dropped == 0:
         return values
-    words = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device)
+    words = torch.empty((values.numel() + 7) // 8, dtype=torch.int64, device=values.device)
     noise = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()].view(values.shape)
     return values * noise.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped))

@@ -9,7 +9,6 @@ from greentilt.data.log import Log, Part
 from greentilt.evaluation import frontier
 from greentilt.evaluation.metrics import user_totals
 from greentilt.models.base import Recommender
-from greentilt.models.names import is_sequential
 from greentilt.models.trained_ids import TrainedIds, best_items
 from greentilt.models.workers import rank_and_count, sum_over_workers
 
@@ -21,7 +20,7 @@ class ModelEvaluator:
         self, original: Recommender, known: TrainedIds, log: Log, part: Part, impacts: Impacts, k: int, mask_seen: bool
     ) -> None:
         rank, workers = rank_and_count()
-        queries = log.heldout(part, is_sequential(original.name))
+        queries = log.heldout(part, original.sequential)
         self._queries = queries.take(np.flatnonzero(queries.users % workers == rank))
         self._counts = np.unique(self._queries.users, return_counts=True)[1]
         self._known, self._log, self._impacts, self._k, self._mask_seen = known, log, impacts, k, mask_seen

@@ -27,7 +27,11 @@ KNOWN = "known.safetensors"  # of an imported model: the users and items that it
 def describe_model(
     folder: Location, backbone: Backbone, settings: TrainSettings, seed: int, log: Log, features: pd.DataFrame
 ) -> None:
-    """Store all but the weights. Defaults are written out, so that a later release builds the same model."""
+    """Store everything but the weights in `folder`. The other arguments are those of `Backbone.build`.
+
+    Defaults are written out, so that a later release builds the same model. A user's backbone is recorded
+    with its dotted path, by which a new process finds it.
+    """
     schedule = backbone.schedule(settings, len(log.train.items))
     description = {"backbone": backbone.name, "seed": seed, "train": schedule.model_dump()}
     if options := backbone.model_dump(mode="json"):
@@ -41,7 +45,7 @@ def describe_model(
 
 
 def copy_description(source: Location, folder: Location) -> None:
-    """All but the weights, for a model of the same shape."""
+    """Copy everything but the weights from `source` to `folder`, for another model of the same shape."""
     for name in ("model.json", "users.parquet", "items.parquet", KNOWN):
         if (source / name).is_file():
             (folder / name).write_bytes((source / name).read_bytes())
@@ -67,6 +71,7 @@ def read_description(folder: Location) -> tuple[Backbone, TrainSettings, int]:
 
 
 def read_known(folder: Location, trained_on: Log) -> TrainedIds:
+    """The users and items of the log that the model in `folder` has met."""
     known = TrainedIds.of(read_description(folder)[0].name, trained_on)
     if not (folder / KNOWN).is_file():
         return known
@@ -87,7 +92,7 @@ def write_tensors(file: Location, tensors: dict[str, "Tensor"]) -> None:
 
 
 def trained_model(weights: Location, trained_on: Log, device: str) -> "Recommender":
-    """A model of the caller's own, which it may change."""
+    """A new model with the stored `weights`, on `device`. The caller may change it."""
     backbone, settings, seed = read_description(weights.parent)
     model = backbone.build(settings, trained_on, (weights.parent / "items.parquet").read_frame(), seed)
     model.load_weights(read_tensors(weights))
@@ -96,7 +101,7 @@ def trained_model(weights: Location, trained_on: Log, device: str) -> "Recommend
 
 @lru_cache(maxsize=1)  # a worker serves many shards of one model
 def load_model(weights: Location, log_folder: Location) -> tuple["Recommender", Log]:
-    """The model, and the log as it was trained on it."""
+    """The model, and the log that it was trained on. Both are shared between callers, and must not be changed."""
     import torch
 
     log = load_log(log_folder).log

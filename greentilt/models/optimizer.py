@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+# torch.optim's functional form. Its `Adam` class imports the compiler, which costs each worker about 2 s of CPU.
+_adam = partial(adam, fused=True, amsgrad=False, beta1=0.9, beta2=0.999, eps=1e-8, maximize=False)
+
 
 class AveragedAdam:
-    """Calls torch's fused kernel directly: `torch.optim.Adam` spends over a second importing the compiler."""
+    """Adam, which also keeps an exponentially weighted mean of the weights that it visits.
+
+    torch's `AveragedModel` would give other weights, because its moving average has no bias correction.
+    """
 
     def __init__(self, model: nn.Module, learning_rate: float, weight_decay: float) -> None:
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self._learning_rate, self._weight_decay = learning_rate, weight_decay
+        self._adam = partial(_adam, lr=learning_rate, weight_decay=weight_decay)
         self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self._squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self._steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
@@ -22,22 +29,9 @@ class AveragedAdam:
 
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
-        adam(
-            list(self.parameters),
-            [gradient.contiguous() for gradient in gradients],
-            self._means,
-            self._squares,
-            [],
-            self._steps,
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self._learning_rate,
-            weight_decay=self._weight_decay,
-            eps=1e-8,
-            maximize=False,
-        )
+        """Update the weights, given a gradient for each of `parameters`."""
+        gradients = [gradient.contiguous() for gradient in gradients]
+        self._adam(self.parameters, gradients, self._means, self._squares, [], self._steps)
 
     @torch.no_grad()
     def update_average(self, decay: float) -> None:

@@ -1,4 +1,4 @@
-"""Exact top-K for a model whose scores are dear and whose upper bounds are cheap."""
+"""Exact top-K for a model whose scores are costly and whose upper bounds are cheap."""
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ def similarity_order(points: Tensor, group: int) -> np.ndarray:
     return order(np.arange(len(points)))
 
 
-def contending_scores(
+def pruned_scores(
     model: Recommender,
     states: Tensor,
     items: Tensor,
@@ -40,6 +40,16 @@ def contending_scores(
 
     The items with the highest bounds are scored first. The pool-th best of those scores is a floor
     that every item of the pool reaches, and so does its bound.
+
+    Args:
+        model: Scores the pairs that remain.
+        states: The tile's (queries, width) states.
+        items: The tile's (items, width) item vectors.
+        bounds: (queries, items) upper bounds of the scores. They are overwritten.
+        pool: How many items are wanted per query.
+        first_item: The index of the tile's first item.
+        events: The log's items.
+        seen: What `seen_spans` returned for these queries.
     """
     keys = empty_keys(len(bounds), 2 * pool)
     merge_tile(keys, bounds, first_item, events, seen)  # which also sets the bounds of seen items to -inf
@@ -59,7 +69,7 @@ def contending_scores(
 def _pair_scores(
     model: Recommender, states: Tensor, items: Tensor, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """In blocks of one shape, so that a pair's rounding does not depend on the others."""
+    """The scores of (row, column) pairs, in blocks of one shape, so that a pair's rounding does not depend on the others."""
     if not len(rows):
         return np.empty(0, np.float32)
     pairs = model.indices(np.pad([rows, columns], ((0, 0), (0, -len(rows) % _PAIRS_AT_ONCE))))

@@ -17,11 +17,12 @@ def seen_spans(log: Log, queries: Queries, mask_seen: bool) -> np.ndarray:
 
 
 def empty_keys(n_queries: int, pool: int) -> np.ndarray:
-    """The running result. A key holds a score's bits above its item's, so one integer orders both."""
+    """(queries, pool) keys with no items yet. A key is a score's bits followed by its item's, so it sorts by both."""
     return np.full((n_queries, pool), _EMPTY, np.int64)
 
 
 def pools_from_keys(keys: np.ndarray) -> Pools:
+    """The items and the scores that `merge_tile` has collected in `keys`."""
     found = keys != _EMPTY
     bits = (keys >> 32).astype(np.int32)
     scores = np.where(bits < 0, np.int32(-(2**31)) - bits, bits).view(np.float32)
@@ -33,12 +34,12 @@ def merge_tile(keys: np.ndarray, scores: np.ndarray, first_item: int, events: np
     """Merge float32 `scores`, for the items from `first_item` on, into `keys`, best first.
 
     Ties go to the lower item. Scores of seen items are overwritten; -inf and NaN are never chosen.
-    The items are dealt into lanes. The pool-th largest of the lanes' maxima is a floor under the pool-th
+    The items are dealt into groups. The pool-th largest of the groups' maxima is a floor under the pool-th
     largest score, so one vectorised pass rules out all but about `pool` items.
     """
     pool, n_items = keys.shape[1], scores.shape[1]
-    n_lanes = min(n_items, max(128, 4 * pool))
-    maxima = np.empty(n_lanes, np.float32)
+    n_groups = min(n_items, max(128, 4 * pool))
+    maxima = np.empty(n_groups, np.float32)
     found = np.empty(pool + n_items + 1, np.int64)
     for query in range(len(keys)):
         row, bits = scores[query], scores[query].view(np.int32)
@@ -46,16 +47,16 @@ def merge_tile(keys: np.ndarray, scores: np.ndarray, first_item: int, events: np
             if first_item <= item < first_item + n_items:
                 row[item - first_item] = -np.inf
         maxima[:] = np.finfo(np.float32).min
-        for start in range(0, n_items, n_lanes):
-            part = row[start : start + n_lanes]
-            for lane in range(len(part)):
-                maxima[lane] = part[lane] if part[lane] > maxima[lane] else maxima[lane]
+        for start in range(0, n_items, n_groups):
+            part = row[start : start + n_groups]
+            for group in range(len(part)):
+                maxima[group] = part[group] if part[group] > maxima[group] else maxima[group]
         floor = _floor(maxima, pool)
         worst = keys[query, pool - 1]
         count = 0
-        for lane in range(n_lanes):
-            if maxima[lane] >= floor:
-                for item in range(lane, n_items, n_lanes):
+        for group in range(n_groups):
+            if maxima[group] >= floor:
+                for item in range(group, n_items, n_groups):
                     if row[item] >= floor:
                         ordered = np.int64(bits[item]) if bits[item] >= 0 else -(2**31) - np.int64(bits[item])
                         found[count] = ordered << 32 | (_LOW_WORD - first_item - item)

@@ -15,9 +15,14 @@ from greentilt.models.softmax import CandidateSampler, cross_entropy, has_bfloat
 
 
 class Sequential(Recommender):
-    """Scores an item by the product of its vector and the state of the history."""
+    """Scores an item by the product of its vector and the state of the history.
 
-    tokens_per_block = 1024  # when ranking
+    Attributes:
+        tokens_per_block: About how many events are encoded at once when ranking.
+        block_multiple: The number of histories in such a block is a multiple of this.
+    """
+
+    tokens_per_block, block_multiple = 1024, 16
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
@@ -30,9 +35,11 @@ class Sequential(Recommender):
 
     def item_vectors(self, rows: Tensor | slice) -> Tensor:
         """(rows, width) for the given table rows."""
-        return _take(self.net.item_embedding.weight, rows)
+        table = self.net.item_embedding.weight
+        return table[rows] if isinstance(rows, slice) else table.index_select(0, rows)
 
     def examples(self, log: Log, rng: np.random.Generator) -> Batch:
+        """All training examples of one epoch, before they are shuffled into batches."""
         return causal_examples(log, self.schedule.window)
 
     def batches(self, log: Log, batch_size: int, rng: np.random.Generator) -> list[Batch]:
@@ -89,24 +96,20 @@ class Sequential(Recommender):
         return self.states(histories, histories.offsets[1:] - 1)
 
     def _blocked_states(self, histories: Ragged) -> Tensor:
-        """In blocks whose shape follows from a history's own length, so its neighbours cannot round it."""
+        """The last states, in blocks whose shape depends on a history's own length, so that rounding does too."""
         lengths = self.block_lengths(histories)
         blocks = []
         for length in np.unique(lengths):
             rows = np.flatnonzero(lengths == length)
-            height = max(self.tokens_per_block // length // 16, 1) * 16
+            height = max(self.tokens_per_block // length // self.block_multiple, 1) * self.block_multiple
             for start in range(0, len(rows), height):
                 block = rows[start : start + height]
                 blocks.append(self._last_states(histories.take(np.resize(block, height)))[: len(block)])
         return torch.cat(blocks)[self.indices(np.argsort(np.argsort(lengths, kind="stable")))]
 
 
-def _take(table: Tensor, rows: Tensor | slice) -> Tensor:
-    return table[rows] if isinstance(rows, slice) else table.index_select(0, rows)
-
-
 def _earlier_items(log: Log, batch: Batch) -> Ragged:
-    """Per target, the items of its history but itself."""
+    """For each target, the items of its history, leaving out the target's own item."""
     counts, places = batch.end - batch.first, batch.places
     earlier = Ragged.from_spans(log.items, np.repeat(batch.start, counts), places)
     return earlier.where(earlier.items != log.items[places][earlier.rows])

@@ -38,7 +38,10 @@ def cross_entropy(
 
 
 class _CrossEntropy(torch.autograd.Function):
-    """Takes the gradients in the forward pass, while each chunk of probabilities is still in cache."""
+    """Takes the gradients in the forward pass, while each chunk of probabilities is still in cache.
+
+    The gradients are exact even where a probability underflows. Only the reported loss is capped.
+    """
 
     @staticmethod
     def forward(
@@ -55,9 +58,9 @@ class _CrossEntropy(torch.autograd.Function):
         low_states, low_items = states.to(dtype), items.to(dtype)
         columns = low_items.T.contiguous()
         expected_items, item_gradient = torch.empty_like(low_states), torch.zeros_like(items)
-        chances = states.new_empty(len(states), 1)
+        target_probabilities = states.new_empty(len(states), 1)
         if excluded is not None:
-            holes = torch.from_numpy(excluded.rows % height * len(items) + excluded.items).to(states.device)
+            masked = torch.from_numpy(excluded.rows % height * len(items) + excluded.items).to(states.device)
         for start in range(0, len(states), height):
             rows = slice(start, start + height)
             logits = low_states[rows] @ columns
@@ -65,9 +68,9 @@ class _CrossEntropy(torch.autograd.Function):
                 logits += offsets
             if excluded is not None:
                 span = slice(excluded.offsets[start], excluded.offsets[start + len(logits)])
-                logits.view(-1).index_fill_(0, holes[span], -torch.inf)
+                logits.view(-1).index_fill_(0, masked[span], -torch.inf)
             probabilities = torch.softmax(logits, 1, out=logits)
-            chances[rows] = probabilities.gather(1, targets[rows, None])
+            target_probabilities[rows] = probabilities.gather(1, targets[rows, None])
             torch.mm(probabilities, low_items, out=expected_items[rows])
             if dtype == items.dtype:
                 item_gradient.addmm_(probabilities.T, low_states[rows])
@@ -75,8 +78,7 @@ class _CrossEntropy(torch.autograd.Function):
                 item_gradient += probabilities.T @ low_states[rows]
         item_gradient.index_add_(0, targets, states, alpha=-1)
         ctx.save_for_backward(expected_items - items[targets], item_gradient)
-        # The gradients are exact even where a probability underflows; only the reported loss is capped.
-        return -chances.clamp_(min=torch.finfo(chances.dtype).tiny).log_().mean()
+        return -target_probabilities.clamp_(min=torch.finfo(target_probabilities.dtype).tiny).log_().mean()
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrainedIds:
-    """Whom and what a model was trained on, as a bool per user and per item. It ranks only these."""
+    """The users and items that a model was trained on, as a bool for each. It ranks only these."""
 
     users: np.ndarray
     items: np.ndarray
 
     @staticmethod
     def of(backbone: str, trained_on: Log) -> "TrainedIds":
-        """A model that reads no history knows a user only through their training events."""
+        """For the backbone of that name. If it reads no history, it knows only the users with training events."""
         users = Backbone.named(backbone).sequential | (trained_on.train_end > trained_on.offsets[:-1])
         return TrainedIds(users, np.ones(trained_on.n_items, bool))
 
@@ -32,15 +32,17 @@ class TrainedIds:
         return TrainedIds(np.pad(self.users, (0, n_users - len(self.users)), constant_values=known), self.items)
 
     def cold(self, log: Log, queries: Queries) -> np.ndarray:
+        """(queries,) True where the model cannot rank: the user is unknown to it, or has no history."""
         return without_history(log, queries) | ~self.users[queries.users]
 
     def among(self, allowed: np.ndarray | None) -> np.ndarray | None:
-        """The items that may be ranked; None for all."""
+        """(items,) True for those that are both known and `allowed`. None stands for all items."""
         items = self.items if allowed is None else allowed & self.items
         return None if items.all() else items
 
 
 def without_history(log: Log, queries: Queries) -> np.ndarray:
+    """(queries,) True where no event precedes the query."""
     return queries.history_end == log.offsets[queries.users]
 
 
@@ -53,6 +55,7 @@ def best_items(
     mask_seen: bool,
     allowed: np.ndarray | None = None,
 ) -> Pools:
+    """As `top_k`, but only among the items in `known`, and with popular items for the queries that are cold."""
     from greentilt.models.popularity import popular_pools
     from greentilt.models.ranking import top_k
 

@@ -26,6 +26,13 @@ class Trainer:
     """In a torch process group, every worker makes the same calls and computes its share of each batch.
 
     An epoch's randomness follows from the seed and its number, so no generator's state is kept.
+
+    Args:
+        model: Is trained in place, on its device and by its schedule.
+        log: The training and validation events.
+        seed: Decides the batches and the dropout.
+        k: The length of the lists on which NDCG is validated.
+        mask_seen: Whether lists hide a user's history.
     """
 
     def __init__(self, model: Recommender, log: Log, seed: int, k: int = 10, mask_seen: bool = True) -> None:
@@ -40,10 +47,11 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        stale = self.best_epoch > 0 and self.epochs_done - self.best_epoch >= self.schedule.patience
-        return self.epochs_done >= self.schedule.epochs or (stale and self._is_due(self.epochs_done))
+        out_of_patience = self.best_epoch > 0 and self.epochs_done - self.best_epoch >= self.schedule.patience
+        return self.epochs_done >= self.schedule.epochs or (out_of_patience and self._is_validated(self.epochs_done))
 
     def run_epoch(self) -> Epoch:
+        """Train one more epoch, and validate it if the schedule says so."""
         started = time.perf_counter()
         number = self.epochs_done + 1
         ndcg = None
@@ -52,7 +60,7 @@ class Trainer:
             if not math.isfinite(loss):
                 raise JobError(f"{self.model.name} diverged in epoch {number}. Lower train.learning_rate.")
             with self._optimizer.averaged():
-                if len(self._validation) and self._is_due(number):
+                if len(self._validation) and self._is_validated(number):
                     ndcg = self._validate()
                 if ndcg is not None and ndcg > self._best_ndcg:
                     self._best_ndcg, self.best_epoch, self._best_weights = ndcg, number, self.model.weights()
@@ -76,6 +84,7 @@ class Trainer:
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
+        """Continue from what `state` returned."""
         self.model.load_weights(under_prefix(state, "model/"))
         self._best_weights = under_prefix(state, "best/")
         for name, tensor in self._optimizer.tensors().items():
@@ -83,7 +92,7 @@ class Trainer:
         epochs_done, best_epoch, self._best_ndcg = state["progress"].tolist()
         self.epochs_done, self.best_epoch = int(epochs_done), int(best_epoch)
 
-    def _is_due(self, number: int) -> bool:
+    def _is_validated(self, number: int) -> bool:
         return number % self.schedule.validate_every == 0 or number == self.schedule.epochs
 
     def _train(self, rng: np.random.Generator) -> float:

@@ -13,50 +13,51 @@ from greentilt.models.dropout import drop
 
 
 class Packing:
-    """Histories end to end as (tokens, width), and side by side in shelves for attention.
+    """Histories end to end as (tokens, width), and packed into rows of one length for attention.
 
-    A shelf is as long as the longest history and takes histories until the next does not fit.
-    Histories of one length get a shelf each, so that none is rounded differently for its place.
+    A row is as long as the longest history and takes histories until the next does not fit. If all histories
+    are equally long, each gets its own row, so that its rounding does not depend on its place. For the same
+    reason the length is a multiple of 4: BLAS rounds by a matrix's alignment.
+
+    An empty slot repeats token 0 and attends to itself alone. Nothing reads its result.
     """
 
     def __init__(self, histories: Ragged, wanted: np.ndarray, device: torch.device) -> None:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.from_numpy(values.astype(np.int64)).to(device)
 
-        # BLAS rounds by a matrix's alignment, which a multiple of 4 makes the same for every shelf.
-        self.length = -(-int(histories.lengths.max()) // 4) * 4
-        is_even = histories.lengths.min() == histories.lengths.max()
-        starts, free = [], 0
+        self.length = math.ceil(histories.lengths.max() / 4) * 4
+        equally_long = histories.lengths.min() == histories.lengths.max()
+        starts, next_slot = [], 0
         for length in histories.lengths.tolist():
-            if is_even or free % self.length + length > self.length:
-                free += -free % self.length
-            starts.append(free)
-            free += length
+            if equally_long or next_slot % self.length + length > self.length:
+                next_slot += -next_slot % self.length
+            starts.append(next_slot)
+            next_slot += length
         positions = histories.positions
         slots = np.repeat(starts, histories.lengths) + positions
-        n_slots = free + -free % self.length
-        # An empty slot repeats token 0 and attends to itself alone; nothing reads its result.
-        occupants, reach = np.zeros(n_slots, np.int64), np.zeros(n_slots, np.int64)
-        occupants[slots], reach[slots] = np.arange(len(slots)), positions
+        n_slots = next_slot + -next_slot % self.length
+        occupants, longest_lag = np.zeros(n_slots, np.int64), np.zeros(n_slots, np.int64)
+        occupants[slots], longest_lag[slots] = np.arange(len(slots)), positions
 
         self.tokens, self.positions, self.wanted = tensor(histories.items), tensor(positions), tensor(wanted)
         self._slots, self._occupants = tensor(slots), tensor(occupants)
         self._is_full = n_slots == len(slots)
-        back = torch.arange(self.length, device=device)[:, None] - torch.arange(self.length, device=device)
-        self._mask = torch.where((back >= 0) & (back <= tensor(reach).view(-1, 1, self.length, 1)), 0, -math.inf)
+        lag = tensor(np.arange(self.length)[:, None] - np.arange(self.length))
+        self._mask = torch.where((lag >= 0) & (lag <= tensor(longest_lag).view(-1, 1, self.length, 1)), 0, -math.inf)
 
-    def shelve(self, values: Tensor, heads: int) -> Tensor:
-        """(tokens, width) to (shelves, heads, length, width / heads)."""
+    def to_rows(self, values: Tensor, heads: int) -> Tensor:
+        """(tokens, width) to (rows, heads, length, width / heads)."""
         values = values if self._is_full else values.index_select(0, self._occupants)
         return values.view(-1, self.length, heads, values.shape[1] // heads).transpose(1, 2)
 
     def attend(self, attention: Any, logits: Tensor, values: Tensor, last: bool) -> Tensor:
-        """The rest of RecBole's attention block, from shelved logits and the (tokens, width) layer input.
+        """The rest of RecBole's attention block, from packed logits and the (tokens, width) layer input.
 
         The `last` layer returns the wanted positions only.
         """
         weights = drop(torch.softmax(logits + self._mask, -1), attention.attn_dropout)
-        mixed = weights @ self.shelve(attention.value(values), attention.num_attention_heads)
+        mixed = weights @ self.to_rows(attention.value(values), attention.num_attention_heads)
         mixed = mixed.transpose(1, 2).reshape(-1, values.shape[1])
         if last:
             mixed, values = (mixed.index_select(0, self._slots[self.wanted]), values.index_select(0, self.wanted))
@@ -76,8 +77,8 @@ def encode(encoder: Any, hidden: Tensor, packing: Packing) -> Tensor:
     for layer in encoder.layer:
         attention = layer.multi_head_attention
         heads = attention.num_attention_heads
-        queries = packing.shelve(attention.query(hidden) / attention.sqrt_attention_head_size, heads)
-        logits = queries @ packing.shelve(attention.key(hidden), heads).mT
+        queries = packing.to_rows(attention.query(hidden) / attention.sqrt_attention_head_size, heads)
+        logits = queries @ packing.to_rows(attention.key(hidden), heads).mT
         hidden = packing.attend(attention, logits, hidden, last=layer is encoder.layer[-1])
         hidden = feed_forward(layer.feed_forward, hidden)
     return hidden

@@ -11,8 +11,7 @@ import torch.nn.functional as F
 from greentilt.data.log import Ragged
 from greentilt.evaluation.metrics import ndcg_and_hit
 from greentilt.models.batches import event_examples
-from greentilt.models.recbole_models import interaction
-from tests.fixtures.planted import make_model, random_log, scramble
+from greentilt.models.recbole.nets import interaction
 
 
 def their_batch(log, users, starts, ends, window=8):
@@ -52,9 +51,9 @@ def assert_same_loss(model, ours, theirs):
         ("fearec", 20, {"global_ratio": 0.6, "dual_domain": True, "spatial_ratio": 0.5, "std": True}),
     ],
 )
-def test_scores_equal_recboles(name, window, recbole):
-    log = random_log()
-    model = scramble(make_model(name, log, window=window, recbole=recbole))
+def test_scores_equal_recboles(planted, name, window, recbole):
+    log = planted.random_log()
+    model = planted.scramble(planted.make_model(name, log, window=window, recbole=recbole))
     if name == "lightgcn":
         model.net.norm_adj_matrix = their_graph(log)
     queries = log.heldout("test", True)
@@ -66,9 +65,9 @@ def test_scores_equal_recboles(name, window, recbole):
 
 
 @pytest.mark.parametrize("hidden", [[12], [128, 64], [24, 12, 6]])
-def test_neumf_scores_equal_recboles_and_its_bounds_hold(hidden):
-    log = random_log()
-    model = scramble(make_model("neumf", log, recbole={"mlp_hidden_size": hidden}))
+def test_neumf_scores_equal_recboles_and_its_bounds_hold(planted, hidden):
+    log = planted.random_log()
+    model = planted.scramble(planted.make_model("neumf", log, recbole={"mlp_hidden_size": hidden}))
     states, items = model.factors(log, log.serving(np.arange(log.n_users)))
     users, rows = torch.cartesian_prod(torch.arange(log.n_users), torch.arange(log.n_items)).T + 1
     theirs = model.net(users, rows).view(log.n_users, -1)
@@ -79,9 +78,9 @@ def test_neumf_scores_equal_recboles_and_its_bounds_hold(hidden):
 
 
 @pytest.mark.parametrize("name", ["bpr", "lightgcn", "neumf"])
-def test_losses_equal_recboles(name):
-    log = random_log()
-    model = scramble(make_model(name, log, negatives=1, recency=0, recbole={"reg_weight": 0}))
+def test_losses_equal_recboles(planted, name):
+    log = planted.random_log()
+    model = planted.scramble(planted.make_model(name, log, negatives=1, recency=0, recbole={"reg_weight": 0}))
     batch = model.batches(log, 200, np.random.default_rng(0))[0]
     users, items, negatives = (
         torch.tensor(rows + 1).long() for rows in (batch.users, batch.targets(log), batch.drawn[:, 0])
@@ -97,9 +96,9 @@ def test_losses_equal_recboles(name):
 
 @pytest.mark.parametrize("mask_seen", [False, True])
 @pytest.mark.parametrize("name", ["sasrec", "fdsa", "fearec"])
-def test_one_pass_loss_equals_the_loss_per_prefix(name, mask_seen):
-    log = random_log(longest=12)  # at most 9 training events, which a window of 8 covers
-    model = scramble(make_model(name, log))
+def test_one_pass_loss_equals_the_loss_per_prefix(planted, name, mask_seen):
+    log = planted.random_log(longest=12)  # at most 9 training events, which a window of 8 covers
+    model = planted.scramble(planted.make_model(name, log, precision="float32"))
     (batch,) = model.batches(log, 10_000, np.random.default_rng(0))
     prefixes = event_examples(log, 8)
     columns = their_batch(log, prefixes.users, prefixes.start, prefixes.first)
@@ -111,10 +110,10 @@ def test_one_pass_loss_equals_the_loss_per_prefix(name, mask_seen):
 
 
 @pytest.mark.parametrize(("contrast", "fredom_type"), [("us", None), ("su", None), ("us_x", "us"), ("us_x", "us_x")])
-def test_fearec_contrast_equals_recboles(contrast, fredom_type):
-    log = random_log(n_users=12)
+def test_fearec_contrast_equals_recboles(planted, contrast, fredom_type):
+    log = planted.random_log(n_users=12)
     options = {"contrast": contrast, "fredom": True, "fredom_type": fredom_type, "lmd_sem": 0.3}
-    model = scramble(make_model("fearec", log, recbole=options))
+    model = planted.scramble(planted.make_model("fearec", log, precision="float32", recbole=options))
     (batch,) = model.batches(log, 10_000, np.random.default_rng(0))
     np.testing.assert_array_equal(log.items[batch.drawn[:, 1]], batch.targets(log))
     batch = batch.take(np.unique(batch.targets(log), return_index=True)[1])

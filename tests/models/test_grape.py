@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 
 from greentilt.models.batches import event_examples
-from tests.fixtures.planted import make_model, random_log, scramble
 
 
 def layer_output(layer, inputs):
@@ -43,9 +42,9 @@ def states_and_scores(net, history):
     return by_item[-1], by_indicator[-1], scores[1:]
 
 
-def test_the_loss_follows_the_description():
-    log = random_log(n_users=12, longest=12)
-    model = scramble(make_model("grape", log))
+def test_the_loss_follows_the_description(planted):
+    log = planted.random_log(n_users=12, longest=12)
+    model = planted.scramble(planted.make_model("grape", log, precision="float32"))
     assert [model.net.item_layers[0].mix.numel(), model.net.indicator_layers[0].mix.numel()] == [9, 4]
     prefixes = event_examples(log, 8)
     rows = [states_and_scores(model.net, log.items[a:b]) for a, b in zip(prefixes.start, prefixes.first, strict=True)]

@@ -10,7 +10,6 @@ from greentilt.errors import JobError
 from greentilt.models.popularity import popular_pools
 from greentilt.models.ranking import top_k
 from greentilt.models.selection import empty_keys, merge_tile, pools_from_keys
-from tests.fixtures.planted import make_log, make_model, random_log, scramble
 
 
 def sorted_unseen(scores, seen, pool):
@@ -45,8 +44,8 @@ def test_tiles_merge_to_a_stable_sort(n_items, pool, width, kind, seed):
 
 
 @pytest.mark.parametrize("mask_seen", [True, False])
-def test_popularity_counts_training_events(mask_seen):
-    log = random_log()
+def test_popularity_counts_training_events(planted, mask_seen):
+    log = planted.random_log()
     queries, allowed = log.heldout("test", True), np.arange(log.n_items) % 4 > 0
     counts = np.array([(log.train.items == item).sum() for item in range(log.n_items)])
     pools = popular_pools(log, queries, 30, mask_seen, allowed)
@@ -59,42 +58,46 @@ def test_popularity_counts_training_events(mask_seen):
 
 def test_settings_and_popularity_import_no_torch():
     code = (
-        "import sys, greentilt.models.names as s; s.check_backbone('gru4rec'); "
+        "import sys; from greentilt.models.backbone import Backbone; Backbone.named('gru4rec'); "
         "assert 'numpy' not in sys.modules; "
-        "import greentilt.models.popularity; assert 'torch' not in sys.modules"
+        "[Backbone.named(name)().code_version() for name in Backbone.built_in_names()]; "
+        "import greentilt.models.popularity, greentilt.models.imported, greentilt.models.fit; "
+        "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def with_scores(log, scores):
-    model = make_model("bpr", log, size=1)
+def with_scores(planted, log, scores):
+    model = planted.make_model("bpr", log, size=1)
     model.net.user_embedding.weight.data[:] = 1
     model.net.item_embedding.weight.data[1:, 0] = model.net.item_embedding.weight.new_tensor(scores)
     return model
 
 
-def test_the_target_is_first_once_the_history_is_masked():
-    log = make_log([[0, 1, 2, 3, 4]], n_items=6)
-    model = with_scores(log, [6, 5, 4, 3, 2, 1])
+def test_the_target_is_first_once_the_history_is_masked(planted):
+    log = planted.make_log([[0, 1, 2, 3, 4]], n_items=6)
+    model = with_scores(planted, log, [6, 5, 4, 3, 2, 1])
     assert top_k(model, log, log.heldout("test", False), 2).items.tolist() == [[4, 5]]
 
 
-def test_a_repeat_can_be_recommended():
+def test_a_repeat_can_be_recommended(planted):
     milk, bread = 0, 1
-    log = make_log([[milk, bread, milk]])
-    assert top_k(with_scores(log, [2, 1]), log, log.heldout("test", True), 1, mask_seen=False).items == [[milk]]
+    log = planted.make_log([[milk, bread, milk]])
+    assert top_k(with_scores(planted, log, [2, 1]), log, log.heldout("test", True), 1, mask_seen=False).items == [
+        [milk]
+    ]
 
 
-def test_weights_that_are_not_finite_are_refused():
-    log = make_log([[0, 1, 2]])
+def test_weights_that_are_not_finite_are_refused(planted):
+    log = planted.make_log([[0, 1, 2]])
     with pytest.raises(JobError, match="not finite"):
-        top_k(with_scores(log, [1, np.nan, 3]), log, log.heldout("test", True), 1)
+        top_k(with_scores(planted, log, [1, np.nan, 3]), log, log.heldout("test", True), 1)
 
 
 @pytest.mark.parametrize("spread", [0, 0.02, 0.2])
-def test_pruning_keeps_neumfs_exact_pool(spread, monkeypatch):
-    log = random_log(n_users=200, n_items=2000)
-    model = scramble(make_model("neumf", log))
+def test_pruning_keeps_neumfs_exact_pool(planted, spread, monkeypatch):
+    log = planted.random_log(n_users=200, n_items=2000)
+    model = planted.scramble(planted.make_model("neumf", log))
     model.net.user_mlp_embedding.weight.data *= spread
     queries = log.heldout("test", False)
     scores = model.scores(log, queries).detach().numpy()

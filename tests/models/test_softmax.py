@@ -5,14 +5,13 @@ import torch.nn.functional as F
 
 from greentilt.data.log import Ragged
 from greentilt.evaluation.metrics import ndcg_and_hit
-from greentilt.models.build import build_backbone
+from greentilt.models.backbone import Backbone
 from greentilt.models.dropout import drop
 from greentilt.models.ranking import top_k
 from greentilt.models.seeding import seeded
 from greentilt.models.settings import TrainSettings
 from greentilt.models.softmax import CandidateSampler, cross_entropy
 from greentilt.models.training import Trainer
-from tests.fixtures.planted import fit, make_log, make_trainer, ring_log
 
 
 @pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-5), (True, 2e-2)])
@@ -44,18 +43,18 @@ def test_the_correction_makes_the_sampled_sum_unbiased():
 
 
 @pytest.mark.parametrize("settings", [{"sampled_softmax": 10}, {"precision": "bfloat16"}])
-def test_the_cheaper_losses_learn(settings):
-    log = ring_log()
+def test_the_cheaper_losses_learn(planted, settings):
+    log = planted.ring_log()
     queries = log.heldout("test", True)
-    lists = top_k(fit(make_trainer("sasrec", log, epochs=10, **settings)), log, queries, 5).items
+    lists = top_k(planted.fit(planted.make_trainer("sasrec", log, epochs=10, **settings)), log, queries, 5).items
     assert ndcg_and_hit(lists, queries.targets, 5)[1].mean() > 0.9
 
 
-def test_a_million_items_need_no_batch_by_items_array():
+def test_a_million_items_need_no_batch_by_items_array(planted):
     rng = np.random.default_rng(0)
-    log = make_log([rng.integers(0, 1_000_000, 8) for _ in range(150)], n_items=1_000_000)
+    log = planted.make_log([rng.integers(0, 1_000_000, 8) for _ in range(150)], n_items=1_000_000)
     settings = TrainSettings(size=4, batch_size=400, window=8, validate_every=1)
-    trainer = Trainer(build_backbone("sasrec", settings, log, None, 0), log, settings, 0)
+    trainer = Trainer(Backbone.named("sasrec")().build(settings, log, None, 0), log, 0)
     with torch.profiler.profile(profile_memory=True) as profile:
         assert trainer.run_epoch().ndcg is not None
     table_bytes = 4 * 4 * 1_000_001

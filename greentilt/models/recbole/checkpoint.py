@@ -53,7 +53,13 @@ def read_ids(data: bytes) -> Ids:
 
 
 def import_checkpoint(data: bytes, ids: Ids, log: Log) -> Imported:
-    """The model in a stock RecBole .pth file, in the log's numbering. No code from the file is run."""
+    """The model in a stock RecBole .pth file, in the log's numbering. No code from the file is run.
+
+    Args:
+        data: The file's content.
+        ids: What `read_ids` returned for the dataset that it was trained on.
+        log: The users and items that the model is to serve.
+    """
     archive = TorchArchive(data)
     config, stored = _contents(archive)
     recbole_name = recbole_names().get(str(config["model"]).lower())

@@ -111,7 +111,7 @@ class _DokMatrix(scipy.sparse.dok_matrix):
 
 @functools.cache
 def _load(file: Path) -> Any:
-    """One file of RecBole as a module. Its package would import every model, and scikit-learn."""
+    """One file of RecBole as a module. Importing its package would import every model, and scikit-learn."""
     spec = importlib.util.spec_from_file_location(f"recbole_{file.stem}", file)
     if spec is None or spec.loader is None:
         raise ImportError(file)
@@ -128,14 +128,16 @@ def hyperparameter_names(name: str) -> set[str]:
 
 
 def hyperparameters(name: str, schedule: Schedule) -> dict[str, Any]:
-    """RecBole's defaults for the model, overridden by the schedule."""
+    """RecBole's defaults for the model, overridden by the schedule.
+
+    A key of another model is no mistake, because one `train` section serves every backbone of a study.
+    """
     file = recbole_folder() / "properties" / "model" / f"{name}.yaml"
     values = yaml.safe_load(file.read_text(encoding="utf-8")) or {}
     for setting, keys in _RECBOLE_KEYS.items():
         if (value := getattr(schedule, setting)) is not None:
             values |= {key: value for key in keys if key in values}
     if foreign := schedule.recbole.keys() - hyperparameter_names(name):
-        # One `train` section serves every backbone of a study, so another model's key is no mistake.
         for key in sorted(foreign.difference(*map(hyperparameter_names, recbole_sources()))):
             raise InputError(f"Unknown setting train.recbole.{key}. {did_you_mean(key, values)}")
     values = {key: _number_if_exponent(value) for key, value in (values | schedule.recbole).items()}

@@ -34,7 +34,11 @@ _PAIRS = {
 
 
 class FEARec(Sequential, RecBoleRecommender):
-    """Each sequence picks its own delays, as in RecBole's inference. RecBole trains on a batch's mean."""
+    """Each sequence picks its own delays, as in RecBole's inference. RecBole trains on a batch's mean.
+
+    `_same_target` replaces RecBole's index of rows by target, which takes quadratic time, and its sampler,
+    which can loop for ever.
+    """
 
     recbole_name = "FEARec"
     tokens_per_block = _TOKENS_AT_ONCE["cpu"]
@@ -44,7 +48,6 @@ class FEARec(Sequential, RecBoleRecommender):
         values: dict[str, Any] = {"tau": 1, "sim": "dot"} | self.hyperparameters | {"train_batch_size": 1}
         if not 1 <= values["topk_factor"] * math.log(self.schedule.window) < self.schedule.window:
             raise InputError("fearec needs 1 <= topk_factor * log(window) < window. Change train.window.")
-        # RecBole's index of rows by target takes quadratic time, and its sampler can loop for ever.
         self.net = build_net(self.recbole_name, values, spec.log, get_same_item_index=lambda *_: None)
 
     def examples(self, log: Log, rng: np.random.Generator) -> Batch:
@@ -58,10 +61,12 @@ class FEARec(Sequential, RecBoleRecommender):
         return np.full(len(histories), self.schedule.window)
 
     def states(self, histories: Ragged, wanted: np.ndarray) -> Tensor:
-        """`wanted` is the last position of each history."""
+        """`wanted` is the last position of each history.
+
+        The chunks share one small table, because each would otherwise make a gradient as large as the catalog.
+        """
         tokens, last = (self.indices(histories.padded(self.schedule.window)), self.indices(histories.lengths - 1))
         height = max(_TOKENS_AT_ONCE.get(self.device.type, _TOKENS_AT_ONCE["cpu"]) // tokens.shape[1], 1)
-        # One small table for all the chunks, or each would make a gradient as large as the catalog.
         rows, tokens = tokens.unique(return_inverse=True)
         table = self.net.item_embedding(rows)
         return torch.cat(
@@ -121,6 +126,7 @@ def _attend(attention: Any, hidden: Tensor, at: Tensor) -> Tensor:
     It averages the queries' and keys' cross-correlation over channels, so the average can come first:
     at delay d it is the mean over channels of sum over t of query[t + d] * key[t], and only those
     `window` numbers are filtered. The biases add the same to every delay, and drop out.
+    The weights of the delays sum to 1, so the value and output layers fold into one.
     """
     n_sequences, window, width = hidden.shape
     steps = torch.arange(window, device=hidden.device)
@@ -134,7 +140,6 @@ def _attend(attention: Any, hidden: Tensor, at: Tensor) -> Tensor:
     sources = (at[:, :, None] + delays[:, None]) % window
     weights = strengths.softmax(1)[:, None].expand_as(sources)
     mixed = hidden.new_zeros(*at.shape, window).scatter_(2, sources, weights) @ hidden
-    # The weights sum to 1, so the value and output layers fold into one.
     dense, value = attention.dense, attention.value_layer
     output = F.linear(mixed, dense.weight @ value.weight, dense(value.bias))
     return attention.LayerNorm(drop(output, attention.out_dropout) + _positions(hidden, at))

@@ -44,12 +44,12 @@ class _MixedLayer(nn.Module):
         def project(layers: list[nn.Module]) -> Tensor:  # (inputs, tokens, width)
             return torch.stack([layer(values) for layer, values in zip(layers, inputs, strict=True)])
 
-        def shelve(parts: Tensor) -> Tensor:
-            return packing.shelve(parts.unflatten(2, (heads, -1)).permute(1, 2, 0, 3).flatten(1), heads)
+        def to_rows(parts: Tensor) -> Tensor:
+            return packing.to_rows(parts.unflatten(2, (heads, -1)).permute(1, 2, 0, 3).flatten(1), heads)
 
         mix = self.mix.flatten().softmax(0).view_as(self.mix) / attention.sqrt_attention_head_size
         keys = torch.tensordot(mix, project([attention.key, *self.keys]), 1)
-        logits = shelve(project([attention.query, *self.queries])) @ shelve(keys).mT
+        logits = to_rows(project([attention.query, *self.queries])) @ to_rows(keys).mT
         return feed_forward(self.block.feed_forward, packing.attend(attention, logits, inputs[0], last))
 
 
@@ -79,6 +79,8 @@ class GRAPE(Sequential):
     The second term depends on the bin alone. A state therefore carries one score per bin, and an item
     its bin as a one-hot, which keeps the whole score a single narrow dot product.
     """
+
+    block_multiple = 32  # torch's sigmoid rounds differently in a remainder of fewer than 32 values
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

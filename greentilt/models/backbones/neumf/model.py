@@ -24,6 +24,8 @@ class NeuMF(PairwiseRecommender, RecBoleRecommender):
 
     The perceptron's first layer is a user's part plus an item's part. A factor's row holds the vector
     for the dot product and then that part, so the layer is never computed per pair.
+
+    The dot product's output weights start at 1. From RecBole's small random ones it learns too late to matter.
     """
 
     recbole_name = "NeuMF"
@@ -36,7 +38,6 @@ class NeuMF(PairwiseRecommender, RecBoleRecommender):
         if not (values["mf_train"] and values["mlp_train"] and values["mlp_hidden_size"]):
             raise InputError("neumf needs mf_train, mlp_train and a hidden layer. For less, use bpr.")
         self.net = build_net(self.recbole_name, values, spec.log)
-        # From RecBole's small random weights the dot product learns too late to matter.
         nn.init.ones_(self.net.predict_layer.weight.data[:, : self.net.mf_embedding_size])
 
     def loss(self, log: Log, batch: Batch) -> Tensor:
