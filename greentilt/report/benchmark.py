@@ -5,44 +5,43 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt.pcf.benchmark import BenchmarkResult
-from greentilt.report.page import alone, fill
+from greentilt.report.page import fill, single_views
 from greentilt.report.plots import BLUE, GREEN, GREY, Figure, figure, numbers
-from greentilt.report.terms import CAP_NOTE, ERRORS
+from greentilt.report.terms import ERRORS
 
 MOST_CATEGORIES = 12
 MOST_DOTS = 5000
 
 
-def scores_table(result: BenchmarkResult) -> pd.DataFrame:
-    scores = result.scores.sort_values("scope", ascending=False, kind="stable")
+def scores_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """A benchmark's `scores` as text."""
+    scores = _capped_first(scores)
     shown = {name: scores[key].map(form.format, na_action="ignore") for key, (name, form) in ERRORS.items()}
     table = pd.DataFrame({"Products": scores["scope"], "Estimator": scores["estimator"], "n": scores["n"], **shown})
     return table.astype(object).fillna("n/a")
 
 
-def render(result: BenchmarkResult, protocol: str) -> str:
-    products = result.predictions.assign(
-        # Plotly reads tags in labels.
-        title=result.predictions["title"].str[:80].map(html.escape),
-        category=result.predictions["category"].str[:40].replace("", "(none)").map(html.escape),
-    )
-    figures = {
-        "scatter": _against_truth(products),
-        **{key: _bars(result.scores, key) for key in ("rmse", "mae", "median_ae", "spearman")},
-        "spread": _spread_by_category(products),
-        "heaviest": _heaviest_categories(products),
-    }
-    estimator = result.scores["estimator"].iloc[0]
-    return fill(
-        "benchmark.html",
-        alone(figures),
-        estimator=estimator,
-        protocol=protocol,
-        cap_note=CAP_NOTE,
-        table=scores_table(result),
-        **result.headline,
-    )
+def render(scores: pd.DataFrame, predictions: pd.DataFrame, protocol: str) -> str:
+    """The benchmark as one HTML page.
+
+    Args:
+        scores: A row for each estimator and scope. The estimator under test comes first.
+        predictions: A row for each product, with its measured and its estimated footprints.
+        protocol: `leave-one-out` or `company-out`.
+    """
+    # Plotly reads tags in labels.
+    categories = predictions["category"].str[:40].replace("", "(none)").map(html.escape)
+    products = predictions.assign(title=predictions["title"].str[:80].map(html.escape), category=categories)
+    figures = {"scatter": _against_truth(products)}
+    figures |= {key: _bars(scores, key) for key in ("rmse", "mae", "median_ae", "spearman")}
+    figures |= {"spread": _spread_by_category(products), "heaviest": _heaviest_categories(products)}
+    headline, table = _capped_first(scores).iloc[0], scores_table(scores)
+    return fill("benchmark.html", single_views(figures), headline=headline, protocol=protocol, table=table)
+
+
+def _capped_first(scores: pd.DataFrame) -> pd.DataFrame:
+    """The scope of the products of up to 10,000 kg, then that of all products."""
+    return scores.sort_values("scope", ascending=False, kind="stable")
 
 
 def _kg_axis(title: str) -> dict[str, Any]:
@@ -63,16 +62,10 @@ def _against_truth(products: pd.DataFrame) -> Figure:
 
 
 def _bars(scores: pd.DataFrame, metric: str) -> Figure:
-    data = [
-        {
-            "type": "bar",
-            "x": rows["scope"].tolist(),
-            "y": numbers(rows[metric]),
-            "name": name,
-            "marker": {"color": colour},
-        }
-        for (name, rows), colour in zip(scores.groupby("estimator", sort=False), (GREEN, BLUE, GREY), strict=True)
-    ]
+    data = []
+    for (name, rows), colour in zip(scores.groupby("estimator", sort=False), (GREEN, BLUE, GREY), strict=True):
+        bars = {"type": "bar", "x": rows["scope"].tolist(), "y": numbers(rows[metric])}
+        data.append(bars | {"name": name, "marker": {"color": colour}})
     axis = {"title": {"text": ERRORS[metric][0]}} if metric == "spearman" else _kg_axis(f"{ERRORS[metric][0]}, kg")
     return figure(data, {}, axis, height=280, margin={"l": 60, "r": 20, "t": 60, "b": 30})
 

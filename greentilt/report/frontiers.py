@@ -4,65 +4,42 @@ from typing import Any
 
 import pandas as pd
 
-from greentilt.data.indicators import KG, change_column
-from greentilt.report import terms
+from greentilt.data.indicators import KG
+from greentilt.report import plots, terms
 from greentilt.report.curves import Curves, line_styles, mode, thinned
-from greentilt.report.plots import (
-    INK,
-    PALETTE,
-    STAR,
-    Figure,
-    Trace,
-    budget_band,
-    change_axis,
-    figure,
-    label,
-    numbers,
-    rounded,
-    target_line,
-    titled,
-)
-from greentilt.store.summary import Summary
+from greentilt.report.plots import INK, PALETTE, STAR, Figure, Trace, label, numbers, rounded
+from greentilt.store.summary import Findings, StudySummary, change_column
 
 POINTS_ACROSS = 60  # of each catalog's line
 NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG
 
 
-def overview(run: Summary, curves: Curves) -> Figure:
-    """In the measures' own units. Each backbone's curves leave from its untouched point, which bears its name."""
-    objective, k, leading = run["objective"], run["k"], run["decision"]["backbone"]
-    starts = {backbone: curve.iloc[0] for (backbone, _), curve in curves.items()}
-    names = [terms.backbone_name(backbone) for backbone in starts]
-    data = [
-        *_lines(curves, objective, "ndcg", leading),
-        _starts([start[objective] for start in starts.values()], [start["ndcg"] for start in starts.values()], names),
-        *_chosen(run, curves, objective, "ndcg"),
-    ]
-    if run["target"] is None:
-        goal = budget_band(run["budget"], starts[leading]["ndcg"])
-    else:
-        goal = target_line(run["target"], "x", starts[leading][objective])
-    return figure(data, *_level_axes(objective, k), shapes=[goal])
+def overview(run: Findings, curves: Curves) -> Figure:
+    """All curves in the measures' own units. A backbone's curves start at its baseline, which bears its name."""
+    x, leading = run.objective, run.decision.backbone
+    starts = pd.DataFrame({backbone: curve[[x, "ndcg"]].iloc[0] for (backbone, _), curve in curves.items()}).T
+    names = [label(terms.Names(run).backbone(backbone)) for backbone in starts.index]
+    baselines = _baselines(starts[x].tolist(), starts["ndcg"].tolist(), names)
+    data = [*_lines(run, curves, x, "ndcg", leading), baselines, *_chosen(run, curves, x, "ndcg")]
+    goal = plots.goal(run.budget, run.target, "x", starts["ndcg"][leading], starts[x][leading])
+    return plots.figure(data, *_level_axes(x, run.k), shapes=[goal])
 
 
-def across_catalogs(study: Summary, points: pd.DataFrame, names: list[str]) -> dict[str, Figure]:
+def across_catalogs(study: StudySummary, points: pd.DataFrame, catalogs: list[str]) -> dict[str, Figure]:
     """By backbone: its best method's Pareto points in each of these catalogs, where they share a unit."""
-    runs, points = study["catalogs"], points[points["split"] == "test"]
+    names, points = terms.Names(*study.catalogs.values()), points[points["split"] == "test"]
     lines: dict[tuple[str, str, int], list[Trace]] = {}
-    for number, name in enumerate(names):
-        run, own, color = runs[name], points[points["catalog"] == name], PALETTE[number % len(PALETTE)]
-        for backbone, method in run["preferred"].items():
+    for number, catalog in enumerate(catalogs):
+        run, own = study.catalogs[catalog], points[points["catalog"] == catalog]
+        for backbone, method in run.preferred.items():
             curve = own[(own["backbone"] == backbone) & (own["method"] == method)]
-            curve = thinned(curve[curve["pareto"]].sort_values("ndcg"), run["objective"], POINTS_ACROSS)
-            place = {"x": rounded(curve[run["objective"]]), "y": rounded(curve["ndcg"])}
-            style = {
-                "name": f"{label(name)}, {terms.method_name(method)}",
-                "mode": mode(curve),
-                "line": {"color": color},
-            }
-            lines.setdefault((backbone, run["objective"], run["k"]), []).append(place | style)
+            curve = thinned(curve[curve["pareto"]].sort_values("ndcg"), run.objective, POINTS_ACROSS)
+            name = f"{label(catalog)}, {label(names.words(method).label)}"
+            trace = {"x": rounded(curve[run.objective]), "y": rounded(curve["ndcg"]), "name": name}
+            style = {"mode": mode(curve), "line": {"color": PALETTE[number % len(PALETTE)]}}
+            lines.setdefault((backbone, run.objective, run.k), []).append({**trace, **style})
     return {
-        terms.backbone_name(backbone): figure(data, *_level_axes(objective, k))
+        names.backbone(backbone): plots.figure(data, *_level_axes(objective, k))
         for (backbone, objective, k), data in lines.items()
         if len(data) > 1
     }
@@ -70,52 +47,45 @@ def across_catalogs(study: Summary, points: pd.DataFrame, names: list[str]) -> d
 
 def _level_axes(objective: str, k: int) -> tuple[dict[str, Any], dict[str, Any]]:
     unit = "kg CO2e" if objective == KG else label(objective)
-    return (
-        titled(f"{unit} per item in the top {k} (lower is greener)", rangemode="tozero", hoverformat=".3g"),
-        titled(f"Accuracy (NDCG@{k})", rangemode="tozero", hoverformat=".4f"),
-    )
+    x = plots.titled(f"{unit} per item in the top {k} (lower is greener)", rangemode="tozero", hoverformat=".3g")
+    return x, plots.titled(f"Accuracy (NDCG@{k})", rangemode="tozero", hoverformat=".4f")
 
 
-def close_ups(run: Summary, curves: Curves) -> dict[str, Figure]:
-    """By backbone: the changes from its untouched lists, near the chosen points."""
+def close_ups(run: Findings, curves: Curves) -> dict[str, Figure]:
+    """By backbone: the changes from its baseline, near the chosen points."""
     changed = dict.fromkeys(backbone for (backbone, _), curve in curves.items() if len(curve) > 1)
-    return {
-        terms.backbone_name(name): _close_up(run, {key: curve for key, curve in curves.items() if key[0] == name}, name)
-        for name in changed
-    }
+    return {terms.Names(run).backbone(backbone): _close_up(run, curves, backbone) for backbone in changed}
 
 
-def _close_up(run: Summary, curves: Curves, backbone: str) -> Figure:
-    x, points = change_column(run["objective"]), pd.concat(curves.values())
+def _close_up(run: Findings, curves: Curves, backbone: str) -> Figure:
+    curves = {key: curve for key, curve in curves.items() if key[0] == backbone}
+    x, points = change_column(run.objective), pd.concat(curves.values())
     changes = points["ndcg_change"].fillna(0)
-    lowest = min(changes[points["chosen"]].min(), -run["budget"] if run["target"] is None else 0)
+    lowest = min(changes[points["chosen"]].min(), -run.budget if run.target is None else 0)
     bottom = max(lowest - NEAR, min(changes.min(), lowest) - 0.02)
-    data = [
-        *_lines(curves, x, "ndcg_change", backbone),
-        _starts([0], [0], [""]) | {"name": f"{terms.backbone_name(backbone)}, untouched"},
-        *_chosen(run, curves, x, "ndcg_change"),
-    ]
-    return figure(
-        data,
-        change_axis(f"Change in {label(terms.measure_name(run['objective']))} (lower is greener)"),
-        change_axis(f"Change in accuracy (NDCG@{run['k']})", range=rounded([bottom, changes.max() + 0.02])),
-        shapes=[budget_band(run["budget"]) if run["target"] is None else target_line(run["target"], "x")],
+    baseline = _baselines([0], [0], [""]) | {"name": f"{label(terms.Names(run).backbone(backbone))}, untouched"}
+    return plots.figure(
+        [*_lines(run, curves, x, "ndcg_change", backbone), baseline, *_chosen(run, curves, x, "ndcg_change")],
+        plots.change_axis(f"Change in {label(terms.measure_name(run.objective))} (lower is greener)"),
+        plots.change_axis(f"Change in accuracy (NDCG@{run.k})", range=rounded([bottom, changes.max() + 0.02])),
+        shapes=[plots.goal(run.budget, run.target, "x")],
     )
 
 
-def _lines(curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
-    """Two traces a method: the leading backbone's curve, and the others' in a fainter line, parted by gaps."""
+def _lines(run: Findings, curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
+    """Two traces for each method: one fainter line with gaps for the other backbones, then the leading one's curve."""
     traces: list[Trace] = []
-    for method, style in line_styles(curves).items():
+    for method, style in line_styles(terms.Names(run), curves).items():
         own = {backbone: curve for (backbone, name), curve in curves.items() if name == method}
+        legend_group = str(len(traces))
         for leads in sorted({backbone == leading for backbone in own}):
             drawn = [curve for backbone, curve in own.items() if (backbone == leading) == leads]
             trace = {
                 "x": rounded(_joined(drawn, x)),
                 "y": rounded(_joined(drawn, y)),
                 "customdata": _joined(drawn, "setting"),
-                "name": label(terms.method_name(method)),
-                "legendgroup": str(len(traces) - (leads and len(own) > 1)),
+                "name": label(terms.Names(run).words(method).label),
+                "legendgroup": legend_group,
                 "showlegend": leads or leading not in own,
                 "mode": mode(drawn[0]) if leads else "lines",
                 "marker": {"size": 5},
@@ -128,31 +98,34 @@ def _lines(curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
 
 
 def _joined(curves: list[pd.DataFrame], column: str) -> list[float | None]:
+    """The curves' values in one list. None stands between two curves, where Plotly leaves a gap."""
     return [value for curve in curves for value in (None, *numbers(curve[column]))][1:]
 
 
-def _starts(x: list[float], y: list[float], names: list[str]) -> Trace:
+def _baselines(x: list[float], y: list[float], names: list[str]) -> Trace:
     marker = {"size": 10, "color": "white", "line": {"width": 2, "color": INK}}
     text = {"text": names, "textposition": "top center", "hoverinfo": "text+x+y", "cliponaxis": False}
     return {"x": rounded(x), "y": rounded(y), "name": "untouched", "mode": "markers+text", "marker": marker} | text
 
 
-def _chosen(run: Summary, curves: Curves, x: str, y: str) -> list[Trace]:
+def _chosen(run: Findings, curves: Curves, x: str, y: str) -> list[Trace]:
     """A diamond where validation chose on each curve, and a star on the decision."""
-    styles, decided = line_styles(curves), (run["decision"]["backbone"], run["decision"]["method"])
+    names, decided = terms.Names(run), (run.decision.backbone, run.decision.method)
+    styles = line_styles(names, curves)
     points = {key: curve[curve["chosen"]].iloc[0] for key, curve in curves.items() if key[1] in styles}
 
     def dots(keys: list[tuple[str, str]], name: str, marker: dict[str, Any]) -> Trace:
-        texts = [f"{label(terms.curve_name(*key), 60)} at {terms.exact(points[key]['setting'])}" for key in keys]
+        texts = [f"{label(names.curve(*key), 60)} at {terms.exact(points[key]['setting'])}" for key in keys]
         place = {axis: rounded(points[key][column] for key in keys) for axis, column in (("x", x), ("y", y))}
         return place | {"text": texts, "hoverinfo": "text+x+y", "name": name, "mode": "markers", "marker": marker}
 
-    others = [key for key in points if key != decided]
-    diamond = {"symbol": "diamond", "size": 10, "line": {"width": 1, "color": "white"}}
-    traces: list[Trace] = [
-        dots(others, "chosen", diamond | {"color": [styles[key[1]]["color"] for key in others]})
-        | {"showlegend": False, "legendgroup": "chosen"},
-        {"x": [None], "y": [None], "name": "chosen", "mode": "markers", "legendgroup": "chosen"}
-        | {"marker": diamond | {"symbol": "diamond-open", "color": INK}},
-    ] * bool(others)
-    return traces + ([dots([decided], "the decision", STAR | {"color": INK, "size": 19})] if decided in points else [])
+    traces: list[Trace] = []
+    if others := [key for key in points if key != decided]:
+        diamond = {"symbol": "diamond", "size": 10, "line": {"width": 1, "color": "white"}}
+        coloured = diamond | {"color": [styles[method]["color"] for _, method in others]}
+        traces.append(dots(others, "chosen", coloured) | {"showlegend": False, "legendgroup": "chosen"})
+        legend_entry = {"x": [None], "y": [None], "name": "chosen", "mode": "markers", "legendgroup": "chosen"}
+        traces.append({**legend_entry, "marker": diamond | {"symbol": "diamond-open", "color": INK}})
+    if decided in points:
+        traces.append(dots([decided], "the decision", STAR | {"color": INK, "size": 19}))
+    return traces

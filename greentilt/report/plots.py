@@ -16,6 +16,7 @@ STAR = {"symbol": "star", "size": 16, "line": {"width": 1, "color": "white"}}
 
 
 def figure(data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+    """A figure of these traces and axes in the report's style. `layout` overrides that style."""
     axis = {"gridcolor": "#eceeed", "zeroline": False, "automargin": True, "ticklabelstandoff": 4}
     shared = {
         "font": {"family": "Helvetica, Arial, sans-serif", "size": 13, "color": INK},
@@ -28,45 +29,53 @@ def figure(data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: An
 
 
 def numbers(values: Iterable[float | None]) -> list[float | None]:
+    """The values for JSON, with None for those that are not finite."""
     return [value if value is not None and math.isfinite(value) else None for value in values]
 
 
 def rounded(values: Iterable[float | None]) -> list[float | None]:
-    """To more digits than a plot shows, and a third of the bytes."""
+    """`numbers` to five digits. That is more than a plot shows, and takes a third of the bytes."""
     return [value and float(f"{value:.5g}") for value in numbers(values)]
 
 
 def label(text: str, length: int = 40) -> str:
-    """Plotly reads tags in labels. Keep the result out of hover templates, where it also reads `%{...}`."""
+    """A user's text, clipped and escaped, since Plotly reads tags. Never put it in a hover template."""
     return html.escape(clipped(text, length), quote=False)
 
 
 def titled(title: str, **axis: Any) -> dict[str, Any]:
+    """An axis with a title."""
     return {"title": {"text": title, "font": {"size": 14}, "standoff": 10}} | axis
 
 
 def change_axis(title: str, **axis: Any) -> dict[str, Any]:
+    """An axis of signed percentages."""
     zero = {"zeroline": True, "zerolinecolor": "#c5cbc8"}
     return titled(title, tickformat="+.1~%", hoverformat="+.1%", labelalias={"+0%": "0"}, **zero, **axis)
 
 
 def named_axis(names: Iterable[str], **axis: Any) -> dict[str, Any]:
-    """For data at 0, 1, 2 and so on. Names that look alike once clipped, or look like numbers, stay apart."""
+    """An axis that names the places 0, 1, 2 and so on, so that names which look alike when clipped stay apart."""
     texts = [label(name) for name in names]
     return {"tickvals": list(range(len(texts))), "ticktext": texts, "showgrid": False, "ticks": ""} | axis
 
 
-def budget_band(budget: float, start: float | None = None) -> dict[str, Any]:
-    """The loss of NDCG that is allowed: on an axis of changes, or of levels if the untouched one is given."""
-    top, bottom = (0, -budget) if start is None else (start, start * (1 - budget))
-    place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
-    style = {"fillcolor": "rgba(217, 164, 43, 0.16)", "line": {"width": 0}}
-    return place | style | {"name": f"{percent(budget)} accuracy budget", "showlegend": True}
+def goal(budget: float, target: float | None, axis: str, ndcg: float | None = None, cost: float | None = None) -> Trace:
+    """The shape that marks the goal: a line at the target if there is one, or else a band for the budget.
 
-
-def target_line(target: float, axis: str, start: float | None = None) -> dict[str, Any]:
-    """The cut that was asked for: on an axis of changes, or of levels if the untouched one is given."""
-    across, at = "xy".replace(axis, ""), -target if start is None else start * (1 - target)
+    Args:
+        budget: The share of NDCG that may be lost. NDCG is always on the y axis.
+        target: The share of the objective to cut.
+        axis: The objective's axis, "x" or "y".
+        ndcg: The baseline's NDCG, if the axes show levels and not changes.
+        cost: The baseline's objective, likewise.
+    """
+    if target is None:
+        top, bottom = (0, -budget) if ndcg is None else (ndcg, ndcg * (1 - budget))
+        place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
+        style = {"fillcolor": "rgba(217, 164, 43, 0.16)", "line": {"width": 0}}
+        return place | style | {"name": f"{percent(budget)} accuracy budget", "showlegend": True}
+    across, at = "y" if axis == "x" else "x", -target if cost is None else cost * (1 - target)
     place = {"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1, f"{axis}0": at, f"{axis}1": at}
     style = {"line": {"color": RED, "width": 1, "dash": "dash"}}
     return place | style | {"name": f"{percent(target)} target", "showlegend": True}

@@ -1,23 +1,17 @@
 """What backbones, methods, settings and measures are called, and how their numbers are written."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from greentilt.data.footprints import format_kg
-from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG, change_column
-from greentilt.evaluation.decision import Row
-from greentilt.store.row_names import BASELINE, CONTROL, OWN_SCORES, POPULAR
-from greentilt.store.summary import Summary
+from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, OWN_SCORES, POPULAR
+from greentilt.store.summary import Figures, Findings, MethodWords
 
-GRACE = "grace"
 UNKNOWN = "n/a"
-BACKBONES = {
-    **{name.lower(): name for name in ("BPR", "NeuMF", "LightGCN", "SASRec", "FDSA", "FEARec", "GRAPE")},
-    POPULAR: "popularity",
-    OWN_SCORES: "your scores",
-}
+MOST_METHODS = 20  # that a page shows
 ERRORS = {
     "rmse": ("RMSE", "{:,.0f}"),
     "mae": ("MAE", "{:,.0f}"),
@@ -30,87 +24,89 @@ ERRORS = {
 }
 CAP_NOTE = "For the products of up to 10,000 kg, every estimator's answers are capped at 10,000 kg."
 
-
-class Method(NamedTuple):
-    name: str
-    setting: str  # what its setting is called
-    at: str  # a setting in a sentence
-    meaning: str
-
-
-METHODS = {
-    BASELINE: Method("untouched", "setting", "{}", "the backbone's own ranking"),
-    "linear": Method("lambda rule", "lambda", "lambda = {}", "(1 - lambda) x relevance - lambda x scaled cost"),
-    "utility": Method("utility rule", "price", "a price of {}", "chance of a hit x rank discount - price x cost"),
-    "folded": Method("folded rule", "price", "a price of {}", "score - price x cost, over the whole catalog"),
-    "cfars": Method("CFARS", "1 - delta", "1 - delta = {}", "delta x score + (1 - delta) x greenness"),
-    "fhfrs": Method("FHFRS", "penalty", "a penalty of {}", "score - a penalty for the less green items"),
-    GRACE: Method("GRACE", "fine-tuning steps", "{} steps", "the model itself, fine-tuned with a green loss"),
-    CONTROL: Method("control", "fine-tuning steps", "{} steps", "GRACE's fine-tune without its green loss (alpha 0)"),
-}
+_PLAIN: dict[str, Any] = {"setting_name": "setting", "setting_phrase": "{}"}
+_STEPS: dict[str, Any] = {"setting_name": "fine-tuning steps", "setting_phrase": "{} steps"}
+_BASELINE = MethodWords(label="untouched", meaning="the backbone's own ranking", position=-1, **_PLAIN)
+_GRACE = MethodWords(label="GRACE", meaning="the model itself, fine-tuned with a green loss", position=5, **_STEPS)
+_CONTROL = MethodWords(label="control", meaning="GRACE's fine-tune without its green loss (alpha 0)", **_STEPS)
 
 
-def backbone_name(name: str) -> str:
-    return BACKBONES.get(name, name)
+class Names:
+    """The words for the backbones and methods of one or more runs. The text may be a user's, so escape it.
 
+    Attributes:
+        methods: Every method but the variants, in the order of legends.
+    """
 
-def method_name(method: str) -> str:
-    """A variant goes by the name that the user gave it."""
-    return METHODS[method].name if method in METHODS else method
+    def __init__(self, *runs: Findings) -> None:
+        self.backbones = {POPULAR: "popularity", OWN_SCORES: "your scores"}
+        rerankers: dict[str, MethodWords] = {}
+        for run in runs:
+            self.backbones |= run.backbones
+            rerankers |= run.methods
+        ordered = sorted(rerankers.items(), key=lambda pair: np.inf if pair[1].position is None else pair[1].position)
+        self.methods = {BASELINE: _BASELINE, **dict(ordered), GRACE: _GRACE, CONTROL: _CONTROL}
 
+    def backbone(self, name: str) -> str:
+        """The backbone's label."""
+        return self.backbones.get(name, name)
 
-def curve_name(backbone: str, method: str) -> str:
-    return f"{backbone_name(backbone)}, {method_name(method)}"
+    def words(self, method: str) -> MethodWords:
+        """The method's words. One without any, such as a variant, goes by the name that the user gave it."""
+        return self.methods.get(method) or MethodWords(label=method, meaning="a method of your own", **_PLAIN)
 
+    def curve(self, backbone: str, method: str) -> str:
+        """The label of a backbone under a method."""
+        return f"{self.backbone(backbone)}, {self.words(method).label}"
 
-def kind_of(summary: Summary, method: str) -> Method:
-    """A variant is of the kind of the method that it varies."""
-    return METHODS[method if method in METHODS else summary["config"]["variants"][method]["method"]]
+    def setting(self, method: str, setting: float) -> str:
+        """A setting in a sentence, such as "a price of 0.25"."""
+        return self.words(method).setting_phrase.replace("{}", exact(setting))
 
-
-def row_of(summary: Summary, backbone: str, method: str) -> Row | None:
-    return next((r for r in summary["results"] if r["backbone"] == backbone and r["method"] == method), None)
+    def shown(self, methods: Iterable[str]) -> list[str]:
+        """Those of `methods` that a page shows, each once: in the order of legends, with the variants last."""
+        named = dict.fromkeys(methods)
+        return [name for name in self.methods | named if name in named][:MOST_METHODS]
 
 
 def measure_name(measure: str) -> str:
+    """A measure in a sentence."""
     return {KG: "footprint", GREEN_INDEX: "green index"}.get(measure, measure)
 
 
-def objective_name(runs: Iterable[Summary]) -> str:
-    objectives = {run["objective"] for run in runs}
+def objective_name(runs: Iterable[Findings]) -> str:
+    """The objective that the runs share, or just "objective" if they differ."""
+    objectives = {run.objective for run in runs}
     return measure_name(objectives.pop()) if len(objectives) == 1 else "objective"
 
 
-def directions(summary: Summary) -> dict[str, str]:
+def directions(run: Findings) -> dict[str, str]:
     """The measures that a run reports, the objective first, and whether lower or higher is better."""
-    carbon = {} if summary["decision"][KG] is None else {KG: "lower"}
-    others = {name: better for name, better in summary["indicators"].items() if name != KG}
-    return ({} if summary["objective"] == KG else {summary["objective"]: "lower"}) | carbon | others
+    carbon = {} if run.decision.level(KG) is None else {KG: "lower"}
+    others = {name: better for name, better in run.indicators.items() if name != KG}
+    return ({} if run.objective == KG else {run.objective: "lower"}) | carbon | others
 
 
-def is_worse(row: Row, measure: str, better: str) -> bool:
-    """Beyond doubt: the whole interval of its change lies on the wrong side."""
-    low, high = (row[f"{change_column(measure)}_{end}"] or 0 for end in ("low", "high"))
-    return low > 0 if better == "lower" else high < 0
-
-
-def price_unit(summary: Summary) -> str:
-    if summary["config"]["rerank"].get("scaling") in ("log", "rank"):
-        return "unit of scaled cost"
-    return "kg" if summary["objective"] == KG else f"unit of {summary['objective']}"
+def is_worse(row: Figures, measure: str, better: str) -> bool:
+    """Whether the whole interval of the measure's change lies on the wrong side of zero."""
+    low, high = row.interval(measure)
+    return (low or 0) > 0 if better == "lower" else (high or 0) < 0
 
 
 def signed(change: float | None) -> str:
+    """A change as a percentage with its sign. Adding 0 turns a negative zero into a positive one."""
     return UNKNOWN if change is None else f"{round(change, 3) + 0:+.1%}"
 
 
-def interval(row: Row, column: str) -> str:
-    low, high = row[f"{column}_low"], row[f"{column}_high"]
+def interval(row: Figures, measure: str) -> str:
+    """The 95% interval of a measure's change."""
+    low, high = row.interval(measure)
     return UNKNOWN if low is None else f"{signed(low)} to {signed(high)}"
 
 
-def change(row: Row, column: str) -> str:
-    return UNKNOWN if row[column] is None else f"{signed(row[column])} ({interval(row, column)})"
+def change(row: Figures, measure: str) -> str:
+    """A measure's change, with its interval in brackets."""
+    return UNKNOWN if row.change(measure) is None else f"{signed(row.change(measure))} ({interval(row, measure)})"
 
 
 def share(part: float) -> str:
@@ -126,24 +122,29 @@ def percent(part: float) -> str:
 
 
 def exact(setting: float | None) -> str:
+    """A setting with all its digits, so that it can be typed in again."""
     return "" if setting is None else f"{setting:.12g}"
 
 
 def amount(value: float | None, measure: str = "") -> str:
+    """A measure's level to three significant digits, or to four for the combined score."""
     if value is None:
         return UNKNOWN
     if measure == KG:
         return format_kg(value)
-    return np.format_float_positional(value, precision=3 + (measure == COMBINED_SCORE), fractional=False, trim="-")
+    return np.format_float_positional(value, 4 if measure == COMBINED_SCORE else 3, fractional=False, trim="-")
 
 
-def accuracy(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.4f}"
+def number(value: float | None, form: str = "{:.4f}") -> str:
+    """A figure that may be unknown. The default form is that of NDCG and the hit rate."""
+    return UNKNOWN if value is None else form.format(value)
 
 
-def counted(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
+def counted(count: int, one: str, many: str) -> str:
+    """A count, followed by the singular or the plural."""
+    return f"{count:,} {one if count == 1 else many}"
 
 
 def clipped(text: str, length: int = 80) -> str:
+    """The text, cut to `length` characters with an ellipsis."""
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,72 +1,87 @@
 """A summary in words, for the report and the terminal alike."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import pandas as pd
 
 from greentilt.data.footprints import MEDIAN
-from greentilt.data.indicators import COMBINED_SCORE, KG, change_column
+from greentilt.data.indicators import COMBINED_SCORE, KG
 from greentilt.data.tables.read import IN_BOTH_SPLITS
-from greentilt.evaluation.decision import Row
 from greentilt.report import terms
-from greentilt.report.terms import GRACE, METHODS, accuracy, backbone_name, counted, percent, row_of, signed
-from greentilt.store.row_names import BASELINE, CONTROL, POPULAR
-from greentilt.store.summary import Summary
+from greentilt.report.terms import Names, counted, measure_name, number, percent, signed
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, POPULAR
+from greentilt.store.summary import Findings, ResultRow, RunSummary, StudySummary, Summary
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
 MOST_NAMED = 4  # indicators in one sentence
 
-
-def decision_sentence(summary: Summary) -> str:
-    row, k = summary["decision"], summary["k"]
-    name = backbone_name(row["backbone"])
-    if row["method"] == BASELINE:
-        return f"The lists come from {name}, which reaches an NDCG@{k} of {accuracy(row['ndcg'])} on test."
-    if not row["setting"]:
-        return f"Keep the ranking of {name}: {_why_kept(summary)}."
-    sentences = [f"{_action(summary)}: on test, {_saving(summary)}, and NDCG@{k} {_moves(row['ndcg_change'])}."]
-    if not row["goal_met"]:
-        sentences.append(f"No setting reached the {percent(summary['target'])} target; this is the greenest.")
-    if row["method"] == GRACE and (control := row_of(summary, row["backbone"], CONTROL)):
-        objective = summary["objective"]
-        sentences.append(
-            f"In the control, the same fine-tune without the green loss, the {terms.measure_name(objective)} "
-            f"{_moves(control[change_column(objective)])} and NDCG@{k} {_moves(control['ndcg_change'])}."
-        )
-    return " ".join(sentences)
+AnySummary = TypeVar("AnySummary", bound=Summary)
 
 
-def _action(summary: Summary) -> str:
-    row = summary["decision"]
-    name, method = backbone_name(row["backbone"]), METHODS[row["method"]]
-    if row["method"] == GRACE:
-        return f"Fine-tune {name} with GRACE for {counted(int(row['setting']), 'step', 'steps')}"
-    how = method.at.format(terms.exact(row["setting"]))
-    if method.setting == "price":
-        how = f"the {method.name} at {how} per {terms.price_unit(summary)}"
-    elif row["method"] != "linear":
-        how = f"{method.name} at {how}"
-    return f"Re-rank {name} with {how}{', like for like' if summary['config']['rerank'].get('like_for_like') else ''}"
+def with_wording(summary: AnySummary) -> AnySummary:
+    """A copy with `sentence`, the decision in words, and `cautions`, what to know before quoting it.
+
+    A study's cautions are those that its catalogs already have.
+    """
+    sentence, cautions = _wording(summary)
+    return summary.model_copy(update={"sentence": sentence, "cautions": cautions})  # type: ignore[return-value]
 
 
-def _saving(summary: Summary) -> str:
-    row, objective = summary["decision"], summary["objective"]
-    text = f"the {terms.measure_name(objective)} of the top {summary['k']} {_moves(row[change_column(objective)])}"
-    if objective != COMBINED_SCORE:
-        return text
-    each = [f"{terms.measure_name(name)} {signed(row[change_column(name)])}" for name in summary["indicators"]]
-    return f"{text} ({', '.join(each[:MOST_NAMED] + ['...'] * (len(each) > MOST_NAMED))})"
+def _wording(of: Summary) -> tuple[str, list[str]]:
+    if isinstance(of, StudySummary):
+        return _study_sentence(of), [f"{name}: {note}" for name, run in of.catalogs.items() for note in run.cautions]
+    return _run_sentence(of), [*_of_backbones(of), *_of_the_choice(of), *_of_the_data(of), *_of_footprints(of)]
 
 
-def _why_kept(summary: Summary) -> str:
-    finetuned = summary["decision"]["method"] == GRACE
-    tried = "no GRACE checkpoint" if finetuned else "no setting"
-    gain = "save carbon" if summary["objective"] == KG else f"lower the {summary['objective']}"
-    if summary["target"] is None:
-        goal = f" within the {percent(summary['budget'])} NDCG budget"
+def _run_sentence(run: RunSummary) -> str:
+    row, name = run.decision, Names(run).backbone(run.decision.backbone)
+    if row.method == BASELINE:
+        return f"The lists come from {name}, which reaches an NDCG@{run.k} of {number(row.level('ndcg'))} on test."
+    if not row.setting:
+        return f"Keep the ranking of {name}: {_why_kept(run)}."
+    if row.method == GRACE:
+        action = f"Fine-tune {name} with GRACE for {counted(int(row.setting), 'step', 'steps')}"
     else:
-        goal = f", let alone reach the {percent(summary['target'])} target"
-    return f"{tried} was shown on validation to {gain}{goal}{', so the original model is kept' * finetuned}"
+        action = f"Re-rank {name} with {_reranker(run, row.setting)}"
+    text = f"{action}: on test, {_saving(run)}, and NDCG@{run.k} {_moves(row.change('ndcg'))}."
+    if run.target is not None and not row.goal_met:
+        text += f" No setting reached the {percent(run.target)} target; this is the greenest."
+    if row.method == GRACE and (control := run.row(row.backbone, CONTROL)):
+        text += (
+            f" In the control, the same fine-tune without the green loss, the {measure_name(run.objective)} "
+            f"{_moves(control.change(run.objective))} and NDCG@{run.k} {_moves(control.change('ndcg'))}."
+        )
+    return text
+
+
+def _reranker(run: RunSummary, setting: float) -> str:
+    """The decision's re-ranker at its setting. A rule that is named after its setting is not named twice."""
+    words, text = Names(run).words(run.decision.method), Names(run).setting(run.decision.method, setting)
+    if words.setting_name == "price":
+        unit = "kg" if run.objective == KG else f"unit of {run.objective}"
+        text += " per unit of scaled cost" if run.config.rerank.scaling in ("log", "rank") else f" per {unit}"
+    if words.label != f"{words.setting_name} rule":
+        text = f"the {words.label} at {text}" if words.label.endswith(" rule") else f"{words.label} at {text}"
+    return f"{text}, like for like" if run.config.rerank.like_for_like else text
+
+
+def _saving(run: RunSummary) -> str:
+    text = f"the {measure_name(run.objective)} of the top {run.k} {_moves(run.decision.change(run.objective))}"
+    each = [f"{measure_name(name)} {signed(run.decision.change(name))}" for name in run.indicators]
+    named = [*each[:MOST_NAMED], "..."] if len(each) > MOST_NAMED else each
+    return f"{text} ({', '.join(named)})" if run.objective == COMBINED_SCORE else text
+
+
+def _why_kept(run: RunSummary) -> str:
+    gain = "save carbon" if run.objective == KG else f"lower the {run.objective}"
+    if run.target is None:
+        goal = f"{gain} within the {percent(run.budget)} NDCG budget"
+    else:
+        goal = f"{gain}, let alone reach the {percent(run.target)} target"
+    if run.decision.method == GRACE:
+        return f"no GRACE checkpoint was shown on validation to {goal}, so the original model is kept"
+    return f"no setting was shown on validation to {goal}"
 
 
 def _moves(change: float | None) -> str:
@@ -77,14 +92,13 @@ def _moves(change: float | None) -> str:
     return f"{'falls' if change < 0 else 'rises'} by {abs(change):.1%}"
 
 
-def study_sentence(summary: Summary) -> str:
-    """Each catalog's own decision is in the summary, and in the table."""
-    runs = summary["catalogs"].values()
-    changed = [run for run in runs if run["decision"]["setting"]]
+def _study_sentence(study: StudySummary) -> str:
+    runs = study.catalogs.values()
+    changed = [run for run in runs if run.decision.setting]
     if not changed:
         return f"Keep the ranking in {'the one catalog' if len(runs) == 1 else f'all {len(runs):,} catalogs'}."
-    savings = [run["decision"][change_column(run["objective"])] for run in changed]
-    losses = [run["decision"]["ndcg_change"] for run in changed]
+    savings = [run.decision.change(run.objective) for run in changed]
+    losses = [run.decision.change("ndcg") for run in changed]
     return (
         f"Change the ranking in {len(changed):,} of {counted(len(runs), 'catalog', 'catalogs')}: on test, "
         f"the {terms.objective_name(changed)} of the lists {_spread(savings)}, and accuracy {_spread(losses)}."
@@ -101,116 +115,105 @@ def _spread(changes: list[float | None]) -> str:
     return f"changes by between {signed(least)} and {signed(most)}"
 
 
-def cautions(summary: Summary) -> list[str]:
-    """What a reader must know before quoting the decision."""
-    return [*_of_backbones(summary), *_of_the_choice(summary), *_of_the_data(summary), *_of_footprints(summary)]
-
-
-def _of_backbones(summary: Summary) -> Iterator[str]:
-    popular = row_of(summary, POPULAR, BASELINE)
+def _of_backbones(run: RunSummary) -> Iterator[str]:
+    baselines = {row.backbone: row.level("ndcg") or 0 for row in run.results if row.method == BASELINE}
+    popular = baselines.pop(POPULAR, None)
     if popular is None:
         yield "There is no popularity baseline, because a sweep of your own scores sees no interaction log."
-    for other in summary["results"]:
-        if popular and other["method"] == BASELINE and other is not popular and other["ndcg"] <= popular["ndcg"]:
+    for backbone, ndcg in baselines.items():
+        if popular is not None and ndcg <= popular:
             yield (
-                f"{backbone_name(other['backbone'])} does not beat popularity on test "
-                f"(NDCG {other['ndcg']:.4f} against {popular['ndcg']:.4f}), so its accuracy is a weak yardstick."
+                f"{Names(run).backbone(backbone)} does not beat popularity on test "
+                f"(NDCG {ndcg:.4f} against {popular:.4f}), so its accuracy is a weak yardstick."
             )
-    if imported := summary["imported"]:
+    if imported := run.imported:
         yield (
-            f"{backbone_name(imported['backbone'])} was imported: if its training saw the events held out here, its "
-            "accuracy is overstated. It has never met {users:,} users, who get popular items, and {items:,} items, "
-            "which its own lists never hold.".format(**imported["unknown"])
+            f"{Names(run).backbone(imported.backbone)} was imported: if its training saw the events held out here, its "
+            f"accuracy is overstated. It has never met {imported.unknown.users:,} users, who get popular items, and "
+            f"{imported.unknown.items:,} items, which its own lists never hold."
         )
 
 
-def _of_the_choice(summary: Summary) -> Iterator[str]:
-    row, target = summary["decision"], summary["target"]
-    if row["method"] == BASELINE:
+def _of_the_choice(run: RunSummary) -> Iterator[str]:
+    row, target, change = run.decision, run.target, run.decision.change(run.objective)
+    if row.method == BASELINE:
         return
-    change = row[change_column(summary["objective"])]
-    if target is None and (row["ndcg_change"] or 0) < -summary["budget"]:
+    if target is None and (row.change("ndcg") or 0) < -run.budget:
         yield (
-            f"The budget held on validation but not on test, where NDCG changed by {signed(row['ndcg_change'])}. "
+            f"The budget held on validation but not on test, where NDCG changed by {signed(row.change('ndcg'))}. "
             "A larger choice.margin makes that rarer."
         )
-    if target is not None and row["goal_met"] and (change or 0) > -target:
+    if target is not None and row.goal_met and (change or 0) > -target:
         yield f"The {percent(target)} target was met on validation but not on test ({signed(change)})."
-    if row["hits"] < FEW_HITS:
-        yield (
-            f"Only {counted(row['hits'], 'test list holds', 'test lists hold')} a held-out item. "
-            f"So few say little about accuracy{', and make the choice cautious' * (target is None)}."
-        )
-    directions = terms.directions(summary).items()
-    if worse := [terms.measure_name(name) for name, better in directions if terms.is_worse(row, name, better)]:
+    if row.hits < FEW_HITS:
+        few = counted(row.hits, "test list holds", "test lists hold")
+        cautious = ", and make the choice cautious" if target is None else ""
+        yield f"Only {few} a held-out item. So few say little about accuracy{cautious}."
+    directions = terms.directions(run).items()
+    if worse := [measure_name(name) for name, better in directions if terms.is_worse(row, name, better)]:
         yield f"Worse than in the untouched lists: {', '.join(worse)}."
-    grace = row_of(summary, row["backbone"], GRACE)
-    if grace and not grace["setting"] and row["method"] != GRACE:
+    if (grace := run.row(row.backbone, GRACE)) and not grace.setting and row.method != GRACE:
         yield "No GRACE checkpoint was greener within the goal on validation, so its row is the original model."
 
 
-def _of_the_data(summary: Summary) -> Iterator[str]:
-    data = summary["data"]
-    if twice := data["tables"].get("heldout", {}).get(IN_BOTH_SPLITS):
+def _of_the_data(run: RunSummary) -> Iterator[str]:
+    if twice := run.data.tables.get("heldout", {}).get(IN_BOTH_SPLITS):
         yield f"{twice:,} test events are in validation too, so the test is not independent of the choice."
-    if data["ordered_by_time"] is False:
+    if run.data.ordered_by_time is False:
         yield "The interactions have no timestamp, so the file's order was taken as the order of events."
-    if data["items_not_in_catalog"]:
-        yield f"{data['items_not_in_catalog']:,} of {data['items']:,} items are missing from the items table."
-    for name, unknown in data["unknown_values"].items():
+    if run.data.items_not_in_catalog:
+        yield f"{run.data.items_not_in_catalog:,} of {run.data.items:,} items are missing from the items table."
+    for name, unknown in run.data.unknown_values.items():
         yield f"{counted(unknown, 'item has', 'items have')} no {name}; a typical value stands in."
 
 
-def _of_footprints(summary: Summary) -> Iterator[str]:
-    footprints, test = summary["footprints"], summary["back_test"]
-    if footprints is None:
+def _of_footprints(run: RunSummary) -> Iterator[str]:
+    if run.footprints is None:
         return
-    if footprints["estimated_share"]:
-        yield estimated_sentence(footprints["estimated_share"])
-    if unknown := footprints["sources"].get(MEDIAN, 0) + summary["data"]["items_not_in_catalog"]:
+    if run.estimated_share:
+        yield estimated_sentence(run.estimated_share)
+    if unknown := run.footprints.sources.get(MEDIAN, 0) + run.data.items_not_in_catalog:
         yield f"{counted(unknown, 'item has', 'items have')} no footprint; the catalog's median stands in."
-    if footprints["sources"].keys() & {"neighbours", "zero-shot", "few-shot"}:
+    if not run.footprints.shrinks_errors:
         yield (
             "This estimator's errors are large on goods unlike its reference, and re-ranking counts errors as "
             "savings: the true saving is likely smaller. The calibrated estimator allows for that."
         )
-    if test and test["true"] is not None and not test["low"] <= test["true"] <= test["high"]:
+    if (test := run.back_test) and test.true is not None and not (test.low or 0) <= test.true <= (test.high or 0):
         yield (
-            f"In the back-test, estimates claimed a change of {signed(test['claimed'])} where measurements show "
-            f"{signed(test['true'])}, outside the interval. Trust the saving less than its interval says."
+            f"In the back-test, estimates claimed a change of {signed(test.claimed)} where measurements show "
+            f"{signed(test.true)}, outside the interval. Trust the saving less than its interval says."
         )
 
 
-def estimated_sentence(part: float) -> str:
-    if not part:
+def estimated_sentence(share: float) -> str:
+    """Says what share of the footprint shown is estimated."""
+    if not share:
         return "All of the footprint shown comes from your own figures, which count as exact."
-    return f"{terms.share(part).capitalize()} of the footprint shown is estimated, not measured."
+    return f"{terms.share(share).capitalize()} of the footprint shown is estimated, not measured."
 
 
 def results_table(summary: Summary) -> pd.DataFrame:
-    """Text, without the columns that no row fills. A study's has each row's catalog first."""
-    runs = summary.get("catalogs", {None: summary})
-    lengths = {run["k"] for run in runs.values()}
-    k = min(lengths) if len(lengths) == 1 else "k"
-    table = pd.DataFrame([_table_row(row, runs[row.get("catalog")], k) for row in summary["results"]]).fillna("")
+    """The results as text, without the columns that no row fills. A study's table starts with the catalog."""
+    if isinstance(summary, RunSummary):
+        rows = [_table_row(row, summary, summary.k) for row in summary.results]
+    else:
+        lengths = {run.k for run in summary.catalogs.values()}
+        k = min(lengths) if len(lengths) == 1 else "k"
+        rows = [{"Catalog": row.catalog} | _table_row(row, summary.catalogs[row.catalog], k) for row in summary.results]
+    table = pd.DataFrame(rows).fillna("")
     return table.loc[:, (table != "").any()]
 
 
-def _table_row(row: Row, run: Summary, k: int | str) -> dict[str, str]:
-    def change(column: str) -> str:
-        return "" if row["method"] == BASELINE else terms.change(row, column)
+def _table_row(row: ResultRow, run: Findings, k: int | str) -> dict[str, str]:
+    def change(measure: str) -> str:
+        return "" if row.method == BASELINE else terms.change(row, measure)
 
-    cells = {
-        "Catalog": row.get("catalog", ""),
-        "Backbone": row["backbone"],
-        "Method": row["method"],
-        "Setting": terms.exact(row["setting"]),
-        f"NDCG@{k}": accuracy(row["ndcg"]),
-        f"Hit@{k}": accuracy(row["hit"]),
-        "NDCG change (95%)": change("ndcg_change"),
-    }
+    cells = {"Backbone": row.backbone, "Method": row.method, "Setting": terms.exact(row.setting)}
+    cells |= {f"NDCG@{k}": number(row.level("ndcg")), f"Hit@{k}": number(row.level("hit"))}
+    cells["NDCG change (95%)"] = change("ndcg")
     for measure, better in terms.directions(run).items():
         name = "CO2e" if measure == KG else measure
         level = "CO2e per item" if measure == KG else f"{name} ({better} is better)"
-        cells |= {level: terms.amount(row[measure], measure), f"{name} change (95%)": change(change_column(measure))}
-    return cells | {"Target": "" if row["goal_met"] else "missed"}
+        cells |= {level: terms.amount(row.level(measure), measure), f"{name} change (95%)": change(measure)}
+    return cells | {"Target": "" if row.goal_met else "missed"}

@@ -41,8 +41,8 @@ class Measured(Record, extra="allow"):
     __pydantic_extra__: dict[str, float | None]
 
     def level(self, measure: str) -> float | None:
-        """The measure's value in its own unit."""
-        return self.__pydantic_extra__[measure]
+        """The measure's value in its own unit, or None if it is unknown."""
+        return self.__pydantic_extra__.get(measure)
 
 
 class Figures(Measured):
@@ -446,7 +446,7 @@ class RunSummary(Findings, _Document):
         policies: By backbone and method.
     """
 
-    results: list[ResultRow]
+    results: list[ResultRow] = Field(min_length=1)
     split: SavingSplit | None
     side_effects: SideEffects | None
     user_groups: list[UserGroup]
@@ -471,6 +471,8 @@ class RunSummary(Findings, _Document):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         self.require_columns([*self.results, *self.user_groups])
+        if self.example and any(at >= len(self.example.items) for step in self.example.steps for at in step.list):
+            raise ValueError("the example lists an item that it does not hold")
         return self
 
 
