@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import unquote
 
 import numpy as np
@@ -17,13 +16,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greentilt import Config, Study
-from greentilt.api.result import combine
 from greentilt.demo.shop import generate
-from greentilt.report import opening, terms, wording
+from greentilt.report import benchmark, opening, papers, terms, wording
 from greentilt.report.curves import thinned
 from greentilt.report.page import render
+from greentilt.store.locations import Location
+from greentilt.store.summary import RunSummary, StudySummary, read_summary
 
 HOSTILE = '<a href="#">"&amp;</a><i>%{x}</script><img src=x>'
+STORED = Path(__file__).parents[1] / "stored"
+BACKBONES = "bpr", "neumf", "lightgcn", "sasrec", "fdsa", "fearec", "grape", "popular", "own"
+METHODS = "linear", "utility", "folded", "cfars", "fhfrs", "grace", "control"
+MMR = {"label": "MMR", "setting_name": "strength", "setting_phrase": "a strength of {}", "meaning": "less of the same"}
 BACK_TEST = {"hidden": 120, "measured_share": 0.4, "claimed": -0.31, "low": -0.38, "high": -0.22, "true": -0.29}
 
 
@@ -51,7 +55,10 @@ def healthy(tables):
 
 
 def worded(summary):
-    return summary | {"sentence": wording.decision_sentence(summary), "cautions": wording.cautions(summary)}
+    """A run's summary from its JSON, with the words for every built-in re-ranker, and with its sentence."""
+    built_in = read_summary(Location.parse(STORED / "format-2")).to_json()
+    words = {name: built_in[name] | summary[name] for name in ("methods", "backbones")}
+    return wording.with_wording(RunSummary.model_validate(summary | words))
 
 
 def decided(run, **changes):
@@ -59,10 +66,21 @@ def decided(run, **changes):
     return run.summary | {"decision": run.summary["decision"] | row | changes}
 
 
+def joined(runs, label=""):
+    """The summary and the points of a study. Each run is a summary as JSON, and its points."""
+    study = StudySummary.of({name: worded(summary) for name, (summary, _) in runs.items()}, label)
+    points = pd.concat([points.assign(catalog=name) for name, (_, points) in runs.items()], ignore_index=True)
+    return wording.with_wording(study), points
+
+
+def two_catalogs(run, healthy, label):
+    return joined({HOSTILE: (run.summary, run.points), "meals": (healthy.summary, healthy.points)}, label)
+
+
 def finetuned(run):
     """GRACE, its control, a variant, a back-test and a search, on the figures of `run`."""
     summary, points = run.summary, run.points.query("method == 'linear'")
-    start = terms.row_of(summary, "popular", "none")
+    start = summary["results"][0]
     curve = points.groupby("split").head(16).assign(setting=lambda rows: rows.groupby("split").cumcount() * 8.0)
     curve = curve.assign(chosen=curve["setting"] == 48)
     control = curve.assign(kg_co2e=start["kg_co2e"], kg_change=0.004, ndcg_change=0.015)
@@ -81,7 +99,7 @@ def finetuned(run):
         **{"grace.tau": random.lognormal(size=16), "grace.combine": [HOSTILE, "mgda"] * 8},
     )
     trials.loc[15, ["setting", "ndcg", "ndcg_change", "kg_co2e", "kg_change"]] = np.nan
-    tuning = {"winner": {}, "space": ["grace.tau", "grace.combine"], "trials": 16}
+    tuning = {"winner": {}, "space": ["grace.tau", "grace.combine"], "trials": 16, "tensorboard": "logs"}
     steps = summary["example"]["steps"]
     summary = summary | {
         "decision": grace,
@@ -112,7 +130,12 @@ def test_the_page_opens_with_the_decision_and_keeps_text_as_text(run):
     page, row = run.report().decode(), run.summary["decision"]
     first_screen = words_of(page[: page.index("<h2>")])
     assert f"{-row['kg_change']:.0%} less carbon" in re.search("<h1>(.*)</h1>", page)[1]
-    for part in (run.summary["sentence"], terms.interval(row, "kg_change"), "800 test users", f"{row['hits']} lists"):
+    for part in (
+        run.summary["sentence"],
+        f"{row['kg_change_low']:+.1%} to {row['kg_change_high']:+.1%}",
+        "800 test users",
+        f"{row['hits']} lists",
+    ):
         assert part in first_screen
     assert HOSTILE in first_screen
     assert "<img src=x>" not in page + render(*finetuned(run))
@@ -151,13 +174,75 @@ def test_the_plots_mark_the_decision_where_the_summary_has_it(run):
     ],
 )
 def test_each_method_has_its_own_words(run, changes, start):
-    assert wording.decision_sentence(decided(run, **changes)).startswith(start)
+    assert worded(decided(run, **changes)).sentence.startswith(start)
+
+
+def with_own_parts(run, words, label):
+    """The run as if a user's own re-ranker and backbone had made it, with a variant of that re-ranker."""
+    renamed = {"popular": "mine", run.summary["decision"]["method"]: "mmr"}
+
+    def own(row):
+        return row | {key: renamed.get(row[key], row[key]) for key in ("backbone", "method")}
+
+    decision, points = own(run.summary["decision"]), run.points.replace(renamed)
+    summary = run.summary | {
+        "decision": decision,
+        "results": [*map(own, run.summary["results"]), decision | {"method": "gentle"}],
+        "preferred": {"mine": "mmr"},
+        "methods": {"mmr": words},
+        "backbones": {"mine": label},
+        "config": run.summary["config"] | {"variants": {"gentle": {"method": "mmr", "choice": {"target": 0.1}}}},
+    }
+    return summary, pd.concat([points, points.query("method == 'mmr'").assign(method="gentle")])
+
+
+def test_a_users_own_parts_read_well(run):
+    summary, points = with_own_parts(run, MMR, "Two towers")
+    page = render(worded(summary), points, None)
+    words, figures = words_of(page), figures_of(page)
+    assert f"Re-rank Two towers with MMR at a strength of {summary['decision']['setting']:.12g}: on test" in words
+    assert "mmr MMR: less of the same. Setting: strength. gentle Your variant of mmr: less of the same." in words
+    colours = [each["line"]["color"] for each in figures["frontier"][0]["data"] if "customdata" in each]
+    assert len(set(colours)) == len(colours) == 3
+    assert figures["sensitivity"][-1]["layout"]["shapes"][0]["name"] == "10% target"
+
+
+def test_the_words_of_a_users_own_parts_stay_text(run):
+    summary, points = with_own_parts(run, dict.fromkeys(MMR, f"<i>{HOSTILE} {{0}} {{}}"), f"<i>{HOSTILE}")
+    study = joined({"a": (summary, points), "b": (summary, points)})
+    for page in (render(worded(summary), points, None), render(*study, None)):
+        assert HOSTILE in words_of(page)
+        assert "<i>" not in page[: page.index("<script>")] + json.dumps(figures_of(page))
+
+
+def test_a_built_in_method_keeps_its_colour_among_others():
+    summary = read_summary(Location.parse(STORED / "format-2"))
+    points = pd.read_parquet(STORED / "format-2" / "points.parquet")
+    alone = summary.model_copy(update={"methods": {"folded": summary.methods["folded"]}})
+    pages = render(summary, points, None), render(alone, points.query("method == 'folded'"), None)
+    assert [trace(figures_of(page)["frontier"][0], "folded rule")["line"]["color"] for page in pages] == ["#d9822b"] * 2
+
+
+def test_no_paper_tables_unless_they_were_asked_for(run):
+    assert papers.tables_markdown(worded(run.summary)) is None
+
+
+def test_the_benchmark_page_opens_with_the_estimator_on_the_capped_products():
+    names = [(name, scope) for name in ("mine", "neighbours", "constant") for scope in ("all", "up to 10,000 kg")]
+    scores = pd.DataFrame(names, columns=["estimator", "scope"]).assign(n=[1300, 1200] * 3)
+    scores = scores.assign(**dict.fromkeys(terms.ERRORS, np.arange(1.0, 7)))
+    kg = dict.fromkeys(("true_kg_co2e", "kg_co2e", "neighbour_kg_co2e"), (1.0, 2.0))
+    page = benchmark.render(scores, pd.DataFrame({"title": HOSTILE, "category": HOSTILE} | kg), "company-out")
+    assert "On 1,200 products of up to 10,000 kg, the mine estimator is typically off by a factor of 2.00" in words_of(
+        page
+    )
+    assert "<i>" not in json.dumps(figures_of(page))
 
 
 def test_grace_is_shown_beside_its_control_and_its_trials(run):
     summary, points, trials = finetuned(run)
-    assert summary["sentence"].endswith("green loss, the footprint rises by 0.4% and NDCG@10 rises by 1.5%.")
-    assert wording.decision_sentence(decided(run, method="grace", setting=0)).endswith("the original model is kept.")
+    assert summary.sentence.endswith("green loss, the footprint rises by 0.4% and NDCG@10 rises by 1.5%.")
+    assert worded(decided(run, method="grace", setting=0)).sentence.endswith("the original model is kept.")
     page = render(summary, points, trials)
     figures = figures_of(page)
     assert {"lambda rule", "GRACE", "control"} <= {each["name"] for each in figures["frontier"][0]["data"]}
@@ -176,20 +261,22 @@ def test_indicators_are_told_apart_and_a_missed_target_is_said(healthy):
     assert f"(fat {row['fat_change']:+.1%}, fibre {row['fibre_change']:+.1%})" in healthy.summary["sentence"]
     assert healthy.summary["sentence"].endswith("No setting reached the 100% target; this is the greenest.")
     assert {"fat (lower is better)", "fibre (higher is better)", "Target"} <= set(
-        wording.results_table(healthy.summary)
+        wording.results_table(worded(healthy.summary))
     )
     assert not re.search("budget|carbon|CO2|footprint", words + json.dumps(figures_of(page)))
 
 
 def test_cautions(run):
     def said(summary=run.summary, **changes):
-        return " ".join(wording.cautions(summary | changes))
+        return " ".join(worded(summary | changes).cautions)
 
     footprints, popular = run.summary["footprints"], run.summary["results"][0]
     assert not re.search("popularity|estimated|back-test", said(back_test=BACK_TEST))
     assert said(results=[popular | {"backbone": "bpr"}, popular]).startswith("BPR does not beat popularity")
     assert "Under 1% of the footprint shown is estimated" in said(footprints=footprints | {"estimated_share": 0.002})
     assert "Over 99% of" in said(footprints=footprints | {"estimated_share": 0.998})
+    assert "likely smaller" not in said()
+    assert "likely smaller" in said(footprints=footprints | {"shrinks_errors": False})
     assert "outside the interval" in said(back_test=BACK_TEST | {"true": -0.1})
     assert "budget held on validation but not on test" in said(decided(run, ndcg_change=-0.06))
     assert "budget" not in said(decided(run, ndcg_change=-0.06), target=0.2)
@@ -198,9 +285,9 @@ def test_cautions(run):
 
 
 def test_the_headline_claims_no_more_than_the_test_shows(run):
-    assert opening.headline(decided(run)).endswith("carry 30% less carbon, for 2.0% less accuracy.")
-    assert opening.headline(decided(run, kg_change_high=0.1)).endswith("The saving is not certain.")
-    assert "did not lower carbon" in opening.headline(decided(run, kg_change=0.01))
+    assert opening.headline(worded(decided(run))).endswith("carry 30% less carbon, for 2.0% less accuracy.")
+    assert opening.headline(worded(decided(run, kg_change_high=0.1))).endswith("The saving is not certain.")
+    assert "did not lower carbon" in opening.headline(worded(decided(run, kg_change=0.01)))
     assert "an estimated" in opening.headline(finetuned(run)[0])
 
 
@@ -213,16 +300,16 @@ def test_unknown_figures_and_untouched_lists_are_drawn(run, tables):
     summary |= {"back_test": BACK_TEST | dict.fromkeys(("claimed", "low", "high", "true"))}
     points = run.points.assign(**dict.fromkeys(run.points.filter(like="_change"), np.nan))
     trained = Study(Config(backbones=["popular"])).train(*tables)
-    study = render(*combine({"a": trained, "b": trained}, ""), None)
+    study = render(*joined(dict.fromkeys("ab", (trained.summary, trained.points))), None)
     for page in (render(worded(summary), points, None), trained.report().decode(), study):
         assert not re.search(r"\b(None|nan)\b", words_of(page).replace("None was run", ""))
         assert "NaN" not in page.partition('id="figures">')[2]
 
 
 def test_a_study_has_a_heat_map_of_its_catalogs(run, healthy):
-    summary, points = combine({HOSTILE: run, "meals": healthy}, "both")
+    summary, points = two_catalogs(run, healthy, "both")
     page = render(summary, points, None)
-    assert summary["sentence"].startswith("Change the ranking in 2 of 2 catalogs: on test, the objective of the lists")
+    assert summary.sentence.startswith("Change the ranking in 2 of 2 catalogs: on test, the objective of the lists")
     assert wording.results_table(summary)["Catalog"].tolist() == [HOSTILE] * 3 + ["meals"] * 3
     expected = [[run.summary["decision"]["kg_change"]], [healthy.summary["decision"]["burden_change"]]]
     assert figures_of(page)["heat-map"][0]["data"][0]["z"] == pytest.approx(np.array(expected), rel=1e-4)
@@ -244,9 +331,10 @@ def test_thinning_keeps_the_ends_the_choice_and_the_shape(size, count, seed):
 def enlarged(run, settings, variants):
     """Every backbone and method, and text that is long and grows sixfold when it is escaped."""
     summary, _, trials = finetuned(run)
+    summary = summary.to_json()
     long, random = "'" * 5000, np.random.default_rng(0)
     variants = {f"{number}{long}": {"method": "linear"} for number in range(variants)}
-    curves = [(backbone, method) for backbone in terms.BACKBONES for method in [*terms.METHODS, *variants][1:]]
+    curves = [(backbone, method) for backbone in BACKBONES for method in [*METHODS, *variants]]
     steps = np.tile(np.arange(settings), 2 * len(curves))
     columns = "ndcg", "ndcg_change", "ndcg_change_se", "kg_co2e", "kg_change"
     points = pd.DataFrame({name: random.random(len(steps)) / 7 for name in columns})
@@ -256,7 +344,7 @@ def enlarged(run, settings, variants):
     heavy = summary["footprints"]["heaviest"][0] | {"title": long, "evidence": long, "item_id": long, "narrowing": 0.1}
     summary |= {
         "results": summary["results"][:1] + [summary["decision"] | {"backbone": b, "method": m} for b, m in curves],
-        "preferred": dict.fromkeys(terms.BACKBONES, "grace"),
+        "preferred": dict.fromkeys(BACKBONES, "grace"),
         "cautions": [long] * 100,
         "config": summary["config"] | {"variants": variants, "label": long},
         "footprints": summary["footprints"] | {"heaviest": [heavy] * 100, "worth_measuring": [heavy] * 100},
@@ -273,17 +361,19 @@ def enlarged(run, settings, variants):
 @pytest.mark.parametrize(("settings", "variants"), [(10_000, 0), (300, 40)])
 def test_a_huge_run_stays_under_10_mb(run, settings, variants):
     summary, points, trials = enlarged(run, settings, variants)
-    page = render(summary, points, trials)
+    page = render(RunSummary.model_validate(summary), points, trials)
     assert len(page.encode()) < 10_000_000
     drawn = [each for each in figures_of(page)["frontier"][0]["data"] if each["name"] == "GRACE"]
-    assert sum(each["customdata"].count(5 / 7) for each in drawn) == len(terms.BACKBONES)
+    assert sum(each["customdata"].count(5 / 7) for each in drawn) == len(BACKBONES)
 
 
 @pytest.mark.slow
 def test_a_huge_study_stays_under_10_mb(run):
     summary, points, _ = enlarged(run, 60, 15)
-    runs = {f"{number}{'&' * 200}": SimpleNamespace(summary=summary, points=points) for number in range(60)}
-    page = render(*combine(runs, ""), None)
+    run = RunSummary.model_validate(summary)
+    runs = {f"{number}{'&' * 200}": run for number in range(60)}
+    points = pd.concat([points.assign(catalog=name) for name in runs], ignore_index=True)
+    page = render(wording.with_wording(StudySummary.of(runs, "")), points, None)
     assert len(page.encode()) < 10_000_000
     assert "The plots of 40 more catalogs are in their own reports" in page
 
@@ -323,7 +413,7 @@ def test_in_a_browser_the_slider_moves_the_list_and_plots_are_saved(run, tmp_pat
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["search", "study"])
 def test_in_a_browser_names_in_plots_stay_text(run, healthy, kind, tmp_path):
-    parts = finetuned(run) if kind == "search" else (*combine({HOSTILE: run, "meals": healthy}, HOSTILE), None)
+    parts = finetuned(run) if kind == "search" else (*two_catalogs(run, healthy, HOSTILE), None)
     seen = browse(render(*parts), tmp_path)
     assert terms.clipped(HOSTILE, 40) in seen["labels"]
     assert {"trials", "trials-2", "back-test"} <= set(seen["places"]) or kind == "study"
