@@ -1,6 +1,5 @@
 """Which of a run's points are drawn, and in what style."""
 
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,12 @@ import pandas as pd
 
 from greentilt.report.plots import GREY, PALETTE
 from greentilt.report.terms import Names
-from greentilt.store.row_names import BASELINE, CONTROL
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE
 from greentilt.store.summary import Findings, change_column
 
 MOST_POINTS = 300  # of a curve
 FEW_POINTS = 30  # up to here, a curve shows its dots
-FIRST_VARIANT_COLOUR = 6  # the palette's earlier colours are those of re-rankers and GRACE
+GRACE_COLOUR = 5  # its place in the palette, after the re-rankers' and before the variants'
 
 Curves = dict[tuple[str, str], pd.DataFrame]  # by backbone and method
 
@@ -37,18 +36,16 @@ def thinned(curve: pd.DataFrame, objective: str, most: int) -> pd.DataFrame:
     return curve[kept]
 
 
-def line_styles(names: Names, curves: Curves) -> dict[str, dict[str, str]]:
-    """Each method's line. A method with a `position` has the same colour in every report; others take a free one."""
-    places = {name: words.position for name, words in names.methods.items() if words.position is not None}
-    styles = {}
-    for name in names.shown(method for _, method in curves):
-        if name == CONTROL:
-            styles[name] = {"color": GREY, "dash": "dot"}
-        elif name != BASELINE:
-            first = 0 if name in names.methods else FIRST_VARIANT_COLOUR
-            at = places.setdefault(name, next(free for free in count(first) if free not in places.values()))
-            styles[name] = {"color": PALETTE[at % len(PALETTE)], "dash": "solid" if at < len(PALETTE) else "dashdot"}
-    return styles
+def line_styles(run: Findings, curves: Curves) -> dict[str, dict[str, str]]:
+    """Each method's line. The re-rankers take the palette's colours in the order of the summary's `methods`."""
+    methods = [name for name in Names(run).shown(method for _, method in curves) if name != BASELINE]
+    unused = [None] * (GRACE_COLOUR - len(run.methods))
+    places = [*run.methods, *unused, GRACE, *(name for name in methods if name not in (*run.methods, GRACE, CONTROL))]
+    styles = {
+        name: {"color": PALETTE[at % len(PALETTE)], "dash": "solid" if at < len(PALETTE) else "dashdot"}
+        for at, name in enumerate(places)
+    } | {CONTROL: {"color": GREY, "dash": "dot"}}
+    return {name: styles[name] for name in methods}
 
 
 def mode(curve: pd.DataFrame) -> str:

@@ -38,11 +38,8 @@ def across_catalogs(study: StudySummary, points: pd.DataFrame, catalogs: list[st
             trace = {"x": rounded(curve[run.objective]), "y": rounded(curve["ndcg"]), "name": name}
             style = {"mode": mode(curve), "line": {"color": PALETTE[number % len(PALETTE)]}}
             lines.setdefault((backbone, run.objective, run.k), []).append({**trace, **style})
-    return {
-        names.backbone(backbone): plots.figure(data, *_level_axes(objective, k))
-        for (backbone, objective, k), data in lines.items()
-        if len(data) > 1
-    }
+    several = {key: data for key, data in lines.items() if len(data) > 1}
+    return {names.backbone(name): plots.figure(data, *_level_axes(x, k)) for (name, x, k), data in several.items()}
 
 
 def _level_axes(objective: str, k: int) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -75,7 +72,7 @@ def _close_up(run: Findings, curves: Curves, backbone: str) -> Figure:
 def _lines(run: Findings, curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
     """Two traces for each method: one fainter line with gaps for the other backbones, then the leading one's curve."""
     traces: list[Trace] = []
-    for method, style in line_styles(terms.Names(run), curves).items():
+    for method, style in line_styles(run, curves).items():
         own = {backbone: curve for (backbone, name), curve in curves.items() if name == method}
         legend_group = str(len(traces))
         for leads in sorted({backbone == leading for backbone in own}):
@@ -110,8 +107,7 @@ def _baselines(x: list[float], y: list[float], names: list[str]) -> Trace:
 
 def _chosen(run: Findings, curves: Curves, x: str, y: str) -> list[Trace]:
     """A diamond where validation chose on each curve, and a star on the decision."""
-    names, decided = terms.Names(run), (run.decision.backbone, run.decision.method)
-    styles = line_styles(names, curves)
+    names, styles, decided = terms.Names(run), line_styles(run, curves), (run.decision.backbone, run.decision.method)
     points = {key: curve[curve["chosen"]].iloc[0] for key, curve in curves.items() if key[1] in styles}
 
     def dots(keys: list[tuple[str, str]], name: str, marker: dict[str, Any]) -> Trace:

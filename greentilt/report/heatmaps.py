@@ -30,11 +30,8 @@ def by_catalog(study: StudySummary) -> dict[str, Figure]:
     views = {"Best method": [row for row in rows if row.method == runs[row.catalog].preferred.get(row.backbone)]}
     for method in names.shown(row.method for row in rows):
         views[names.words(method).label] = [row for row in rows if row.method == method]
-    return {
-        view: _heat_map(names, {(row.catalog, row.backbone): (row, runs[row.catalog]) for row in shown})
-        for view, shown in views.items()
-        if shown
-    }
+    cells = {view: {(row.catalog, row.backbone): (row, runs[row.catalog]) for row in views[view]} for view in views}
+    return {view: _heat_map(names, each) for view, each in cells.items() if each}
 
 
 def _heat_map(names: terms.Names, cells: Cells, of_methods: bool = False) -> Figure:

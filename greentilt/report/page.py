@@ -31,7 +31,7 @@ def fill(template: str, figures: dict[str, Views], **values: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"kg": format_kg, "grouped": "{:,}".format, "share": terms.share, "clip": terms.clipped}
-    environment.globals |= {"figures": figures, "terms": terms}
+    environment.globals |= {"figures": figures, "terms": terms, "opening": opening, "tables": tables}
     views = {name: list(each.values()) for name, each in figures.items()}
     return environment.get_template(template).render(views=views, plotly=get_plotlyjs(), **values)
 
@@ -49,39 +49,33 @@ def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) 
         points: Its `points.parquet`. A study's has a `catalog` column.
         trials: Its `trials.parquet`, or None unless the run comes from `tune`.
     """
-    return _study(summary, points) if isinstance(summary, StudySummary) else _run(summary, points, trials)
+    shared = {"paper_tables": papers.tables(summary), "results_table": wording.results_table(summary)}
+    if isinstance(summary, StudySummary):
+        changed = [name for name, run in summary.catalogs.items() if run.decision.method != BASELINE]
+        drawn = changed[:MOST_CATALOGS_DRAWN]
+        cuts = {"drawn": drawn, "undrawn": len(changed) - len(drawn), "most_in_heat_map": heatmaps.MOST_CATALOGS}
+        return fill("study.html", _study_figures(summary, points, drawn), study=summary, **cuts, **shared)
+    figures, trials_table = _run_figures(summary, points), None
+    if summary.tuning and trials is not None:
+        figures |= single_views(tuning.figures(summary, summary.tuning, trials))
+        trials_table = tuning.table(summary, summary.tuning, trials)
+    settings = yaml.safe_dump(summary.config.tree, sort_keys=False, allow_unicode=True)
+    parts = {"slider": example.slider(summary), "trials_table": trials_table, "settings_yaml": settings}
+    return fill("run.html", figures, run=summary, names=terms.Names(summary), **parts, **shared)
 
 
-def _run(run: RunSummary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str:
-    figures: dict[str, Views] = {}
-    if run.decision.method != BASELINE:
-        test = curves_of(run, points, "test", TEST_POINTS)
-        figures["close-up"] = frontiers.close_ups(run, test)
-        figures["sensitivity"] = sensitivity.views(run, curves_of(run, points, "validation", VALIDATION_POINTS))
-        figures |= single_views({"frontier": frontiers.overview(run, test), "heat-map": heatmaps.by_method(run)})
-        figures |= single_views({"split": savings.split(run), "back-test": savings.back_test(run)})
-    trials_table = None
-    if run.tuning and trials is not None:
-        figures |= single_views(tuning.figures(run, run.tuning, trials))
-        trials_table = tuning.table(run, run.tuning, trials)
-    return fill(
-        "run.html",
-        figures,
-        run=run,
-        names=terms.Names(run),
-        paper_tables=papers.tables(run),
-        opening=opening,
-        tables=tables,
-        slider=example.slider(run),
-        results_table=wording.results_table(run),
-        trials_table=trials_table,
-        settings_yaml=yaml.safe_dump(run.config.tree, sort_keys=False, allow_unicode=True),
-    )
+def _run_figures(run: RunSummary, points: pd.DataFrame) -> dict[str, Views]:
+    if run.decision.method == BASELINE:
+        return {}
+    test = curves_of(run, points, "test", TEST_POINTS)
+    validation = curves_of(run, points, "validation", VALIDATION_POINTS)
+    figures = {"close-up": frontiers.close_ups(run, test), "sensitivity": sensitivity.views(run, validation)}
+    figures |= single_views({"frontier": frontiers.overview(run, test), "heat-map": heatmaps.by_method(run)})
+    return figures | single_views({"split": savings.split(run), "back-test": savings.back_test(run)})
 
 
-def _study(study: StudySummary, points: pd.DataFrame) -> str:
-    changed = [name for name, run in study.catalogs.items() if run.decision.method != BASELINE]
-    drawn, figures = changed[:MOST_CATALOGS_DRAWN], {}
+def _study_figures(study: StudySummary, points: pd.DataFrame, drawn: list[str]) -> dict[str, Views]:
+    figures = {}
     for number, name in enumerate(drawn, 1):
         run, own = study.catalogs[name], points[points["catalog"] == name]
         test = curves_of(run, own, "test", 2 * TEST_POINTS // len(drawn))
@@ -90,14 +84,4 @@ def _study(study: StudySummary, points: pd.DataFrame) -> str:
         figures[f"frontier-{number}"] = frontiers.overview(run, test)
         figures[f"sensitivity-{number}"] = sensitivity.plot(run, validation, run.decision.backbone, run.decision.method)
     views = {"heat-map": heatmaps.by_catalog(study), "across": frontiers.across_catalogs(study, points, drawn)}
-    return fill(
-        "study.html",
-        single_views(figures) | views,
-        study=study,
-        drawn=drawn,
-        paper_tables=papers.tables(study),
-        undrawn=len(changed) - len(drawn),
-        most_in_heat_map=heatmaps.MOST_CATALOGS,
-        decisions_table=tables.decisions(study),
-        results_table=wording.results_table(study),
-    )
+    return single_views(figures) | views

@@ -26,8 +26,8 @@ CAP_NOTE = "For the products of up to 10,000 kg, every estimator's answers are c
 
 _PLAIN: dict[str, Any] = {"setting_name": "setting", "setting_phrase": "{}"}
 _STEPS: dict[str, Any] = {"setting_name": "fine-tuning steps", "setting_phrase": "{} steps"}
-_BASELINE = MethodWords(label="untouched", meaning="the backbone's own ranking", position=-1, **_PLAIN)
-_GRACE = MethodWords(label="GRACE", meaning="the model itself, fine-tuned with a green loss", position=5, **_STEPS)
+_BASELINE = MethodWords(label="untouched", meaning="the backbone's own ranking", **_PLAIN)
+_GRACE = MethodWords(label="GRACE", meaning="the model itself, fine-tuned with a green loss", **_STEPS)
 _CONTROL = MethodWords(label="control", meaning="GRACE's fine-tune without its green loss (alpha 0)", **_STEPS)
 
 
@@ -40,12 +40,11 @@ class Names:
 
     def __init__(self, *runs: Findings) -> None:
         self.backbones = {POPULAR: "popularity", OWN_SCORES: "your scores"}
-        rerankers: dict[str, MethodWords] = {}
+        self.methods = {BASELINE: _BASELINE}
         for run in runs:
             self.backbones |= run.backbones
-            rerankers |= run.methods
-        ordered = sorted(rerankers.items(), key=lambda pair: np.inf if pair[1].position is None else pair[1].position)
-        self.methods = {BASELINE: _BASELINE, **dict(ordered), GRACE: _GRACE, CONTROL: _CONTROL}
+            self.methods |= run.methods
+        self.methods |= {GRACE: _GRACE, CONTROL: _CONTROL}
 
     def backbone(self, name: str) -> str:
         """The backbone's label."""

@@ -12,13 +12,13 @@ FORMAT = 3
 Content = dict[str, Any]
 
 _RERANKERS = {
-    "linear": ("lambda rule", "lambda", "lambda = {}", "(1 - lambda) x relevance - lambda x scaled cost", 0),
-    "utility": ("utility rule", "price", "a price of {}", "chance of a hit x rank discount - price x cost", 1),
-    "folded": ("folded rule", "price", "a price of {}", "score - price x cost, over the whole catalog", 2),
-    "cfars": ("CFARS", "1 - delta", "1 - delta = {}", "delta x score + (1 - delta) x greenness", 3),
-    "fhfrs": ("FHFRS", "penalty", "a penalty of {}", "score - a penalty for the less green items", 4),
+    "linear": ("lambda rule", "lambda", "lambda = {}", "(1 - lambda) x relevance - lambda x scaled cost"),
+    "utility": ("utility rule", "price", "a price of {}", "chance of a hit x rank discount - price x cost"),
+    "folded": ("folded rule", "price", "a price of {}", "score - price x cost, over the whole catalog"),
+    "cfars": ("CFARS", "1 - delta", "1 - delta = {}", "delta x score + (1 - delta) x greenness"),
+    "fhfrs": ("FHFRS", "penalty", "a penalty of {}", "score - a penalty for the less green items"),
 }
-_WORD_KEYS = "label", "setting_name", "setting_phrase", "meaning", "position"
+_WORD_KEYS = "label", "setting_name", "setting_phrase", "meaning"
 _BACKBONES = {label.lower(): label for label in ("BPR", "NeuMF", "LightGCN", "SASRec", "FDSA", "FEARec", "GRAPE")}
 _UNSHRUNK_ESTIMATORS = {"neighbours", "zero-shot", "few-shot"}
 _TABLES = "interactions", "items", "reference", "candidates", "heldout"

@@ -320,14 +320,12 @@ class MethodWords(Record):
         setting_name: What its setting is called, such as "price".
         setting_phrase: A setting in a sentence, with `{}` for the number, such as "a price of {}".
         meaning: What it ranks by, in a few words.
-        position: A built-in method's place in legends, from 0, which also fixes its colour. Others follow these.
     """
 
     label: str
     setting_name: str
     setting_phrase: str
     meaning: str
-    position: int | None = None
 
 
 def _in_choice(name: str) -> AliasChoices:

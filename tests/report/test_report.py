@@ -215,14 +215,6 @@ def test_the_words_of_a_users_own_parts_stay_text(run):
         assert "<i>" not in page[: page.index("<script>")] + json.dumps(figures_of(page))
 
 
-def test_a_built_in_method_keeps_its_colour_among_others():
-    summary = read_summary(Location.parse(STORED / "format-2"))
-    points = pd.read_parquet(STORED / "format-2" / "points.parquet")
-    alone = summary.model_copy(update={"methods": {"folded": summary.methods["folded"]}})
-    pages = render(summary, points, None), render(alone, points.query("method == 'folded'"), None)
-    assert [trace(figures_of(page)["frontier"][0], "folded rule")["line"]["color"] for page in pages] == ["#d9822b"] * 2
-
-
 def test_no_paper_tables_unless_they_were_asked_for(run):
     assert papers.tables_markdown(worded(run.summary)) is None
 
