@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from greentilt.data.indicators import Impacts, change_column
+from greentilt.data.indicators import Impacts
 from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.grace.settings import GraceSettings
 from greentilt.models.backbone import Backbone
 from greentilt.store.stage import Artifact
+from greentilt.store.summary import change_column
 
 POINTS = "points.parquet"  # a row for each checkpoint and split
 OUTCOME = "outcome.json"  # which checkpoint was chosen

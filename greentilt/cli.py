@@ -157,11 +157,11 @@ def benchmark(
         )
         plots = output_file(f"{study.folder}/benchmark.html", (".html",), is_page)
     result = study.benchmark(protocol=protocol)
-    print(json.dumps(result.headline) if as_json else page.scores_table(result).to_string(index=False))
+    print(json.dumps(result.headline) if as_json else page.scores_table(result.scores).to_string(index=False))
     logger.info(CAP_NOTE)
     if out:
         predictions.write_frame(result.predictions)
-        plots.write_bytes(page.render(result, protocol).encode())
+        plots.write_bytes(page.render(result.scores, result.predictions, protocol).encode())
     logger.info(f"Plots: {plots}" if out else "For plots and each prediction, add --out FOLDER.")
 
 
@@ -369,7 +369,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. Bad input exits with 2, and failed work with 1."""
     try:
         show_progress(always=True)
-
         collect_garbage_rarely()
         app(_dotted_flags_as_set(sys.argv[1:] if arguments is None else arguments), exit_on_error=False)
     except CycloptsError:  # already printed

@@ -8,11 +8,12 @@ from typing import Literal, Self
 
 import pandas as pd
 
-from greentilt.data.indicators import Impacts, change_column
+from greentilt.data.indicators import Impacts
 from greentilt.grace.inputs import Point
 from greentilt.grace.tuning.space import Values
 from greentilt.store.locations import Location
 from greentilt.store.stage import hash_of_json
+from greentilt.store.summary import change_column
 
 Status = Literal["finished", "stopped", "failed"]
 

@@ -51,7 +51,7 @@ def dotted(tree: Mapping[str, Any], prefix: str = "") -> Tree:
 
 
 def overridden(tree: Tree, overrides: Mapping[str, Any]) -> Tree:
-    """Change `tree` by dotted names. An override also wins over a catalog's own setting, except its tables and label."""
+    """Change `tree` by dotted names. An override wins over a catalog's own setting too, except its tables and label."""
     for name, value in overrides.items():
         # A key of tune.space is itself a dotted name.
         *parents, leaf = name.split(".", 2 if name.startswith("tune.space.") else -1)

@@ -185,9 +185,10 @@ class Config(Settings):
             ]
             name_is_taken = name in (*Reranker.names(), GRACE) or name.lower() in (BASELINE, CONTROL, "original")
             if fixed or name_is_taken or "method" not in flat:
+                culprit = f", not {fixed[0]}" if fixed else ""
                 raise InputError(
                     f"variants.{name}: a variant has a name of its own and a `method`, and may set backbones, "
-                    f"options.*, grace.*, choice.* and rerank.* but for k and pool{f', not {fixed[0]}' if fixed else ''}."
+                    f"options.*, grace.*, choice.* and rerank.* but for k and pool{culprit}."
                 )
             config = self._member("variants", name, {"methods": [flat.pop("method")], "catalogs": {}} | flat)
             if backbone is None or "backbones" not in own or backbone in config.backbone_names:

@@ -80,7 +80,7 @@ def most_accurate(curves: Sequence[AnyCurve]) -> AnyCurve:
 def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> dict[str, Any]:
     """A point's levels and changes with their 95% intervals, as the fields of the summary's `Figures`."""
     levels = "ndcg", "hit", *measures
-    numbers = {}
+    numbers: dict[str, float] = {}
     for name in (*levels, *map(change_column, levels)):
         value, error = point[name], point[f"{name}_se"]
         numbers |= {name: value, f"{name}_se": error}

@@ -72,7 +72,7 @@ def read_description(folder: Location) -> tuple[Backbone, TrainSettings, int]:
 
 def read_known(folder: Location, trained_on: Log) -> TrainedIds:
     """The users and items of the log that the model in `folder` has met."""
-    known = TrainedIds.of(read_description(folder)[0].name, trained_on)
+    known = TrainedIds.of(read_description(folder)[0], trained_on)
     if not (folder / KNOWN).is_file():
         return known
     imported = (folder / KNOWN).read_arrays()

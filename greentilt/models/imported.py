@@ -11,6 +11,7 @@ from greentilt.models import folder as models
 from greentilt.settings import PathText, Settings
 from greentilt.store.locations import Location
 from greentilt.store.stage import Artifact, Stage
+from greentilt.store.summary import Imported, Unknown
 
 
 class CheckpointSettings(Settings):
@@ -21,13 +22,7 @@ class CheckpointSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ImportFacts:
-    backbone: str  # its name
-    unknown: dict[str, int]  # how many of the log's "users" and "items" the checkpoint has never met
-
-
-@dataclass(frozen=True)
-class ImportCheckpoint(Stage[ImportFacts]):
+class ImportCheckpoint(Stage[Imported]):
     """A model's folder like a trained one, which also says which users and items the checkpoint has met."""
 
     label = "imported"
@@ -42,7 +37,7 @@ class ImportCheckpoint(Stage[ImportFacts]):
         """The stage for the two files that `settings` names. It is keyed by their content."""
         return cls(_read(settings.file), _read(settings.ids), log, settings)
 
-    def build(self, folder: Location) -> ImportFacts:
+    def build(self, folder: Location) -> Imported:
         from greentilt.models.recbole.checkpoint import import_checkpoint, read_ids
 
         log = load_log(self.log.folder).log
@@ -52,9 +47,9 @@ class ImportCheckpoint(Stage[ImportFacts]):
             raise InputError(f"{self.paths.file} with {self.paths.ids}: {error}") from error
         models.describe_model(folder, model.backbone, model.settings, 0, log, pd.DataFrame(index=range(log.n_items)))
         models.write_tensors(folder / models.VALIDATED, model.weights)
-        known = {"users": model.known_users, "items": model.known_items}
-        (folder / models.KNOWN).write_arrays(known)
-        return ImportFacts(model.backbone.name, {name: int((~met).sum()) for name, met in known.items()})
+        (folder / models.KNOWN).write_arrays({"users": model.known_users, "items": model.known_items})
+        unknown = Unknown(users=int((~model.known_users).sum()), items=int((~model.known_items).sum()))
+        return Imported(backbone=model.backbone.name, unknown=unknown)
 
 
 def exported(model_folder: Location, log_folder: Location, ids: str, original: str | None) -> bytes:

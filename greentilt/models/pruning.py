@@ -69,7 +69,7 @@ def pruned_scores(
 def _pair_scores(
     model: Recommender, states: Tensor, items: Tensor, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """The scores of (row, column) pairs, in blocks of one shape, so that a pair's rounding does not depend on the others."""
+    """The scores of (row, column) pairs. All blocks have one shape, so a pair always rounds the same way."""
     if not len(rows):
         return np.empty(0, np.float32)
     pairs = model.indices(np.pad([rows, columns], ((0, 0), (0, -len(rows) % _PAIRS_AT_ONCE))))

@@ -21,15 +21,15 @@ class TrainedIds:
     items: np.ndarray
 
     @staticmethod
-    def of(backbone: str, trained_on: Log) -> "TrainedIds":
-        """For the backbone of that name. If it reads no history, it knows only the users with training events."""
-        users = Backbone.named(backbone).sequential | (trained_on.train_end > trained_on.offsets[:-1])
+    def of(backbone: Backbone, trained_on: Log) -> "TrainedIds":
+        """A backbone that reads no history knows only the users with training events."""
+        users = backbone.sequential | (trained_on.train_end > trained_on.offsets[:-1])
         return TrainedIds(users, np.ones(trained_on.n_items, bool))
 
-    def with_newcomers(self, backbone: str, n_users: int) -> "TrainedIds":
+    def with_newcomers(self, backbone: Backbone, n_users: int) -> "TrainedIds":
         """The same for a log that has grown to `n_users`. Only a model without user vectors knows the new ones."""
-        known = Backbone.named(backbone).serves_new_users
-        return TrainedIds(np.pad(self.users, (0, n_users - len(self.users)), constant_values=known), self.items)
+        users = np.pad(self.users, (0, n_users - len(self.users)), constant_values=backbone.serves_new_users)
+        return TrainedIds(users, self.items)
 
     def cold(self, log: Log, queries: Queries) -> np.ndarray:
         """(queries,) True where the model cannot rank: the user is unknown to it, or has no history."""

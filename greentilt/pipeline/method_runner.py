@@ -93,9 +93,9 @@ class MethodRunner:
     def finetune_stage(self) -> FineTune:
         """GRACE on this recommender's model, at the config's settings."""
         run, config, scorer = self.run, self.run.config, self.scorer
-        assert isinstance(scorer, BackboneScorer) and scorer.backbone and scorer.model
+        assert scorer.model is not None
         return FineTune(
-            backbone=scorer.backbone,
+            backbone=run.backbones[scorer.name],
             log=run.data,
             model=scorer.model,
             impacts=run.impacts,

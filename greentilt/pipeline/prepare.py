@@ -14,7 +14,7 @@ from greentilt.data.tables.read import Table
 from greentilt.errors import InputError
 from greentilt.jobs.stages.footprints import ActorRunner
 from greentilt.models.backbone import Backbone
-from greentilt.models.imported import ImportCheckpoint, ImportFacts
+from greentilt.models.imported import ImportCheckpoint
 from greentilt.pcf.catalog import needs_estimate
 from greentilt.pcf.estimation import Estimation
 from greentilt.pcf.estimator import Estimator
@@ -23,6 +23,7 @@ from greentilt.rerank.reranker import Reranker
 from greentilt.store.cache import StageCache
 from greentilt.store.row_names import GRACE, OWN_SCORES, POPULAR
 from greentilt.store.stage import Artifact
+from greentilt.store.summary import Imported
 
 if TYPE_CHECKING:
     from greentilt.pcf.benchmark import BenchmarkResult, Protocol
@@ -96,7 +97,7 @@ class Prepared(Inputs):
 
     data: Artifact[DataFacts]
     backbones: Mapping[str, Backbone]
-    imported: Artifact[ImportFacts] | None
+    imported: Artifact[Imported] | None
     catalog: Catalog
     impacts: Impacts
     uncatalogued: int

@@ -12,7 +12,7 @@ from greentilt.store.row_names import GRACE, OWN_SCORES
 
 
 def unmet_need(method: str, backbone: Backbone | None) -> str | None:
-    """What a method needs and the backbone is not; None if they suit. No backbone is popularity or the user's scores."""
+    """What a method needs and the backbone is not, if anything. Popularity and a user's scores have no backbone."""
     if method == GRACE:
         return None if backbone else "a trained backbone"
     if Reranker.named(method).whole_catalog and not (backbone and backbone.dot_product):

@@ -122,9 +122,8 @@ class FinishedRun:
             return OwnScorer(self.data)
         model = self._cache.open(model_stage) if model_stage else None
         pool = max(self._rerank_settings.pool or DEFAULT_POOL, self._rerank_settings.k, k)
-        return BackboneScorer(
-            self.data, model and read_description(model.folder)[0], model, pool, self._data_settings.mask_seen
-        )
+        described = read_description(model.folder)[0] if model else None
+        return BackboneScorer(self.data, described, model, pool, self._data_settings.mask_seen)
 
     def _named(self, kind: str, name: str, known: Collection[str]) -> str:
         found = name if name in known else next((each for each in known if each.lower() == name.lower()), None)

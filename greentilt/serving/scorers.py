@@ -54,7 +54,7 @@ class BackboneScorer:
         """The held-out queries of these users with their candidates, and how many had no history to go by."""
         queries = _heldout_queries(self.data.folder, part, per_event)
         queries = queries.take(np.arange(*np.searchsorted(queries.users, [users.start, users.stop])))
-        weights = self.model and self.model.folder / models.VALIDATED
+        weights = self.model.folder / models.VALIDATED if self.model else None
         candidates, fallback = self._rank(weights, load_log(self.data.folder).log, queries, self.pool, None)
         return Heldout(queries.users, candidates, queries.targets), int(fallback.sum())
 
@@ -69,7 +69,7 @@ class BackboneScorer:
             The candidates, and for each user whether they are popularity's in place of the model's.
         """
         stored = self.today or load_log(self.data.folder)
-        log, weights = stored.log.unsplit(), self.model and serving_weights(self.model.folder)
+        log, weights = stored.log.unsplit(), serving_weights(self.model.folder) if self.model else None
         in_log = (users != UNKNOWN_USER) & (users < log.n_users)
         queries = log.serving(np.where(in_log, users, 0))
         queries.history_end[~in_log] = log.offsets[0]
@@ -100,7 +100,7 @@ class BackboneScorer:
         if weights is None or cold.all():
             return popular(queries), cold
         model, trained_on = models.load_model(weights, self.data.folder)
-        known = models.read_known(weights.parent, trained_on).with_newcomers(self.backbone, log.n_users)
+        known = models.read_known(weights.parent, trained_on).with_newcomers(model.backbone, log.n_users)
         cold = known.cold(log, queries)
         if self.item_costs is None or cold.all():
             return Candidates.from_pools(best_items(model, known, log, queries, pool, self.mask_seen, allowed)), cold

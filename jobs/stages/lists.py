@@ -1,4 +1,4 @@
-"""A policy's lists, a shard of users to a Ray task: those that users ship, those of the test split, and a faiss index."""
+"""A policy's lists, made in Ray tasks: those that users ship, those of the test split, and a faiss index."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -64,7 +64,7 @@ class MakeLists(Stage[ListCounts]):
 
 @dataclass(frozen=True)
 class Comparison:
-    """A policy beside the baseline on the test split. `candidates` are the policy's own, which may be the baseline's."""
+    """A policy beside the baseline on the test split. `candidates` are the policy's, and may be the baseline's."""
 
     baseline: Artifact[HeldoutFacts]
     candidates: Artifact[HeldoutFacts]

@@ -103,4 +103,4 @@ class _Watcher(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         """Keep the traceback's last line, with any indented lines that continue it."""
-        self.last_error = re.split(r"\n(?=\S)", Path(trial.error_file).read_text().strip())[-1][:400]
+        self.last_error = re.split(r"\n(?=\S)", Path(str(trial.error_file)).read_text().strip())[-1][:400]
