@@ -318,7 +318,7 @@ def report(
             print(_study(None, None, each).report())
 
 
-def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> "Study":
+def _study(config: str | None, settings: list[str] | None, out: str | None = None, **flags: Any) -> Study:
     """A study of the config file, under the flags that were given and then under each `--set`."""
     from greentilt.api.study import Study
     from greentilt.config.files import parse_override
@@ -328,7 +328,7 @@ def _study(config: str | None, settings: list[str] | None, out: str | None = Non
     return Study(Config.load(config, given | dict(map(parse_override, settings or []))), out)
 
 
-def _show(result: "Result") -> None:
+def _show(result: Result) -> None:
     from greentilt.report.wording import results_table
     from greentilt.store.summary import RunSummary
 
@@ -348,7 +348,7 @@ def _show(result: "Result") -> None:
         print(f"Trials: tensorboard --logdir {result.folder / summary.tuning.tensorboard}")
 
 
-def _write(table: "pd.DataFrame", unit: str, file: "Location", out: str) -> None:
+def _write(table: pd.DataFrame, unit: str, file: Location, out: str) -> None:
     from greentilt.data.tables.write import write_table
 
     write_table(table, file)

@@ -6,7 +6,7 @@ import os
 import pkgutil
 import re
 import sys
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from greentilt.errors import InputError, did_you_mean
 from greentilt.settings import Settings
@@ -69,13 +69,11 @@ class Part(Settings):
         return code_hash(cls)
 
 
-PartClass = TypeVar("PartClass", bound=type[Part])
-
 # By kind, and by name or dotted path. Ray's workers get a copy of the users' entries with their work.
 registered_parts: dict[tuple[str, str], Any] = {}
 
 
-def register(part: PartClass) -> PartClass:
+def register[PartClass: type[Part]](part: PartClass) -> PartClass:
     """A class decorator that makes a part usable by its `name`. A later part of that name replaces it.
 
     Args:

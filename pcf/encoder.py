@@ -29,7 +29,7 @@ class Encoder:
         self.name = name
 
     @cached_property
-    def _model(self) -> "SentenceTransformer":
+    def _model(self) -> SentenceTransformer:
         folder = model_folder(self.name)
 
         from sentence_transformers import SentenceTransformer

@@ -21,7 +21,7 @@ class LogMixture:
     sd: Floats
 
     @classmethod
-    def single(cls, mean: Floats, sd: Floats) -> "LogMixture":
+    def single(cls, mean: Floats, sd: Floats) -> LogMixture:
         """One normal per item, from arrays of shape (items,)."""
         return cls(np.ones((len(mean), 1)), mean[:, None], sd[:, None])
 
@@ -47,7 +47,7 @@ class LogMixture:
         centre = np.minimum(self.mean, self.quantile(0.75)[:, None] + np.log(3))
         return (self.weight * np.exp(centre + np.minimum(self.sd, MAX_MEAN_SD) ** 2 / 2)).sum(axis=1)
 
-    def blend(self, other: "LogMixture", share: Floats) -> "LogMixture":
+    def blend(self, other: LogMixture, share: Floats) -> LogMixture:
         """The mixture that gives `share` of each item's weight to `other`, and the rest to this one."""
         return LogMixture(
             np.hstack([self.weight * (1 - share[:, None]), other.weight * share[:, None]]),
@@ -55,7 +55,7 @@ class LogMixture:
             np.hstack([self.sd, other.sd]),
         )
 
-    def observe(self, log_kg: Floats, sd: float, outlier_share: float, outlier_sd: float) -> "LogMixture":
+    def observe(self, log_kg: Floats, sd: float, outlier_share: float, outlier_sd: float) -> LogMixture:
         """The posterior after one noisy observation of each item, which may be an outlier.
 
         Args:

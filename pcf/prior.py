@@ -67,7 +67,7 @@ class LibraryPrior:
         total[each_item, rows] = 0
         mixture = candidates.blend(self._pooled(total, stated), np.clip(1 - weight.sum(axis=1), 0, 1))
         factors = scaled.title_factor[:, 0], scaled.measure_factor[:, 0]
-        explanations = map(self._explain, phrases, rows.tolist(), weight, resemblance, *factors)
+        explanations = map(self._explain, phrases, rows.tolist(), weight, resemblance, *factors, strict=True)
         return Belief(mixture, *zip(*explanations, strict=True))
 
     def _pooled(self, weight: np.ndarray, stated: np.recarray) -> LogMixture:

@@ -28,7 +28,7 @@ def fold_items(vectors: Array, cost: Array, price: float) -> Array:
 
 
 def contenders(
-    model: "Recommender", log: Log, queries: Queries, cost: Array, k: int, mask_seen: bool, allowed: Array | None
+    model: Recommender, log: Log, queries: Queries, cost: Array, k: int, mask_seen: bool, allowed: Array | None
 ) -> Candidates:
     """Every item that is in a query's top k at some price, and few others: about k * (1 + ln(items / k)).
 

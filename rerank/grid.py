@@ -57,7 +57,7 @@ def place_grid(reranker: Reranker, validation: Heldout, impacts: Impacts, k: int
     ends = [0.0, float(reranker.max_setting)] if is_blend else [0.0]
     halfway = np.linspace(0, distances[-1], 2 * (count - len(ends)) - 1)[1::2]
     edges = settings_at(np.array([low - 0.3, *np.interp(halfway, distances, exponents), high + 0.3]))
-    return [*ends, *map(_shortest_decimal, edges[:-1], edges[1:])]
+    return [*ends, *map(_shortest_decimal, edges[:-1], edges[1:], strict=True)]
 
 
 def _shortest_decimal(low: float, high: float) -> float:

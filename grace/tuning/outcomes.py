@@ -56,7 +56,7 @@ class Outcome:
         try:
             stored = file.read_json()
             return cls(**stored["outcome"]) if stored["hash"] == hash_of_json(stored["outcome"]) else None
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return None
 
 

@@ -63,7 +63,7 @@ class Checked:
     joins: list[Join] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    def __add__(self, other: "Checked") -> "Checked":
+    def __add__(self, other: Checked) -> Checked:
         return Checked(self.tables + other.tables, self.joins + other.joins, self.problems + other.problems)
 
     @property

@@ -60,7 +60,7 @@ class Result:
         return read_output(self.folder, TRIALS) if isinstance(self.record, RunSummary) and self.record.tuning else None
 
     @property
-    def catalogs(self) -> dict[str, "Result"]:
+    def catalogs(self) -> dict[str, Result]:
         """The run of each catalog, in a study of several."""
         names = self.record.catalogs if isinstance(self.record, StudySummary) else ()
         return {name: Result(self.folder / name, read_summary(self.folder / name), owner=self.owner) for name in names}

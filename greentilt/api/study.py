@@ -152,7 +152,7 @@ class Study:
 
     def benchmark(
         self, reference: Source | None = None, protocol: Literal["leave-one-out", "company-out"] = "leave-one-out"
-    ) -> "BenchmarkResult":
+    ) -> BenchmarkResult:
         """Score the config's estimator on measured products that are hidden from it.
 
         Args:

@@ -77,7 +77,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         return name, value if name in ("label", DATA_DIR) else _parse_yaml(value)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    except (yaml.YAMLError, ValueError):  # a bare comma, or an impossible date
+    except yaml.YAMLError, ValueError:  # a bare comma, or an impossible date
         return name, value
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_validator
 
@@ -30,8 +30,6 @@ from greentilt.store.row_names import BASELINE, CONTROL, GRACE, POPULAR
 
 DEFAULT_METHODS = "linear", "utility"
 VARIANT_GROUPS = "method", "backbones", "grace", "rerank", "choice", "options"  # what a variant may set
-
-AnyPart = TypeVar("AnyPart", bound=Part)
 
 
 @dataclass(frozen=True)
@@ -156,7 +154,7 @@ class Config(Settings):
         """The names of `methods`, also of those that are given by a dotted path."""
         return [method if method == GRACE else Reranker.named(method).name for method in self.methods]
 
-    def part(self, kind: type[AnyPart], name: str) -> AnyPart:
+    def part[AnyPart: Part](self, kind: type[AnyPart], name: str) -> AnyPart:
         """The re-ranker, backbone or estimator with this name or dotted path, set up with its `options`."""
         part = kind.named(name)
         options = self.options.get(part.name, {})

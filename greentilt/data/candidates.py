@@ -41,15 +41,15 @@ class Candidates:
         return {"offsets": self.ranked.offsets, "items": self.ranked.items, "scores": self.scores}
 
     @staticmethod
-    def join(parts: Sequence["Candidates"]) -> "Candidates":
+    def join(parts: Sequence[Candidates]) -> Candidates:
         """The queries of all parts, one after another."""
         return Candidates(Ragged.join([part.ranked for part in parts]), np.concatenate([part.scores for part in parts]))
 
-    def take(self, rows: np.ndarray) -> "Candidates":
+    def take(self, rows: np.ndarray) -> Candidates:
         """Only these queries, in this order."""
         return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
 
-    def pieces(self, size: int) -> Iterator["Candidates"]:
+    def pieces(self, size: int) -> Iterator[Candidates]:
         """Runs of whole queries with about `size` candidates each."""
         offsets = self.ranked.offsets
         cuts = np.unique([*np.searchsorted(offsets, np.arange(0, offsets[-1], size)), len(self)])
@@ -57,15 +57,15 @@ class Candidates:
             span = slice(offsets[first], offsets[last])
             yield Candidates(Ragged(offsets[first : last + 1] - span.start, self.ranked.items[span]), self.scores[span])
 
-    def where(self, keep: np.ndarray) -> "Candidates":
+    def where(self, keep: np.ndarray) -> Candidates:
         """Only the entries that `keep` marks."""
         return Candidates(self.ranked.where(keep), self.scores[keep])
 
-    def without(self, barred: Ragged) -> "Candidates":
+    def without(self, barred: Ragged) -> Candidates:
         """Each query's candidates but for the items in its row of `barred`."""
         return self.where(~np.isin(self.ranked.pairs, barred.pairs)) if len(barred.items) else self
 
-    def head(self, pool: int | None) -> "Candidates":
+    def head(self, pool: int | None) -> Candidates:
         """The best `pool` of each query."""
         if pool is None or self.ranked.lengths.max(initial=0) <= pool:
             return self
@@ -93,16 +93,16 @@ class Heldout:
     candidates: Candidates
     targets: Ragged  # at least one a query
 
-    def take(self, rows: np.ndarray) -> "Heldout":
+    def take(self, rows: np.ndarray) -> Heldout:
         """Only these queries, in this order."""
         return Heldout(self.users[rows], self.candidates.take(rows), self.targets.take(rows))
 
-    def thinned(self, most: int) -> "Heldout":
+    def thinned(self, most: int) -> Heldout:
         """At most so many queries, evenly spaced."""
         return self if len(self.users) <= most else self.take(np.arange(most) * len(self.users) // most)
 
     @staticmethod
-    def join(parts: Sequence["Heldout"]) -> "Heldout":
+    def join(parts: Sequence[Heldout]) -> Heldout:
         """The queries of consecutive shards of users, as one."""
         targets = Ragged.join([part.targets for part in parts])
         users = np.concatenate([part.users for part in parts])

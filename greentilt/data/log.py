@@ -63,16 +63,16 @@ class Ragged:
         return cls(np.searchsorted(pairs >> 32, np.arange(n_rows + 1)), pairs.astype(np.int32))
 
     @staticmethod
-    def join(parts: Sequence["Ragged"]) -> "Ragged":
+    def join(parts: Sequence[Ragged]) -> Ragged:
         """The rows of all parts, one after another."""
         offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         return Ragged(offsets, np.concatenate([part.items for part in parts]))
 
-    def take(self, rows: np.ndarray) -> "Ragged":
+    def take(self, rows: np.ndarray) -> Ragged:
         """The rows with these indices, in this order."""
         return Ragged.from_spans(self.items, self.offsets[rows], self.offsets[rows + 1])
 
-    def where(self, keep: np.ndarray) -> "Ragged":
+    def where(self, keep: np.ndarray) -> Ragged:
         """Only the entries that `keep` marks."""
         return Ragged(offsets_of(keep)[self.offsets], self.items[keep])
 
@@ -94,7 +94,7 @@ class Queries:
     def __len__(self) -> int:
         return len(self.users)
 
-    def take(self, rows: np.ndarray) -> "Queries":
+    def take(self, rows: np.ndarray) -> Queries:
         """The queries with these indices, in this order."""
         return Queries(self.users[rows], self.history_end[rows], self.targets.take(rows))
 
@@ -127,7 +127,7 @@ class Log:
         """Each user's training events, in order."""
         return Ragged.from_spans(self.items, self.offsets[:-1], self.train_end)
 
-    def unsplit(self) -> "Log":
+    def unsplit(self) -> Log:
         """The same log with every event given to training."""
         return replace(self, train_end=self.offsets[1:], validation_end=self.offsets[1:])
 

@@ -17,6 +17,6 @@ class Pools:
     def __len__(self) -> int:
         return len(self.items)
 
-    def take(self, rows: np.ndarray | slice) -> "Pools":
+    def take(self, rows: np.ndarray | slice) -> Pools:
         """The pools of these queries."""
         return Pools(self.items[rows], self.scores[rows])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,10 +47,7 @@ class Curve:
         return self.choice is None or goal_met(self.on("validation"), self.choice, self.objective)
 
 
-AnyCurve = TypeVar("AnyCurve", bound=Curve)
-
-
-def best_method(curves: Sequence[AnyCurve], choice: ChoiceSettings) -> AnyCurve:
+def best_method[AnyCurve: Curve](curves: Sequence[AnyCurve], choice: ChoiceSettings) -> AnyCurve:
     """Of one backbone's curves, the greenest in the budget, or the most accurate that meets the target.
 
     Among equals the first wins.
@@ -69,7 +66,7 @@ def best_method(curves: Sequence[AnyCurve], choice: ChoiceSettings) -> AnyCurve:
     return min(contenders, key=lambda curve: round(curve.point("validation")[change_column(curve.objective)], 12))
 
 
-def most_accurate(curves: Sequence[AnyCurve]) -> AnyCurve:
+def most_accurate[AnyCurve: Curve](curves: Sequence[AnyCurve]) -> AnyCurve:
     """The curve with the best NDCG at its choice, among those that meet their goal if any does.
 
     The curves must have been measured on the same queries.

@@ -36,18 +36,18 @@ class Moments:
     squared_queries: int
 
     @staticmethod
-    def of_sums(sums: np.ndarray, queries: np.ndarray) -> "Moments":
+    def of_sums(sums: np.ndarray, queries: np.ndarray) -> Moments:
         """From finished `sums`, and each user's number of queries."""
         return Moments(sums, len(queries), int(queries.sum()), int(queries @ queries))
 
     @staticmethod
-    def of_totals(totals: np.ndarray, queries: np.ndarray) -> "Moments":
+    def of_totals(totals: np.ndarray, queries: np.ndarray) -> Moments:
         """As one block, from (metrics, settings, users) sums over each user's queries, and their number per user."""
         sums = np.stack([(totals * factor).sum(axis=2) for factor in (1, totals, totals[:, :1], queries)], axis=1)
         return Moments.of_sums(sums[None], queries)
 
     @staticmethod
-    def join(shards: Sequence["Moments"]) -> "Moments":
+    def join(shards: Sequence[Moments]) -> Moments:
         """The moments of consecutive shards of users, as one."""
         counts = np.sum([(shard.users, shard.queries, shard.squared_queries) for shard in shards], axis=0)
         return Moments(np.concatenate([shard.sums for shard in shards]), *map(int, counts))

@@ -1,7 +1,5 @@
 """A backbone: the name, needs and defaults of a recommender. Looking one up imports no torch."""
 
-from __future__ import annotations
-
 import pkgutil
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar

@@ -79,19 +79,19 @@ def read_known(folder: Location, trained_on: Log) -> TrainedIds:
     return TrainedIds(known.users & imported["users"], imported["items"])
 
 
-def read_tensors(file: Location) -> dict[str, "Tensor"]:
+def read_tensors(file: Location) -> dict[str, Tensor]:
     import safetensors.torch
 
     return safetensors.torch.load(file.read_bytes())
 
 
-def write_tensors(file: Location, tensors: dict[str, "Tensor"]) -> None:
+def write_tensors(file: Location, tensors: dict[str, Tensor]) -> None:
     import safetensors.torch
 
     file.write_bytes(safetensors.torch.save(tensors))
 
 
-def trained_model(weights: Location, trained_on: Log, device: str) -> "Recommender":
+def trained_model(weights: Location, trained_on: Log, device: str) -> Recommender:
     """A new model with the stored `weights`, on `device`. The caller may change it."""
     backbone, settings, seed = read_description(weights.parent)
     model = backbone.build(settings, trained_on, (weights.parent / "items.parquet").read_frame(), seed)
@@ -100,7 +100,7 @@ def trained_model(weights: Location, trained_on: Log, device: str) -> "Recommend
 
 
 @lru_cache(maxsize=1)  # a worker serves many shards of one model
-def load_model(weights: Location, log_folder: Location) -> tuple["Recommender", Log]:
+def load_model(weights: Location, log_folder: Location) -> tuple[Recommender, Log]:
     """The model, and the log that it was trained on. Both are shared between callers, and must not be changed."""
     import torch
 

@@ -21,12 +21,12 @@ class TrainedIds:
     items: np.ndarray
 
     @staticmethod
-    def of(backbone: Backbone, trained_on: Log) -> "TrainedIds":
+    def of(backbone: Backbone, trained_on: Log) -> TrainedIds:
         """A backbone that reads no history knows only the users with training events."""
         users = backbone.sequential | (trained_on.train_end > trained_on.offsets[:-1])
         return TrainedIds(users, np.ones(trained_on.n_items, bool))
 
-    def with_newcomers(self, backbone: Backbone, n_users: int) -> "TrainedIds":
+    def with_newcomers(self, backbone: Backbone, n_users: int) -> TrainedIds:
         """The same for a log that has grown to `n_users`. Only a model without user vectors knows the new ones."""
         users = np.pad(self.users, (0, n_users - len(self.users)), constant_values=backbone.serves_new_users)
         return TrainedIds(users, self.items)
@@ -47,7 +47,7 @@ def without_history(log: Log, queries: Queries) -> np.ndarray:
 
 
 def best_items(
-    model: "Recommender",
+    model: Recommender,
     known: TrainedIds,
     log: Log,
     queries: Queries,

@@ -53,7 +53,7 @@ class MethodRunner:
     candidates: Artifact[HeldoutFacts]
 
     @classmethod
-    def of(cls, run: Prepared, scorer: BackboneScorer) -> "MethodRunner":
+    def of(cls, run: Prepared, scorer: BackboneScorer) -> MethodRunner:
         """Ranks the held-out queries with `scorer`."""
         return cls(
             run, scorer, run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster))

@@ -62,7 +62,7 @@ class Inputs:
         runner, reference = self.estimator_runner, self.tables.get("reference")
         return Estimation(runner.estimator, runner, self.tables["items"].frame, reference and reference.frame)
 
-    def benchmark(self, protocol: "Protocol") -> "BenchmarkResult":
+    def benchmark(self, protocol: Protocol) -> BenchmarkResult:
         """That estimator's errors on the reference."""
         from greentilt.pcf.benchmark import run_benchmark  # SciPy's statistics are slow to import
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import pandas as pd
 import yaml
@@ -18,8 +17,6 @@ from greentilt.store.locations import Location, parquet_bytes
 from greentilt.store.outputs import publish_outputs, read_output
 from greentilt.store.stage import Artifact, Stage
 from greentilt.store.summary import EstimatorRow, RunSummary, StudySummary, Tuning
-
-AnySummary = TypeVar("AnySummary", RunSummary, StudySummary)
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,7 @@ def _points(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
     return table[[*first, *table.columns.difference(first, sort=False)]]
 
 
-def _write(
+def _write[AnySummary: (RunSummary, StudySummary)](
     out: Location, summary: AnySummary, points: pd.DataFrame, files: dict[str, bytes], trials: pd.DataFrame | None
 ) -> AnySummary:
     from greentilt.report import page, papers, wording  # plotly is slow to import

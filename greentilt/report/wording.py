@@ -1,7 +1,6 @@
 """A summary in words, for the report and the terminal alike."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 import pandas as pd
 
@@ -16,10 +15,8 @@ from greentilt.store.summary import Findings, ResultRow, RunSummary, StudySummar
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
 MOST_NAMED = 4  # indicators in one sentence
 
-AnySummary = TypeVar("AnySummary", bound=Summary)
 
-
-def with_wording(summary: AnySummary) -> AnySummary:
+def with_wording[AnySummary: Summary](summary: AnySummary) -> AnySummary:
     """A copy with `sentence`, the decision in words, and `cautions`, what to know before quoting it.
 
     A study's cautions are those that its catalogs already have.

@@ -13,7 +13,7 @@ from greentilt.errors import InputError
 from greentilt.progress import logger
 from greentilt.store.claims import claimed
 from greentilt.store.locations import Location
-from greentilt.store.stage import Artifact, Facts, Stage, hash_of_json
+from greentilt.store.stage import Artifact, Stage, hash_of_json
 
 STAGES, MANIFEST = "stages", "manifest.json"
 WORK = "work"  # a folder for a stage's checkpoints, which is deleted when the stage is finished
@@ -47,7 +47,7 @@ class StageCache:
         self.used: list[str] = []
         self.computed: list[str] = []
 
-    def get(self, stage: Stage[Facts]) -> Artifact[Facts]:
+    def get[Facts](self, stage: Stage[Facts]) -> Artifact[Facts]:
         """The stage's result, built if it is missing or damaged. If another run is building it, this one waits."""
         recipe = stage.recipe()
         name = f"{recipe['stage']}-{hash_of_json(recipe)[:16]}"
@@ -95,7 +95,7 @@ def _build(stage: Stage[Any], recipe: dict[str, Any], folder: Location, confirm_
 def _read_manifest(folder: Location) -> Manifest | None:
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     return manifest if manifest.facts_hash in (None, hash_of_json(manifest.facts)) else None
 

@@ -29,7 +29,7 @@ class Location:
     path: str
 
     @classmethod
-    def parse(cls, where: str | os.PathLike[str]) -> "Location":
+    def parse(cls, where: str | os.PathLike[str]) -> Location:
         """From a local path, which may be relative, or from a URL such as `s3://bucket/key`."""
         text = os.fspath(where)
         if "://" not in text:
@@ -46,7 +46,7 @@ class Location:
             raise InputError(f"Cannot open {text}: use a local path or s3://bucket/key. ({error})") from error
         return cls(filesystem, path.rstrip("/"))
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(self.filesystem, f"{self.path}/{name}")
 
     def __str__(self) -> str:
@@ -61,7 +61,7 @@ class Location:
         return os.path.basename(self.path)
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self.filesystem, os.path.dirname(self.path))
 
     def is_file(self) -> bool:
@@ -70,7 +70,7 @@ class Location:
     def is_folder(self) -> bool:
         return self.filesystem.get_file_info(self.path).type == fs.FileType.Directory
 
-    def files(self) -> list["Location"]:
+    def files(self) -> list[Location]:
         """The files directly inside, by name, without hidden ones."""
         names = sorted(entry.base_name for entry in self._entries() if entry.is_file)
         return [self / name for name in names if not name.startswith(".")]
@@ -162,7 +162,7 @@ class Location:
         try:
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
                 stream.write(data)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             if self.size() == 0:
                 self.delete()
             raise

@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,9 @@ from greentilt.store.locations import Location
 
 KEY_FORMAT = 1  # part of every stage's key, so raising it discards all stored work
 
-Facts = TypeVar("Facts", covariant=True)
-
 
 @dataclass(frozen=True)
-class Artifact(Generic[Facts]):
+class Artifact[Facts]:
     """A finished stage whose files have been verified."""
 
     folder: Location
@@ -29,7 +27,7 @@ class Artifact(Generic[Facts]):
     facts: Facts  # what its `build` returned
 
 
-class Stage(ABC, Generic[Facts]):
+class Stage[Facts](ABC):
     """Derive a frozen dataclass whose fields are all that `build` reads.
 
     Every field is part of the key, except those with `compare=False`. Those must not change the result.

@@ -123,7 +123,7 @@ def _place(place: Place, grant: Grant, shards: int) -> Placement:
 
 def _through_actors(
     shards: list[dict[str, Any]], start: Callable[[], Transform], folder: Location, placement: Placement, grant: Grant
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Yield what `_Actor` returns for each shard. A shard is one row of the dataset, so that Ray cannot split it.
 
     An actor that dies is not restarted, because Ray's default would restart a dying engine for ever. The limits

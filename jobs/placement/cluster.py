@@ -64,7 +64,7 @@ class Resources:
     elastic: bool = False
 
     @staticmethod
-    def of(nodes: Sequence[Node], elastic: bool) -> "Resources":
+    def of(nodes: Sequence[Node], elastic: bool) -> Resources:
         """The totals of these nodes."""
         cpus = [int(node.cpus) for node in nodes]
         smallest = min(filter(None, cpus), default=1)

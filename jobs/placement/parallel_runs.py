@@ -6,7 +6,7 @@ from typing import Any
 
 from greentilt.jobs.placement.cluster import connect
 from greentilt.jobs.placement.settings import ClusterSettings
-from greentilt.jobs.placement.tasks import Result, run_tasks
+from greentilt.jobs.placement.tasks import run_tasks
 from greentilt.jobs.placement.threads import MOST_THREADS, share_the_machine
 from greentilt.jobs.placement.user_parts import pickled, with_user_parts
 from greentilt.progress import logger
@@ -25,7 +25,7 @@ def parallel_runs(settings: ClusterSettings, storage: Location) -> int:
     )
 
 
-def run_side_by_side(
+def run_side_by_side[Result](
     label: str, work: Mapping[str, Callable[[], Result]], settings: ClusterSettings, storage: Location
 ) -> dict[str, Result]:
     """Call each function in a Ray task, `parallel_runs` at a time. If that is one, call them in this process.

@@ -36,7 +36,7 @@ class Need:
         """Whether the nodes could hold all the workers, if nothing else ran."""
         return resources.slots(self.cpus, self.gpus) >= self.workers
 
-    def widened(self, resources: Resources, most_cpus: int) -> "Need":
+    def widened(self, resources: Resources, most_cpus: int) -> Need:
         """The same workers with as many CPUs each as fit, up to `most_cpus`."""
         sizes = (replace(self, cpus=cpus) for cpus in range(most_cpus, 0, -1))
         return next((size for size in sizes if size.fits(resources)), self)

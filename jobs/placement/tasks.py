@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from greentilt.jobs.placement.failures import failure
 from greentilt.jobs.placement.resources import request
@@ -12,9 +12,6 @@ from greentilt.jobs.placement.user_parts import with_user_parts
 from greentilt.progress import tracking
 from greentilt.store.locations import Location
 
-Shard = TypeVar("Shard")
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
 class Tasks:
@@ -23,7 +20,7 @@ class Tasks:
     settings: ClusterSettings
     storage: Location
 
-    def map(
+    def map[Shard, Result](
         self, label: str, work: Callable[[Shard], Result], shards: Sequence[Shard], wants_gpu: bool = False
     ) -> list[Result]:
         """Call `work` on each shard. A single shard is not worth starting a worker for, and runs in this process.
@@ -54,7 +51,7 @@ class Tasks:
         return [results[index] for index in range(len(shards))]
 
 
-def _call(function: Callable[[int], Result], index: int) -> Result:
+def _call[Result](function: Callable[[int], Result], index: int) -> Result:
     return function(index)
 
 

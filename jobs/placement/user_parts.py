@@ -9,19 +9,18 @@ import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from greentilt.errors import InputError, JobError
 from greentilt.registry import Part, registered_parts
 from greentilt.user_code import is_users_module
 
-Result = TypeVar("Result")
 CachedFunction: Any = type(functools.cache(len))
 
 _source_lines: dict[str, list[str]] = {}  # of each file or notebook cell whose functions were sent or received
 
 
-def with_user_parts(function: Callable[..., Result]) -> Callable[..., Result]:
+def with_user_parts[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Prepare a function to be called in a Ray worker. Parts belong in the function, not in its later arguments.
 
     Returns:

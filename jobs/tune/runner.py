@@ -95,7 +95,7 @@ class _Watcher(tune.Callback):
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         number, outcome = trial.config["plan"].number, trial.last_result["outcome"]
-        events = max(Path(trial.local_path).glob("events.out.tfevents.*"))  # those of its last attempt
+        events = max(Path(str(trial.local_path)).glob("events.out.tfevents.*"))  # those of its last attempt
         (self._logs / f"trial-{number:03d}/events.out.tfevents.0").write_bytes(events.read_bytes())
         values = ", ".join(f"{name} {value}" for name, value in outcome.values.items())
         result = outcome.reason or self._finetune.describe(outcome.best)

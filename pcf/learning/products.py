@@ -48,7 +48,7 @@ class Products:
     prior_sd: Floats
 
     @staticmethod
-    def describe(items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> "Products":
+    def describe(items: pd.DataFrame, belief: Belief, tokens: TokenEncoder) -> Products:
         """The products for a table of items, given the current belief about them."""
         titles, details = items["title"].tolist(), items["detail"].tolist()
         median, sd = belief.mixture.median_and_sd()
@@ -59,7 +59,7 @@ class Products:
         return Products(
             search_vector=np.hstack(vectors, dtype=np.float32),
             detail=spelling_vectors(details).astype(np.float16),
-            log_number=np.array(list(map(_log_number, titles, details))),
+            log_number=np.array(list(map(_log_number, titles, details, strict=True))),
             title=codes_of(titles),
             brand=brands,
             category=codes_of(items["category"]),

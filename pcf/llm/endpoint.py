@@ -144,7 +144,7 @@ class EndpointGenerator(Generator):
             raise RequestFailed(f"HTTP {error.status_code}: {body[:300]}", error.status_code) from None
         except openai.APIConnectionError as error:
             raise RequestFailed(self._redact(repr(error.__cause__ or error))[:300]) from None
-        except (openai.APIError, ValueError, LookupError, TypeError, AttributeError):
+        except openai.APIError, ValueError, LookupError, TypeError, AttributeError:
             raise RequestFailed("the response is not a chat completion") from None
         if choice.finish_reason == "error":
             raise RequestFailed("the server failed while writing the reply")
@@ -159,6 +159,6 @@ def _json_amount(text: str) -> str:
     """The amount in a JSON answer, as text for the parser. Any other answer is left as it is."""
     try:
         kg_co2e = json.loads(text.strip().strip("`").removeprefix("json"))["kg_co2e"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return text
     return "unknown" if kg_co2e is None else str(kg_co2e)

@@ -9,7 +9,6 @@ import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -29,7 +28,7 @@ from greentilt.data.tables.workbook import WorkbookReader
 from greentilt.errors import InputError
 from greentilt.store.locations import Location
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 Reader = FrameReader | ParquetReader | WorkbookReader | JsonReader | DelimitedReader
 
 UNREADABLE = OSError, UnicodeError, pa.ArrowException, python_calamine.CalamineError, csv.Error, zipfile.BadZipFile

@@ -78,7 +78,7 @@ class Schema:
     aliases: dict[str, tuple[str, ...]]
     mapped: frozenset[str] = frozenset()
 
-    def customised(self, settings: ReadSettings, indicators: Mapping[str, str] = {}) -> "Schema":
+    def customised(self, settings: ReadSettings, indicators: Mapping[str, str] = {}) -> Schema:
         """The schema with the user's own headers, each of which is then required.
 
         Args:

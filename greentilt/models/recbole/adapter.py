@@ -82,7 +82,7 @@ class Adapter(PairwiseRecommender, RecBoleRecommender):
         self.eval().scores(log, log.serving(np.zeros(1, np.int64)))  # scoring fills them in
         return self.net.restore_user_e, self.net.restore_item_e
 
-    def _apply(self, fn: Any, recurse: bool = True) -> "Adapter":
+    def _apply(self, fn: Any, recurse: bool = True) -> Adapter:
         """Follow a move to another device with the tensors that RecBole keeps as plain attributes."""
         super()._apply(fn, recurse)
         for module in self.net.modules():

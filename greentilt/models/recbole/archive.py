@@ -38,7 +38,7 @@ class Record(dict):
     def __hash__(self) -> int:  # type: ignore[override]
         return id(self)
 
-    def __call__(self, *arguments: Any) -> "Record":
+    def __call__(self, *arguments: Any) -> Record:
         return Record(*arguments)
 
     def extend(self, values: Any) -> None:

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from greentilt.data.settings import DataSettings, ReadSettings
 from greentilt.data.splits import prepare_log
 from greentilt.data.tables.read import read_candidates, read_heldout, read_interactions, read_items, read_reference
-from greentilt.data.tables.write import output_location, write_table
+from greentilt.data.tables.write import write_table
 from greentilt.errors import InputError
+from greentilt.store.locations import Location
 
 ITEMS = pd.DataFrame(
     {"item_id": ["007", "7", "NA"], "title": ["Crème brûlée", 'Pan, 12"', "Café mug"], "kg_co2e": [1.5, 1250.25, 0.125]}
@@ -215,7 +216,7 @@ def test_the_public_files_need_no_mapping(shared_data):
 @pytest.mark.parametrize("text", ["str", object, "category"])
 def test_a_spreadsheet_runs_nothing_from_a_csv(tmp_path, text):
     frame = pd.DataFrame({"item_id": ["=1+1", "-12"], "title": ["=1+1", "@SUM(A1)"], "score": [-1.5, 2.0]})
-    write_table(frame.astype({"item_id": text, "title": text}), output_location(tmp_path / "out.csv"))
+    write_table(frame.astype({"item_id": text, "title": text}), Location.parse(tmp_path / "out.csv"))
     assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["'=1+1,'=1+1,-1.5", "-12,'@SUM(A1),2.0"]
 
 
@@ -226,7 +227,7 @@ ID_TEXT = st.text('0123456789abcNAnul.,;\t"=+-@(é ', min_size=1).map(str.strip)
 def test_ids_and_footprints_survive_writing_and_reading(tmp_path_factory, ids, ending):
     path = tmp_path_factory.getbasetemp() / f"round-trip.{ending}"
     frame = pd.DataFrame({"item_id": ids, "kg_co2e": np.exp(np.arange(len(ids)) - 3.3)})
-    write_table(frame, output_location(path))
+    write_table(frame, Location.parse(path))
     assert read_items(path).frame[list(frame)].to_dict("list") == frame.to_dict("list")
 
 

@@ -82,7 +82,7 @@ class FDSA(Sequential, RecBoleRecommender):
         if numeric:
             raise InputError(f"FDSA's numerical features ({numeric}) cannot be imported. Train it on tokens only.")
         tokens = [archive.tensor(columns[field]) for field in fields]
-        return _feature_weights(list(map(Feature, tokens, counts)))
+        return _feature_weights(list(map(Feature, tokens, counts, strict=True)))
 
     def renumbered_weights(self, ids: dict[str, list[str]]) -> Weights:
         layer, tables = self.net.feature_embed_layer, {}
@@ -101,7 +101,9 @@ class FDSA(Sequential, RecBoleRecommender):
             tables[f"token_seq_embedding_table.item.{order}.weight"] = reordered(field, table)
         if fields := layer.token_field_names["item"]:
             parts = layer.token_embedding_table["item"].embedding.weight.split(layer.token_field_dims["item"])
-            tables["token_embedding_table.item.embedding.weight"] = torch.cat(list(map(reordered, fields, parts)))
+            tables["token_embedding_table.item.embedding.weight"] = torch.cat(
+                list(map(reordered, fields, parts, strict=True))
+            )
         return {f"feature_embed_layer.{name}": table for name, table in tables.items()}
 
 
