@@ -84,7 +84,8 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
 
 
 def test_every_config_in_the_docs_loads(tmp_path):
-    for text in [text for page in PAGES for text in blocks(page, "yaml") if not text.startswith("apiVersion")]:
+    pages = [page for page in PAGES if page.name != "extending.md"]  # tests/api/test_extending.py runs that one
+    for text in [text for page in pages for text in blocks(page, "yaml") if not text.startswith("apiVersion")]:
         (tmp_path / "study.yaml").write_text(text)
         assert Config.load(tmp_path / "study.yaml") != Config()
     assert all(Config.load(file) != Config() for file in ROOT.glob("configs/*.yaml"))

@@ -48,14 +48,20 @@ def run_side_by_side[Result](
 
     connect(settings, storage)
     task: Any = ray.remote(num_cpus=0, max_retries=settings.retries, scheduling_strategy="SPREAD")(_drive)
-    names, results = list(work), {}
+    names, results, unfinished = list(work), {}, {}
 
     def submit(index: int) -> ray.ObjectRef:
-        return task.remote(ray.cloudpickle.dumps(with_user_parts(work[names[index]])))
+        unfinished[index] = task.remote(ray.cloudpickle.dumps(with_user_parts(work[names[index]])))
+        return unfinished[index]
 
-    for index, result in run_tasks(label, names, submit, at_once, when_idle=lambda: None):
-        results[names[index]] = pickle.loads(result)
-        logger.info(f"{names[index]}: done")
+    try:
+        for index, result in run_tasks(label, names, submit, at_once, when_idle=lambda: None):
+            results[names[index]] = pickle.loads(result)
+            del unfinished[index]
+            logger.info(f"{names[index]}: done")
+    finally:
+        for reference in unfinished.values():
+            ray.cancel(reference)
     return {name: results[name] for name in names}
 
 

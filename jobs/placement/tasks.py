@@ -12,6 +12,8 @@ from greentilt.jobs.placement.user_parts import with_user_parts
 from greentilt.progress import tracking
 from greentilt.store.locations import Location
 
+TASKS_PER_CPU = 2
+
 
 @dataclass(frozen=True)
 class Tasks:
@@ -47,7 +49,10 @@ class Tasks:
         # Without max_calls, Ray ends a GPU worker after each task, and the model would load every time.
         task: Any = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=self.settings.retries, max_calls=0)(_call)
         shared = ray.put(with_user_parts(work_on))
-        results = dict(run_tasks(label, names, lambda index: task.remote(shared, index), len(shards), grant.check))
+        # After an error, the submitted tasks are left to finish: `ray.cancel` aborts the driver if a task ends just
+        # then, as short ones do. So few are submitted at a time, unless an autoscaler is to see the whole demand.
+        at_once = len(shards) if grant.elastic else TASKS_PER_CPU * grant.cpus
+        results = dict(run_tasks(label, names, lambda index: task.remote(shared, index), at_once, grant.check))
         return [results[index] for index in range(len(shards))]
 
 
@@ -58,7 +63,7 @@ def _call[Result](function: Callable[[int], Result], index: int) -> Result:
 def run_tasks(
     label: str, names: Sequence[str], submit: Callable[[int], Any], at_once: int, when_idle: Callable[[], None]
 ) -> Iterator[tuple[int, Any]]:
-    """Submit Ray tasks and wait for them. After an error or Ctrl-C, the unfinished ones are cancelled.
+    """Submit Ray tasks and wait for them.
 
     Args:
         label: Names the whole in progress lines.
@@ -79,8 +84,7 @@ def run_tasks(
             while finished < len(names):
                 for index in range(finished + len(running), min(finished + at_once, len(names))):
                     running[submit(index)] = index
-                all_submitted = finished + len(running) == len(names)
-                done, _ = ray.wait(list(running), num_returns=len(running) if all_submitted else 1, timeout=0.5)
+                done, _ = ray.wait(list(running), timeout=0.5)
                 for reference in done:
                     index, finished = running.pop(reference), finished + 1
                     yield index, ray.get(reference)
@@ -89,6 +93,3 @@ def run_tasks(
                 report(finished, f"{finished} of {len(names)} done")
     except ray.exceptions.RayError as error:
         raise failure(names[index], error) from error
-    finally:
-        for reference in running:
-            ray.cancel(reference)

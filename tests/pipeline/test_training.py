@@ -48,3 +48,14 @@ def test_a_refusal_in_a_worker_reaches_the_user():
     log = pd.DataFrame({"user_id": "u", "item_id": list("abc")})
     with pytest.raises(InputError, match="two training events"):
         Study(Config(backbones=["sasrec"])).train(log, log[["item_id"]])
+
+
+@pytest.mark.parametrize("split", ["ratio", "time"])
+def test_backbones_are_compared_on_the_same_queries(tables, split):
+    """NDCG per user is far above NDCG per event for one and the same ranking."""
+    train, data = {"epochs": 1, "size": 8, "window": 4}, {"split": split, "ratios": [0.4, 0.3, 0.3]}
+    result = Study(Config(backbones=["bpr", "sasrec"], train=train, data=data, refit=False)).train(*tables)
+    points = result.points.query("split == 'validation'")
+    assert points["backbone"].tolist() == ["bpr", "sasrec", "popular"]
+    queries = points["hits"] / points["hit"]
+    np.testing.assert_allclose(queries, result.summary["data"]["events"]["validation"])

@@ -42,11 +42,27 @@ def test_one_at_a_time_runs_in_this_process(tmp_path):
     assert set(run_side_by_side("Runs", dict.fromkeys("ab", os.getpid), settings, folder).values()) == {os.getpid()}
 
 
-def test_an_error_names_its_run(tmp_path):
-    def refuse():
-        raise InputError("row 4 is wrong")
+@pytest.mark.parametrize(
+    ("raised", "shown", "message"),
+    [
+        (ZeroDivisionError(), JobError, r"^toys failed\. ZeroDivisionError"),
+        (InputError("row 4"), InputError, "^row 4$"),
+    ],
+)
+def test_an_error_names_its_run_and_ends_the_others(tmp_path, processes, raised, shown, message):
+    def books():
+        try:
+            (tmp_path / "started").touch()
+            while True:
+                time.sleep(0.05)
+        finally:
+            (tmp_path / "ended").touch()
 
-    with pytest.raises(JobError, match=r"^toys failed\. ZeroDivisionError"):
-        run_side_by_side("Runs", {"books": dict, "toys": lambda: 1 / 0}, TWO, Location.parse(tmp_path))
-    with pytest.raises(InputError, match=r"^row 4 is wrong$"):
-        run_side_by_side("Runs", {"books": dict, "toys": refuse}, TWO, Location.parse(tmp_path))
+    def toys():
+        while not (tmp_path / "started").exists():
+            time.sleep(0.05)
+        raise raised
+
+    with pytest.raises(shown, match=message):
+        run_side_by_side("Runs", {"books": books, "toys": toys}, TWO, Location.parse(tmp_path))
+    assert processes.wait_until((tmp_path / "ended").exists)
