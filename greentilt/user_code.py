@@ -51,9 +51,8 @@ def _describe_code(value: Any, home: str, seen: set[int]) -> Iterator[object]:
             members = _members(value)
     elif type(value).__module__.partition(".")[0] in ("numpy", "pandas"):
         yield hashlib.sha256(pickle.dumps(value)).hexdigest()
-    if not isinstance(value, type | ModuleType) and "__wrapped__" in dir(
-        value
-    ):  # a class method, or a function under a decorator
+    is_wrapper = not isinstance(value, type | ModuleType) and "__wrapped__" in dir(value)
+    if is_wrapper:  # a class method, or a function under a decorator
         members.append(value.__wrapped__)
     for member in members:
         yield from _describe_code(member, home, seen)
@@ -62,12 +61,13 @@ def _describe_code(value: Any, home: str, seen: set[int]) -> Iterator[object]:
 def _members(value: type | FunctionType) -> list[Any]:
     if isinstance(value, type):
         own = {name: member for name, member in vars(value).items() if callable(member) or not name.startswith("__")}
+        own.pop("__annotate_func__", None)  # it holds the whole class body, with its line number
         defaults = {name: field.default for name, field in getattr(value, "model_fields", {}).items()}
         return [value.__bases__, sorted((own | defaults).items())]
     instructions = list(_instructions(value.__code__))
     used = [value.__globals__.get(each.argval) for each in instructions if each.opname == "LOAD_GLOBAL"]
     for module in [each for each in used if isinstance(each, ModuleType) and is_users_module(each.__name__)]:
-        used += [vars(module).get(each.argval) for each in instructions if each.opname in ("LOAD_ATTR", "LOAD_METHOD")]
+        used += [vars(module).get(each.argval) for each in instructions if each.opname == "LOAD_ATTR"]
     closure = [cell.cell_contents for cell in value.__closure__ or ()]
     return [value.__code__, value.__defaults__, value.__kwdefaults__, used, closure]
 

@@ -81,7 +81,7 @@ def _describe(value: Any) -> Any:
             return {name: _describe(each) for name, each in value.items()}
         case list() | tuple():
             return [_describe(each) for each in value]
-    return _describe(_key_fields(value)) if is_dataclass(value) else to_jsonable_python(value)
+    return _describe(_key_fields(value)) if is_dataclass(value) else to_jsonable_python(value, inf_nan_mode="null")
 
 
 def _table_hash(table: pd.DataFrame) -> str:

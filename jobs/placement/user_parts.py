@@ -51,7 +51,7 @@ def _call_with_parts(package: bytes, source_lines: dict[str, list[str]], *argume
     registered_parts.update(parts)
     _source_lines.update(source_lines)
     for part, version in versions.items():
-        part.code_version = functools.partial(str, version)
+        part.code_version = staticmethod(functools.partial(str, version))
     try:
         return function(*arguments, **options)
     except Exception as error:

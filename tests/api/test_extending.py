@@ -36,9 +36,8 @@ def project(tmp_path_factory):
 def result(project, shop):
     """The shop has two shards of users, so the re-ranker and the backbone also run in Ray tasks."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(project)
         patch.syspath_prepend(project)
-        return Study(Config.load("study.yaml", BRIEFLY), project / "run").run(*shop)
+        return Study(Config.load(project / "study.yaml", BRIEFLY), project / "run").run(*shop)
 
 
 def test_a_study_ships_all_three(result, shop):
@@ -49,8 +48,8 @@ def test_a_study_ships_all_three(result, shop):
 
     items = shop[1]
     unmeasured = items["kg_co2e"].isna()
-    expected = items["price"] * (items["kg_co2e"] / items["price"]).median()
-    assert set(result.footprints["source"][unmeasured]) == {"by-price"}
+    expected = items.groupby("category")["kg_co2e"].transform("median")
+    assert set(result.footprints["source"][unmeasured]) == {"by-category"}
     np.testing.assert_allclose(result.footprints["kg_co2e"][unmeasured], expected[unmeasured])
 
 
@@ -66,7 +65,7 @@ def test_parts_that_no_worker_can_import_run_from_a_notebook_and_are_cached(tmp_
     interactions, items = generate(shoppers=5000)
     interactions.to_parquet(tmp_path / "log.parquet")
     items.to_parquet(tmp_path / "items.parquet")
-    settings = BRIEFLY | {"methods": ["mmr", "squared"], "backbones": ["mf"], "estimate.estimator": "by-price"}
+    settings = BRIEFLY | {"methods": ["mmr", "squared"], "backbones": ["mf"], "estimate.estimator": "by-category"}
     study = f"""
 study = greentilt.Study(greentilt.Config.load(None, {settings}), "run")
 result = study.run("log.parquet", "items.parquet")

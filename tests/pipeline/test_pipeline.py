@@ -71,9 +71,12 @@ def test_lambda_is_the_greenest_within_the_budget_on_validation(shop_run):
 
 def test_a_second_run_computes_and_rewrites_nothing(shop, folder, tmp_path):
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    assert Study(Config(), folder).run(*shop).computed == ()
+    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
     shop[0].to_csv(tmp_path / "saved.csv", sep=";", index=False)
     assert Study(Config(), folder).run(tmp_path / "saved.csv", shop[1]).computed == ()
-    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
+    rewritten = [path.name for path in folder.rglob("*") if path.stat().st_mtime_ns != before[path]]
+    assert rewritten == ["summary.json"]  # it names the inputs
 
 
 def test_a_change_repeats_only_what_depends_on_it(shop, folder):

@@ -118,7 +118,7 @@ def test_the_summary_looks_behind_the_decision(study):
     [
         ({"method": "utilty"}, "Did you mean 'utility'"),
         ({"method": "utility", "lam": 0.5}, "give a setting"),
-        ({"method": "utility", "setting": -1}, "Give 0"),
+        ({"method": "utility", "setting": -1}, "Give utility 0"),
         ({"method": "none", "setting": 1}, "Only a re-ranker"),
         ({"interactions": pd.DataFrame({"user_id": ["u"], "item_id": ["x"]})}, "spell their ids alike"),
     ],

@@ -15,7 +15,7 @@ class Factors(PairwiseRecommender):
         self.items = nn.Embedding(spec.log.n_items, spec.backbone.width)
 
     def factors(self, log, queries):
-        return self.users(self.indices(queries.users)), self.items.weight / 10
+        return self.users(self.indices(queries.users)), self.items.weight
 
 
 @register
