@@ -1,13 +1,16 @@
 """Few-shot estimation on the Carbon Catalogue: `python -m benchmarks.llm --data DIR`.
 
-The peer is transformers' own `generate`, one prompt per call. It gets the same prompts and writes exactly as
-many tokens as our reply to each prompt has, so it pays for no rambling. Loading is not timed.
+The peer is transformers' own batched `generate`, with prompts sorted by length and the system message computed once.
+It gets the same prompts, and a batch runs for as many tokens as our longest reply in it, so it pays for no rambling.
+Loading is not timed.
 """
 
 import argparse
+import copy
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,18 +61,26 @@ def report_speed(name: str, count: int, work: Callable[[], object]) -> float:
     return count / clock
 
 
-def one_prompt_per_call(settings: LlmSettings, prompts: list[str], replies: list[Reply]) -> float:
+@torch.inference_mode()
+def batched_generate(settings: LlmSettings, prompts: list[str], replies: list[Reply], batch_size: int) -> float:
     tokenizer, model = load_model(settings)
     chat = ChatTokens(tokenizer, settings)
+    prefix = model(torch.tensor([chat.prefix], device=model.device), use_cache=True).past_key_values
+    written = [
+        tokenizer.encode(reply.text.removeprefix(chat.first_words), add_special_tokens=False) for reply in replies
+    ]
+    requests = sorted(zip(map(chat.rest, prompts), map(len, written), strict=True), key=lambda each: len(each[0]))
 
     def work() -> None:
-        for prompt, reply in zip(prompts, replies, strict=True):
-            ids = torch.tensor([chat.prefix + chat.rest(prompt)], device=model.device)
-            count = len(tokenizer.encode(reply.text.removeprefix(chat.first_words), add_special_tokens=False))
+        for batch in batched(requests, batch_size, strict=False):
+            width, count = len(batch[-1][0]), max(count for _, count in batch)
+            rows = [chat.prefix + [-1] * (width - len(rest)) + rest for rest, _ in batch]
+            ids, cache = torch.tensor(rows, device=model.device), copy.deepcopy(prefix)
+            cache.batch_repeat_interleave(len(batch))
             lengths = {"min_new_tokens": count, "max_new_tokens": count}
-            model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **lengths)
+            model.generate(ids.clamp(min=0), attention_mask=(ids >= 0).long(), cache=cache, do_sample=False, **lengths)
 
-    return report_speed("one prompt per call", len(prompts), work)
+    return report_speed(f"generate, {batch_size} at once", len(prompts), work)
 
 
 def report_accuracy(name: str, footprints: pd.DataFrame, truth: np.ndarray) -> None:
@@ -77,7 +88,7 @@ def report_accuracy(name: str, footprints: pd.DataFrame, truth: np.ndarray) -> N
     print(f"  {name:<22}{line.format(**score(truth, footprints))}")
 
 
-def measure(settings: LlmSettings, sample: Sample, peer_items: int) -> None:
+def measure(settings: LlmSettings, sample: Sample, peer_batches: list[int]) -> None:
     items, reference, similarity, rows = sample
     prompts = build_prompts(items, settings, reference, similarity, rows)
     budget = f", up to {settings.reasoning_tokens} tokens" if settings.answer == "reasoning" else ""
@@ -85,11 +96,8 @@ def measure(settings: LlmSettings, sample: Sample, peer_items: int) -> None:
     generate = partial(build_generator(settings).generate, prompts)
     replies: list[Reply] = []
     ours = report_speed("greentilt", len(prompts), lambda: replies.extend(generate()))
-    # The peer is too slow for the whole sample, so it gets replies of every length in proportion.
-    by_length = np.argsort([len(reply.text) for reply in replies], kind="stable")
-    picked = [part[len(part) // 2] for part in np.array_split(by_length, peer_items)]
-    peer = one_prompt_per_call(settings, [prompts[i] for i in picked], [replies[i] for i in picked])
-    state_ratio(f"Few-shot, {settings.answer}", "one prompt per call", ours / peer)
+    peer = max(batched_generate(settings, prompts, replies, size) for size in peer_batches)
+    state_ratio(f"Few-shot, {settings.answer}", "batched generate", ours / peer)
 
     fallback = neighbour_footprints(reference, similarity, rows)
     footprints, counts = llm_footprints(items, pd.DataFrame(replies), fallback, settings, "few-shot")
@@ -104,13 +112,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="holds carbon_catalogue/catalogue.xlsx")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--items", type=int, default=48)
-    parser.add_argument("--peer-items", type=int, default=4)
+    parser.add_argument("--peer-batches", type=int, nargs="+", default=[16, 48])
     arguments = parser.parse_args()
     sample = leave_one_out_sample(arguments.data / CATALOGUE, arguments.items)
     print(f"{arguments.model}, {torch.get_num_threads()} threads")
     for answer in ("reasoning", "short"):
         settings = LlmSettings(generator="transformers", model=arguments.model, answer=answer)
-        measure(settings, sample, arguments.peer_items)
+        measure(settings, sample, arguments.peer_batches)
 
 
 if __name__ == "__main__":

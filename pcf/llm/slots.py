@@ -1,7 +1,6 @@
 """Key-value caches for many sequences that continue one prefix."""
 
 import copy
-import inspect
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -31,6 +30,8 @@ class Slots(Protocol):
         """Add one token to each slot. Returns (len(slots), vocabulary)."""
 
 
+# transformers' batched `generate` takes 2.4 times as long on reasoning answers (benchmarks/llm.py). It keeps a copy of
+# the prefix for each row, and decodes every row until the longest reply ends.
 def build_slots(model: Any, prefix: list[int]) -> Slots:
     config = model.config
     if config.model_type in PLAIN_ATTENTION_MODELS and not getattr(config, "sliding_window", None):
@@ -60,9 +61,7 @@ class SeparateSlots:
 
     def _extend(self, cache: DynamicCache, tokens: list[int]) -> Tensor:
         ids = torch.tensor([tokens], device=self._model.device)
-        # transformers is renaming this argument.
-        name = "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
-        return self._model(ids, use_cache=True, logits_to_keep=1, **{name: cache}).logits[0, -1]
+        return self._model(ids, use_cache=True, logits_to_keep=1, cache=cache).logits[0, -1]
 
 
 class SharedPrefixSlots:
