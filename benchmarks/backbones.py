@@ -20,9 +20,9 @@ import torch
 
 from benchmarks.measure import state_ratio
 from benchmarks.peers.recbole_client import ask, ask_recbole, write_atomic_files
-from greentilt.data.log import Log, Part
+from greentilt.data.log import HeldoutPart, Log
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import prepare_log
+from greentilt.data.splits import split_log
 from greentilt.data.tables.read import read_interactions, read_items
 from greentilt.evaluation.metrics import ndcg_and_hit
 from greentilt.models.backbone import Backbone
@@ -64,7 +64,7 @@ class Bench:
     def trainer(self, name: str, settings: TrainSettings, log: Log | None = None) -> Trainer:
         return Trainer(self.model(name, settings), log or self.log, 0)
 
-    def ndcg(self, model: Recommender, part: Part) -> float:
+    def ndcg(self, model: Recommender, part: HeldoutPart) -> float:
         queries = self.log.heldout(part, model.sequential)
         return ndcg_and_hit(top_k(model, self.log, queries, 10).items, queries.targets, 10)[0].mean()
 
@@ -80,7 +80,7 @@ class Bench:
 
 
 def load(data: Path) -> tuple[Log, pd.DataFrame]:
-    log, _ = prepare_log(read_interactions(data / "interactions.csv").frame, DataSettings())
+    log = split_log(read_interactions(data / "interactions.csv").frame, DataSettings()).log
     items = read_items(data / "items.csv").frame.set_index("item_id").reindex(log.item_ids).reset_index()
     # Without footprints GRAPE gets an indicator of seeded noise, which can only cost it accuracy.
     noise = pd.Series(np.random.default_rng(0).random(log.n_items))

@@ -25,8 +25,9 @@ from greentilt.pcf.benchmark import MAX_KG, score
 from greentilt.pcf.encoder import Encoder
 from greentilt.pcf.llm.answers import llm_footprints
 from greentilt.pcf.llm.chat import ChatTokens
-from greentilt.pcf.llm.generators import Reply, build_generator
+from greentilt.pcf.llm.generators import build_generator
 from greentilt.pcf.llm.prompts import build_prompts
+from greentilt.pcf.llm.replies import Reply
 from greentilt.pcf.llm.settings import LlmSettings
 from greentilt.pcf.llm.transformers_engine import load_model
 from greentilt.pcf.neighbours import ReferenceIndex, neighbour_footprints

@@ -10,7 +10,6 @@ from greentilt.models.backbone import Backbone
 from greentilt.store.stage import Artifact
 from greentilt.store.summary import change_column
 
-POINTS = "points.parquet"  # a row for each checkpoint and split
 OUTCOME = "outcome.json"  # which checkpoint was chosen
 
 Point = dict[str, Any]  # one row of points: a setting, and the figures of its model

@@ -6,16 +6,17 @@ from typing import get_args
 
 import pandas as pd
 
-from greentilt.data.log import Part
+from greentilt.data.log import HeldoutPart
 from greentilt.data.stored_log import load_log
 from greentilt.evaluation.frontier import with_pareto
 from greentilt.grace.finetuner import Finetuner
-from greentilt.grace.inputs import OUTCOME, POINTS, FineTuneInputs, Point
+from greentilt.grace.inputs import OUTCOME, FineTuneInputs, Point
 from greentilt.grace.search import CheckpointSearch
 from greentilt.models import folder as models
 from greentilt.models.checkpointing import Resumable, Worker
 from greentilt.models.evaluator import ModelEvaluator
 from greentilt.store.locations import Location
+from greentilt.store.ownership import POINTS
 
 Evaluators = dict[str, ModelEvaluator]  # by split
 
@@ -26,11 +27,11 @@ def load_finetuner(inputs: FineTuneInputs, device: str, weights: str = models.VA
     if weights == models.REFITTED:
         log = log.unsplit()
     model = models.trained_model(inputs.model.folder / weights, log, device)
-    trained_ids = models.read_known(inputs.model.folder, log)
+    trained_ids = models.read_trained_ids(inputs.model.folder, log)
     return Finetuner(model, log, inputs.impacts.greenness, inputs.grace, inputs.seed, inputs.mask_seen, trained_ids)
 
 
-def new_evaluator(inputs: FineTuneInputs, finetuner: Finetuner, split: Part) -> ModelEvaluator:
+def new_evaluator(inputs: FineTuneInputs, finetuner: Finetuner, split: HeldoutPart) -> ModelEvaluator:
     """An evaluator on `split`, whose baseline is the finetuner's model as it is now."""
     model, trained_ids, log = finetuner.model, finetuner.trained_ids, finetuner.log
     return ModelEvaluator(model, trained_ids, log, split, inputs.impacts, inputs.k, inputs.mask_seen, inputs.per_event)
@@ -69,7 +70,7 @@ def finetune(inputs: FineTuneInputs, folder: Location, worker: Worker) -> list[f
 def control(inputs: FineTuneInputs, settings: list[float], folder: Location, worker: Worker) -> None:
     """Fine-tune without the green loss, and write the points of the ascending `settings` into `folder`."""
     finetuner = load_finetuner(replace(inputs, grace=inputs.grace.as_control()), worker.device)
-    evaluators = {split: new_evaluator(inputs, finetuner, split) for split in get_args(Part)}
+    evaluators = {split: new_evaluator(inputs, finetuner, split) for split in get_args(HeldoutPart)}
     advances = _visiting(finetuner, settings, "with alpha 0")
     points = _follow("control", finetuner, finetuner, advances, evaluators, worker)
     if worker.leads:

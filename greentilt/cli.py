@@ -5,6 +5,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -67,6 +68,19 @@ Methods = Annotated[
 ListLength = Annotated[int | None, Parameter(name="--k", help="Items per list. Default: 10.")]
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class StudyFlags:
+    """The flags of every command that estimates footprints and writes a run folder."""
+
+    out: Folder
+    items: Items = None
+    reference: Reference = None
+    estimator: EstimatorFlag = None
+    config: ConfigFile = None
+    settings: Overrides = None
+
+
 @app.command(sort_key=0)
 def demo(*, out: Folder = "runs/demo", settings: Overrides = None) -> None:
     """Run the main job on a generated shop."""
@@ -77,20 +91,10 @@ def demo(*, out: Folder = "runs/demo", settings: Overrides = None) -> None:
 
 @app.command(sort_key=1)
 def run(
-    *,
-    out: Folder,
-    interactions: Interactions = None,
-    items: Items = None,
-    reference: Reference = None,
-    estimator: EstimatorFlag = None,
-    backbone: Backbones = None,
-    method: Methods = None,
-    config: ConfigFile = None,
-    settings: Overrides = None,
+    *, interactions: Interactions = None, flags: StudyFlags, backbone: Backbones = None, method: Methods = None
 ) -> None:
     """From a catalog and a log to footprints, a frontier, greener lists and a report."""
-    tables = {"interactions": interactions, "items": items, "reference": reference}
-    _show(_study(config, settings, out, estimator=estimator, backbones=backbone, methods=method, **tables).run())
+    _show(_study(**vars(flags), interactions=interactions, backbones=backbone, methods=method).run())
 
 
 @app.command(sort_key=2)
@@ -180,56 +184,27 @@ def train(
 
 
 @app.command(sort_key=6)
-def finetune(
-    *,
-    out: Folder,
-    interactions: Interactions = None,
-    items: Items = None,
-    reference: Reference = None,
-    estimator: EstimatorFlag = None,
-    backbone: Backbones = None,
-    config: ConfigFile = None,
-    settings: Overrides = None,
-) -> None:
+def finetune(*, interactions: Interactions = None, flags: StudyFlags, backbone: Backbones = None) -> None:
     """Fine-tune with GRACE, and keep the greenest checkpoint within the NDCG budget."""
-    tables = {"interactions": interactions, "items": items, "reference": reference}
-    _show(_study(config, settings, out, estimator=estimator, backbones=backbone, **tables).finetune())
+    _show(_study(**vars(flags), interactions=interactions, backbones=backbone).finetune())
 
 
 @app.command(sort_key=7)
 def tune(
     *,
-    out: Folder,
     interactions: Interactions = None,
-    items: Items = None,
-    reference: Reference = None,
-    estimator: EstimatorFlag = None,
+    flags: StudyFlags,
     backbone: Annotated[str | None, Parameter(help="Default: bpr.")] = None,
     trials: Annotated[int | None, Parameter(help="Default: 16.")] = None,
-    config: ConfigFile = None,
-    settings: Overrides = None,
 ) -> None:
     """Search GRACE's tau, alpha and N with Ray Tune, and fine-tune with the winner."""
-    tables = {"interactions": interactions, "items": items, "reference": reference}
-    _show(_study(config, settings, out, estimator=estimator, backbones=backbone, trials=trials, **tables).tune())
+    _show(_study(**vars(flags), interactions=interactions, backbones=backbone, trials=trials).tune())
 
 
 @app.command(sort_key=8)
-def sweep(
-    *,
-    out: Folder,
-    candidates: Candidates = None,
-    items: Items = None,
-    heldout: Heldout = None,
-    reference: Reference = None,
-    estimator: EstimatorFlag = None,
-    method: Methods = None,
-    config: ConfigFile = None,
-    settings: Overrides = None,
-) -> None:
+def sweep(*, candidates: Candidates = None, heldout: Heldout = None, flags: StudyFlags, method: Methods = None) -> None:
     """Find the trade-off for your own recommender's scores."""
-    tables = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
-    _show(_study(config, settings, out, estimator=estimator, methods=method, **tables).sweep())
+    _show(_study(**vars(flags), candidates=candidates, heldout=heldout, methods=method).sweep())
 
 
 @app.command(sort_key=9)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greentilt.evaluation.frontier import FIRST_MEASURE, HIT, NDCG, SQUARE, SUM, WITH_BASE, WITH_QUERIES
+from greentilt.evaluation.frontier import FIRST_MEASURE, HIT, NDCG, SQUARE, SUM, WITH_BASELINE, WITH_QUERIES
 from greentilt.rerank import kernel
 from greentilt.rerank.kernel import COST, GAIN, INDEX, VALUE, Array, Problem, unsigned
 
@@ -137,7 +137,7 @@ def finish_user(scratch: Scratch, moments: Array, queries: int) -> None:
                 levels[metric] = before + change
                 moments[step, metric, SUM] += change
                 moments[step, metric, SQUARE] += change * (before + levels[metric])
-                moments[step, metric, WITH_BASE] += change * changes[0, metric]
+                moments[step, metric, WITH_BASELINE] += change * changes[0, metric]
                 moments[step, metric, WITH_QUERIES] += change * queries
                 changes[step, metric] = 0 if step else change  # later steps still need the baseline
             scratch.changed[step] = False

@@ -19,7 +19,7 @@ from greentilt.evaluation.metrics import totals_by_setting
 from greentilt.registry import Part
 from greentilt.rerank.scaling import scaled_costs
 from greentilt.rerank.settings import RerankSettings, Scaling
-from greentilt.settings import Settings
+from greentilt.store.summary import MethodWords
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,6 @@ class Pool:
     cost: np.ndarray
     scaled_cost: np.ndarray
     categories: np.ndarray
-
-
-class Words(Settings):
-    """How a report speaks of a re-ranker. `Reranker` explains the fields."""
-
-    label: str
-    setting_name: str
-    setting_phrase: str
-    meaning: str
 
 
 class Reranker(Part):
@@ -198,9 +189,9 @@ class Reranker(Part):
         return Moments.of_totals(*totals_by_setting(lists, heldout.targets, heldout.users, impacts, k))
 
     @classmethod
-    def words(cls) -> Words:
+    def words(cls) -> MethodWords:
         """The report's words, with the defaults filled in. A subclass does not inherit its parent's label."""
-        return Words(
+        return MethodWords(
             label=vars(cls).get("label", cls.name),
             setting_name=cls.setting_name,
             setting_phrase=cls.setting_phrase or f"a {cls.setting_name} of {{}}",

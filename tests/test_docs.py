@@ -11,7 +11,7 @@ import pytest
 from greentilt import Config
 from greentilt.cli import main
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import prepare_log
+from greentilt.data.splits import split_log
 from greentilt.demo.shop import generate
 
 ROOT = Path(__file__).parents[1]
@@ -52,7 +52,7 @@ def folder(tmp_path_factory, planted):
     atomic.to_csv(
         folder / "log.inter", sep="\t", index=False, header=["user_id:token", "item_id:token", "timestamp:float"]
     )
-    log, _ = prepare_log(interactions, DataSettings())
+    log = split_log(interactions, DataSettings()).log
     (folder / "saved").mkdir()
     (folder / "saved" / "SASRec.pth").write_bytes(planted.checkpoint_of(planted.make_model("sasrec", log)))
     (folder / "ids.json").write_text(json.dumps(planted.ids_of(log)))

@@ -11,7 +11,7 @@ import pandas as pd
 from greentilt.data.log import Log
 from greentilt.models.backbone import Backbone
 from greentilt.models.features import path_levels
-from greentilt.models.recbole.names import recbole_names
+from greentilt.models.recbole_names import recbole_names
 
 
 def write_atomic_files(folder: Path, log: Log, catalog: pd.DataFrame) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from greentilt.api.checked import Checked, Column, Join, Split, TableFacts
 from greentilt.config.tree import Config
-from greentilt.data.splits import prepare_log, split_sizes
+from greentilt.data.splits import split_log, split_sizes
 from greentilt.data.tables.formats import Source
 from greentilt.data.tables.read import Table, read_table, within_catalog
 from greentilt.data.tables.roles import roles_of
@@ -44,18 +44,14 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
             facts = _facts(role, table)
             if role == "interactions":
                 with _noting(checked, f"{table.source}: "):
-                    log, dropped = prepare_log(table.frame, config.data)
-                    facts = replace(
-                        facts, split=Split(config.data.split, log.n_users, log.n_items, split_sizes(log), dropped)
-                    )
+                    facts = replace(facts, split=_split(table, config))
             if "split" in table.frame and table.frame["split"].nunique() < 2:
                 checked.problems.append(
                     f"{table.source}: give both validation and test rows, or leave out the split column."
                 )
             checked.tables.append(facts)
-            ids.append(
-                (facts, {c: pd.Index(table.frame[c].unique()) for c in ("user_id", "item_id") if c in table.frame})
-            )
+            id_columns = table.frame.filter(["user_id", "item_id"])
+            ids.append((facts, {name: pd.Index(column.unique()) for name, column in id_columns.items()}))
     _join(ids, checked)
     return checked
 
@@ -97,6 +93,11 @@ def _facts(role: str, table: Table) -> TableFacts:
     )
 
 
+def _split(interactions: Table, config: Config) -> Split:
+    split = split_log(interactions.frame, config.data)
+    return Split(config.data.split, split.log.n_users, split.log.n_items, split_sizes(split.log), split.dropped)
+
+
 def _column(header: str, kind: str, values: pd.Series | None) -> Column:
     if values is None:  # merged into another
         return Column(header, kind)
@@ -113,16 +114,8 @@ def _join(tables: list[tuple[TableFacts, dict[str, pd.Index]]], checked: Checked
             joins = []
             for other, other_ids in others:
                 missing = ids[column].difference(other_ids, sort=False)
-                joins.append(
-                    Join(
-                        facts.source,
-                        other,
-                        column,
-                        len(ids[column]),
-                        len(ids[column]) - len(missing),
-                        list(missing[:3]),
-                    )
-                )
+                counts = len(ids[column]), len(ids[column]) - len(missing)
+                joins.append(Join(facts.source, other, column, *counts, list(missing[:3])))
             checked.joins += joins
             if joins and role != "users" and not any(join.found for join in joins):  # a stranger gets a fallback list
                 checked.problems.append(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from greentilt.data.log import Log, Ragged
+from greentilt.data.log import Log, Ragged, pair_codes
 from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import LAST_TIMES, StoredLog, load_log
 from greentilt.data.tables.read import Table
@@ -41,8 +41,7 @@ def updated_log(log_folder: Location, interactions: Table, settings: DataSetting
             raise InputError(f"The run has data.min_rating, but {interactions.source} has no rating column.")
         kept &= events["rating"].to_numpy() >= settings.min_rating
 
-    # An event is one integer, as in `Ragged.pairs`: its user in the high bits and its item in the low ones.
-    given, old = users << 32 | items, Ragged(log.offsets, log.items).pairs
+    given, old = pair_codes(users, items), Ragged(log.offsets, log.items).pairs
     if settings.mask_seen:  # a history holds an item once, where it was last given
         added = pd.unique(given[kept])
         old = old[~np.isin(old, added)]

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-Part = Literal["validation", "test"]
+HeldoutPart = Literal["validation", "test"]
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ class Log:
         """The same log with every event given to training."""
         return replace(self, train_end=self.offsets[1:], validation_end=self.offsets[1:])
 
-    def heldout(self, part: Part, per_event: bool) -> Queries:
+    def heldout(self, part: HeldoutPart, per_event: bool) -> Queries:
         """The queries that evaluate a model on one part.
 
         Args:
@@ -149,7 +149,7 @@ class Log:
         targets = Ragged.from_pairs(events.rows, self.items[events.items], self.n_users)
         return Queries(users, starts[users], targets.take(users))
 
-    def serving(self, users: np.ndarray) -> Queries:
+    def serving_queries(self, users: np.ndarray) -> Queries:
         """One query for each of these user indices, with their whole history and no targets."""
         no_targets = Ragged(np.zeros(len(users) + 1, np.int64), np.empty(0, np.int32))
         return Queries(users, self.offsets[users + 1], no_targets)

@@ -15,7 +15,7 @@ from greentilt.errors import InputError
 
 
 @dataclass(frozen=True)
-class Prepared:
+class SplitLog:
     """A split log, and what the filters left out of it.
 
     Attributes:
@@ -32,13 +32,7 @@ class Prepared:
     filtered: Ragged
 
 
-def prepare_log(interactions: pd.DataFrame, settings: DataSettings) -> tuple[Log, dict[str, int]]:
-    """The `log` and `dropped` of `prepare`."""
-    prepared = prepare(interactions, settings)
-    return prepared.log, prepared.dropped
-
-
-def prepare(interactions: pd.DataFrame, settings: DataSettings) -> Prepared:
+def split_log(interactions: pd.DataFrame, settings: DataSettings) -> SplitLog:
     """Sort, filter and split the interactions.
 
     Events at one time, or without times, keep the table's order. Users and items are numbered as they first appear,
@@ -91,7 +85,7 @@ def prepare(interactions: pd.DataFrame, settings: DataSettings) -> Prepared:
                 "more events; a time split needs events before, between and after its cuts."
             )
     filtered = _outside_history(user_index[dropped_users], item_index[dropped_items], log, len(user_ids) + 1)
-    return Prepared(log, dropped, user_ids, filtered)
+    return SplitLog(log, dropped, user_ids, filtered)
 
 
 def _outside_history(users: np.ndarray, items: np.ndarray, log: Log, n_rows: int) -> Ragged:

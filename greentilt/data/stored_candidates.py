@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from greentilt.data.candidates import Candidates, Heldout
-from greentilt.data.log import Part, Ragged
+from greentilt.data.log import HeldoutPart, Ragged
 from greentilt.store.locations import Location
 
-PARTS: tuple[Part, Part] = "validation", "test"
+PARTS: tuple[HeldoutPart, HeldoutPart] = "validation", "test"
 SHARD_USERS = 4096  # a whole number of the sweep's blocks
 
 
@@ -25,7 +25,7 @@ def user_shards(n_users: int) -> list[range]:
     return [range(start, min(start + SHARD_USERS, n_users)) for start in range(0, n_users, SHARD_USERS)]
 
 
-def heldout_file(folder: Location, part: Part, users: range) -> Location:
+def heldout_file(folder: Location, part: HeldoutPart, users: range) -> Location:
     """The file of one split and shard in a stage's folder."""
     return folder / f"{part}-{users.start:010d}.safetensors"
 
@@ -38,7 +38,7 @@ def write_heldout(file: Location, heldout: Heldout, without_history: int = 0) ->
     )
 
 
-def read_heldout(folder: Location, part: Part, users: range) -> Heldout:
+def read_heldout(folder: Location, part: HeldoutPart, users: range) -> Heldout:
     """The queries of one split and shard."""
     arrays = heldout_file(folder, part, users).read_arrays()
     return Heldout(arrays["users"], Candidates.from_arrays(arrays), Ragged(arrays["target_offsets"], arrays["targets"]))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from greentilt.data.log import Log, Ragged
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import id_codes, prepare, split_sizes
+from greentilt.data.splits import id_codes, split_log, split_sizes
 from greentilt.store.cache import EXTRA
 from greentilt.store.locations import Location
 from greentilt.store.stage import Stage
@@ -59,16 +59,16 @@ class PrepareLog(Stage[DataFacts]):
         return cls(interactions.assign(**ids), settings)
 
     def build(self, folder: Location) -> DataFacts:
-        prepared = prepare(self.interactions, self.data)
-        log, filtered = prepared.log, prepared.filtered
-        write_ids(folder, prepared.user_ids, log.item_ids)
+        split = split_log(self.interactions, self.data)
+        log, filtered = split.log, split.filtered
+        write_ids(folder, split.user_ids, log.item_ids)
         arrays = {name: getattr(log, name) for name in ARRAYS}
         arrays |= {"filtered_offsets": filtered.offsets, "filtered_items": filtered.items}
         (folder / "log.safetensors").write_arrays(arrays)
         if not self.data.mask_seen and "timestamp" in self.interactions:
             last_times = self.interactions.groupby("user_id", observed=True)["timestamp"].max()
-            (folder / LAST_TIMES).write_frame(last_times.reindex(prepared.user_ids).to_frame())
-        return DataFacts(log.n_users, log.n_items, split_sizes(log), prepared.dropped)
+            (folder / LAST_TIMES).write_frame(last_times.reindex(split.user_ids).to_frame())
+        return DataFacts(log.n_users, log.n_items, split_sizes(log), split.dropped)
 
 
 def write_ids(folder: Location, user_ids: pd.Index | np.ndarray, item_ids: pd.Index | np.ndarray) -> None:

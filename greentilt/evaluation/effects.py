@@ -14,7 +14,7 @@ from greentilt.evaluation.uncertainty import exposure
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedLists:
     """Each held-out query's user and targets, and its list before and after a method. The two are equally long."""
 
     users: np.ndarray
@@ -33,7 +33,7 @@ def gini(shown: np.ndarray) -> float:
     return float((2 * np.arange(len(shown)) + 1 - len(shown)) @ ordered / (len(shown) * ordered.sum() or 1))
 
 
-def side_effects(lists: Paired, prices: np.ndarray) -> dict[str, Any]:
+def side_effects(lists: PairedLists, prices: np.ndarray) -> dict[str, Any]:
     """How the lists differ in what they show.
 
     Args:
@@ -58,13 +58,13 @@ def side_effects(lists: Paired, prices: np.ndarray) -> dict[str, Any]:
     }
 
 
-def at_cutoff(lists: Paired, impacts: Impacts, k: int) -> pd.DataFrame:
+def points_at_cutoff(lists: PairedLists, impacts: Impacts, k: int) -> pd.DataFrame:
     """Two rows of `frontier.points`, before and after, for the lists' first k items."""
     totals, queries = totals_by_setting([lists.before, lists.after], lists.targets, lists.users, impacts, k)
     return points(Moments.of_totals(totals, queries), [0, 1], list(impacts.measures))
 
 
-def by_activity(lists: Paired, events: np.ndarray, impacts: Impacts, k: int) -> pd.DataFrame:
+def points_by_activity(lists: PairedLists, events: np.ndarray, impacts: Impacts, k: int) -> pd.DataFrame:
     """The change for light users and for heavy ones, who are divided at the median number of events.
 
     Args:
@@ -88,7 +88,7 @@ def by_activity(lists: Paired, events: np.ndarray, impacts: Impacts, k: int) -> 
     return pd.concat(rows, ignore_index=True).drop(columns="setting")
 
 
-def typical_query(lists: Paired, cost: np.ndarray) -> int:
+def typical_query(lists: PairedLists, cost: np.ndarray) -> int:
     """The query with the median saving of `cost` among those that save anything, or else one with a longest list."""
     before, after = (np.bincount(each.rows, cost[each.items], len(each)) for each in (lists.before, lists.after))
     savers = np.flatnonzero(after < before)

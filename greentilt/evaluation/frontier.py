@@ -10,7 +10,7 @@ from greentilt.data.indicators import KG
 from greentilt.store.summary import change_column
 
 NDCG, HIT, FIRST_MEASURE = range(3)
-SUM, SQUARE, WITH_BASE, WITH_QUERIES = range(4)
+SUM, SQUARE, WITH_BASELINE, WITH_QUERIES = range(4)
 BLOCK_USERS = 512
 
 
@@ -20,7 +20,7 @@ class Moments:
 
     The metrics are NDCG, HIT, and from FIRST_MEASURE on, the mean of each measure over a list. With x for a user's
     total of a metric, the moments are the sums of x (SUM), of x * x (SQUARE), of x times x at the first setting
-    (WITH_BASE), and of x times the user's number of queries (WITH_QUERIES).
+    (WITH_BASELINE), and of x times the user's number of queries (WITH_QUERIES).
 
     Attributes:
         sums: (blocks, metrics, moments, settings). The kernel keeps a block per `BLOCK_USERS` user indices, so that
@@ -74,7 +74,7 @@ def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] 
         columns[level], columns[f"{level}_se"] = _ratio(
             total, moments.queries, square, sums[metric, WITH_QUERIES], moments.squared_queries, moments.users
         )
-        ratio, error = _ratio(total, total[0], square, sums[metric, WITH_BASE], square[0], moments.users)
+        ratio, error = _ratio(total, total[0], square, sums[metric, WITH_BASELINE], square[0], moments.users)
         change = change_column(level)  # a rise is positive, also from a negative mean
         columns[change], columns[f"{change}_se"] = (ratio - 1) * np.sign(total[0]), np.abs(error)
     return pd.DataFrame(columns).assign(users=moments.users, hits=sums[HIT, SUM].round().astype(np.int64))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from greentilt.data.indicators import Impacts
-from greentilt.data.log import Ragged
+from greentilt.data.log import Ragged, pair_codes
 from greentilt.data.pools import NO_ITEM
 
 
@@ -32,7 +32,7 @@ def ndcg_and_hit(lists: np.ndarray, targets: Ragged, k: int) -> tuple[np.ndarray
     """
     lists = lists[:, :k]
     rows = np.arange(len(lists), dtype=np.int64)[:, None]
-    hits = np.isin(rows << 32 | lists, targets.pairs) & (lists != NO_ITEM)  # packed as in `Ragged.pairs`
+    hits = np.isin(pair_codes(rows, lists), targets.pairs) & (lists != NO_ITEM)
     return hits @ discounts(lists.shape[1]) / ideal_dcg(targets, k), hits.any(axis=1).astype(np.float64)
 
 

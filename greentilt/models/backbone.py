@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from greentilt.errors import InputError
-from greentilt.models.recbole.names import recbole_names, recbole_sources
+from greentilt.models.recbole_names import recbole_names, recbole_sources
 from greentilt.models.settings import Schedule, TrainSettings
 from greentilt.registry import Part, registered_parts
 from greentilt.user_code import code_hash

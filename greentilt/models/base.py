@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from greentilt.data.log import Log, Queries, Ragged
 from greentilt.errors import InputError
-from greentilt.models.backbone import Backbone
 from greentilt.models.batches import Batch
 from greentilt.models.settings import Schedule
+
+if TYPE_CHECKING:
+    from greentilt.models.backbone import Backbone
 
 Weights = dict[str, Tensor]
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from greentilt.data.indicators import Impacts
-from greentilt.data.log import Log, Part
+from greentilt.data.log import HeldoutPart, Log
 from greentilt.evaluation import frontier
 from greentilt.evaluation.metrics import user_totals
 from greentilt.models.base import Recommender
@@ -32,7 +32,7 @@ class ModelEvaluator:
     original: Recommender
     trained_ids: TrainedIds
     log: Log
-    split: Part
+    split: HeldoutPart
     impacts: Impacts
     k: int
     mask_seen: bool

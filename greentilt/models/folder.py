@@ -70,7 +70,7 @@ def read_description(folder: Location) -> tuple[Backbone, TrainSettings, int]:
     return backbone, TrainSettings(**description["train"]), description["seed"]
 
 
-def read_known(folder: Location, trained_on: Log) -> TrainedIds:
+def read_trained_ids(folder: Location, trained_on: Log) -> TrainedIds:
     """The users and items of the log that the model in `folder` has met."""
     known = TrainedIds.of(read_description(folder)[0], trained_on)
     if not (folder / KNOWN).is_file():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.stored_candidates import read_heldout, user_shards
-from greentilt.evaluation.effects import Paired, typical_query
+from greentilt.evaluation.effects import PairedLists, typical_query
 from greentilt.jobs.stages.lists import Comparison
 from greentilt.store.summary import Example, ExampleItem, ExampleStep
 
@@ -15,7 +15,7 @@ LONGEST_LIST = 30
 LONGEST_TEXT = 200
 
 
-def example(comparison: Comparison, lists: Paired, items: pd.DataFrame, settings: np.ndarray) -> Example:
+def example(comparison: Comparison, lists: PairedLists, items: pd.DataFrame, settings: np.ndarray) -> Example:
     """The list of a query with a typical saving, from the baseline up.
 
     Args:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import pandas as pd
 import yaml
 
-from greentilt.jobs.tune.stage import TuneFacts
 from greentilt.pipeline.decide import Decision
 from greentilt.pipeline.evaluate import Evaluation
 from greentilt.pipeline.prepare import Prepared
@@ -37,7 +36,7 @@ def publish(
     evaluations: Sequence[Evaluation],
     decision: Decision,
     estimators: Sequence[EstimatorRow] = (),
-    tuning: Artifact[TuneFacts] | None = None,
+    tuning: Artifact[Tuning] | None = None,
 ) -> RunSummary:
     """Replace the folder's outputs with this run's. Until now they were left alone.
 
@@ -56,9 +55,7 @@ def publish(
     for backbone, index in decision.indexes.items():
         copies |= {f"{names.FAISS}/{backbone}/{name}": index.folder / name for name in (INDEX, ITEMS, USERS)}
     summary = summarise(run, evaluations, decision, catalog, footprints)
-    summary = summary.model_copy(
-        update={"estimators": list(estimators), "tuning": tuning and Tuning(**vars(tuning.facts))}
-    )
+    summary = summary.model_copy(update={"estimators": list(estimators), "tuning": tuning and tuning.facts})
     files = {name: file.read_bytes() for name, file in copies.items()}
     if tuning:
         trials = (tuning.folder / names.TRIALS).read_frame()

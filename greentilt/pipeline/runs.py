@@ -6,7 +6,7 @@ from functools import partial
 
 from greentilt.config.tree import Config
 from greentilt.jobs.placement.parallel_runs import parallel_runs, run_side_by_side
-from greentilt.jobs.tune.stage import TuneFacts, tune
+from greentilt.jobs.tune.stage import tune
 from greentilt.pipeline.decide import decide
 from greentilt.pipeline.evaluate import evaluate, method_runner
 from greentilt.pipeline.prepare import Inputs, prepare
@@ -15,11 +15,11 @@ from greentilt.progress import logger
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.stage import Artifact
-from greentilt.store.summary import EstimatorRow, RunSummary, StudySummary
+from greentilt.store.summary import EstimatorRow, RunSummary, StudySummary, Tuning
 
 
 def run_catalog(
-    inputs: Inputs, estimators: Sequence[EstimatorRow] = (), tuning: Artifact[TuneFacts] | None = None
+    inputs: Inputs, estimators: Sequence[EstimatorRow] = (), tuning: Artifact[Tuning] | None = None
 ) -> RunSummary:
     """Prepare, evaluate, decide and publish. `estimators` and `tuning` are published with the rest."""
     run = prepare(inputs)

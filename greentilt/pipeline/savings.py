@@ -10,7 +10,7 @@ from greentilt.data.stored_log import load_log
 from greentilt.evaluation.backtest import back_test
 from greentilt.evaluation.decision import figures
 from greentilt.evaluation.decomposition import split_saving
-from greentilt.evaluation.effects import Paired, at_cutoff, by_activity, side_effects
+from greentilt.evaluation.effects import PairedLists, points_at_cutoff, points_by_activity, side_effects
 from greentilt.evaluation.measuring import worth_measuring
 from greentilt.evaluation.uncertainty import change_interval
 from greentilt.jobs.stages.lists import Comparison
@@ -94,12 +94,12 @@ class MeasureEffects(Stage[Effects]):
             [summary.ItemToMeasure(**row) for row in to_measure],
         )
 
-    def _user_groups(self, lists: Paired) -> list[summary.UserGroup]:
+    def _user_groups(self, lists: PairedLists) -> list[summary.UserGroup]:
         scorer, impacts = self.comparison.policy.scorer, self.comparison.impacts
         if scorer.name == OWN_SCORES:  # they come without histories
             return []
         log = load_log(scorer.data.folder).log
-        groups = by_activity(lists, log.validation_end - log.offsets[:-1], impacts, self.comparison.k)
+        groups = points_by_activity(lists, log.validation_end - log.offsets[:-1], impacts, self.comparison.k)
         names = "group", "fewest_events", "most_events"
         return [
             summary.UserGroup(**{name: row[name] for name in names}, **figures(row, impacts.measures))
@@ -135,5 +135,5 @@ class MeasureCutoffs(Stage[dict[int, list[summary.Figures]]]):
 
     def build(self, folder: Location) -> dict[int, list[summary.Figures]]:
         lists, impacts = self.comparison.lists(), self.comparison.impacts
-        points = {k: at_cutoff(lists, impacts, k).to_dict("records") for k in self.lengths}
+        points = {k: points_at_cutoff(lists, impacts, k).to_dict("records") for k in self.lengths}
         return {k: [summary.Figures(**figures(row, impacts.measures)) for row in rows] for k, rows in points.items()}

@@ -36,7 +36,7 @@ def summarise(
         decision=_row(run, shipped.preferred),
         results=[_row(run, result) for each in results.values() for result in each],
         preferred={each.name: each.preferred.method for each in evaluations},
-        methods={each.name: summary.MethodWords(**each.words().model_dump()) for each in rerankers},
+        methods={each.name: each.words() for each in rerankers},
         backbones={name: backbone.label for name, backbone in run.backbones.items()},
         split=shipped.preferred.saving.split if shipped.preferred.saving else None,
         back_test=decision.back_test,

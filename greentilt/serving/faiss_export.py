@@ -34,9 +34,9 @@ def export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder:
     stored = load_log(scorer.data.folder)
     log = stored.log.unsplit()
     model, trained_on = models.load_model(serving_weights(scorer.model.folder), scorer.data.folder)
-    known = models.read_known(scorer.model.folder, trained_on)
+    known = models.read_trained_ids(scorer.model.folder, trained_on)
     with torch.no_grad():
-        states, vectors = (factor.cpu().numpy() for factor in model.factors(log, log.serving(np.array(shard))))
+        states, vectors = (factor.cpu().numpy() for factor in model.factors(log, log.serving_queries(np.array(shard))))
     if shard.start == 0:
         _write_items(folder, fold_items(vectors, cost, price)[known.items], log.item_ids[known.items])
     users = np.array(shard)[known.users[shard]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.candidates import Candidates, Heldout
-from greentilt.data.log import Log, Part, Queries
+from greentilt.data.log import HeldoutPart, Log, Queries
 from greentilt.data.own_scores import ALL_CANDIDATES
 from greentilt.data.stored_log import StoredLog, load_log, read_user_ids
 from greentilt.models import folder as models
@@ -50,7 +50,7 @@ class BackboneScorer:
         """The id of each user index."""
         return read_user_ids(self.data.folder) if self.today is None else self.today.user_ids
 
-    def heldout(self, part: Part, users: range, per_event: bool) -> tuple[Heldout, int]:
+    def heldout(self, part: HeldoutPart, users: range, per_event: bool) -> tuple[Heldout, int]:
         """The held-out queries of these users with their candidates, and how many had no history to go by."""
         queries = _heldout_queries(self.data.folder, part, per_event)
         queries = queries.take(np.arange(*np.searchsorted(queries.users, [users.start, users.stop])))
@@ -71,7 +71,7 @@ class BackboneScorer:
         stored = self.today or load_log(self.data.folder)
         log, weights = stored.log.unsplit(), serving_weights(self.model.folder) if self.model else None
         in_log = (users != UNKNOWN_USER) & (users < log.n_users)
-        queries = log.serving(np.where(in_log, users, 0))
+        queries = log.serving_queries(np.where(in_log, users, 0))
         queries.history_end[~in_log] = log.offsets[0]
         filtered = stored.filtered.take(np.where(self.mask_seen, users, UNKNOWN_USER) % len(stored.filtered))
         # Filtered items are removed after ranking, so the pool is widened for them. Users who need much go apart.
@@ -100,7 +100,7 @@ class BackboneScorer:
         if weights is None or cold.all():
             return popular(queries), cold
         model, trained_on = models.load_model(weights, self.data.folder)
-        known = models.read_known(weights.parent, trained_on).with_newcomers(model.backbone, log.n_users)
+        known = models.read_trained_ids(weights.parent, trained_on).with_newcomers(model.backbone, log.n_users)
         cold = known.cold(log, queries)
         if self.item_costs is None or cold.all():
             return Candidates.from_pools(best_items(model, known, log, queries, pool, self.mask_seen, allowed)), cold
@@ -121,7 +121,7 @@ def _in_order(parts: list[Candidates], rows: list[np.ndarray]) -> Candidates:
 
 
 @lru_cache(maxsize=2)
-def _heldout_queries(log_folder: Location, part: Part, per_event: bool) -> Queries:
+def _heldout_queries(log_folder: Location, part: HeldoutPart, per_event: bool) -> Queries:
     return load_log(log_folder).log.heldout(part, per_event)
 
 

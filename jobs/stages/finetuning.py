@@ -5,13 +5,14 @@ from functools import partial
 from typing import Self
 
 from greentilt.evaluation.choice import ChoiceSettings
-from greentilt.grace.inputs import OUTCOME, POINTS, FineTuneInputs
+from greentilt.grace.inputs import OUTCOME, FineTuneInputs
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.train_runner import run_on_workers
 from greentilt.models.checkpointing import Worker
 from greentilt.models.folder import copy_description
 from greentilt.store.cache import EXTRA, WORK
 from greentilt.store.locations import Location
+from greentilt.store.ownership import POINTS
 from greentilt.store.stage import Artifact, Stage
 
 

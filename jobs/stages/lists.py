@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.data.stored_candidates import HeldoutFacts, read_heldout, user_shards
-from greentilt.evaluation.effects import Paired
+from greentilt.evaluation.effects import PairedLists
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
 from greentilt.progress import logger
@@ -73,11 +73,11 @@ class Comparison:
     k: int
     cluster: ClusterSettings = field(compare=False)
 
-    def lists(self) -> Paired:
+    def lists(self) -> PairedLists:
         """Each test query's list before and after."""
         label, tasks = f"Comparing the lists of {self.policy.scorer.name}", Tasks(self.cluster, self.baseline.folder)
         users, *lists = zip(*tasks.map(label, self._shard, user_shards(self.baseline.facts.users)), strict=True)
-        return Paired(np.concatenate(users), *map(Ragged.join, lists))
+        return PairedLists(np.concatenate(users), *map(Ragged.join, lists))
 
     def _shard(self, users: range) -> tuple[np.ndarray, Ragged, Ragged, Ragged]:
         before = read_heldout(self.baseline.folder, "test", users)

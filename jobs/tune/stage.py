@@ -7,7 +7,7 @@ from functools import partial
 from greentilt.errors import JobError
 from greentilt.grace.tuning.outcomes import Outcome, Plan, best_outcome, trials_table
 from greentilt.grace.tuning.settings import TuneSettings
-from greentilt.grace.tuning.space import Searchable, Values, checked_space
+from greentilt.grace.tuning.space import Searchable, checked_space
 from greentilt.jobs.stages.finetuning import FineTune
 from greentilt.models.checkpointing import Worker
 from greentilt.models.folder import KNOWN, read_description
@@ -15,20 +15,10 @@ from greentilt.progress import logger
 from greentilt.store.cache import STAGES, WORK, StageCache
 from greentilt.store.locations import Location
 from greentilt.store.stage import Artifact, Stage
+from greentilt.store.summary import Tuning
 
 
-@dataclass(frozen=True)
-class TuneFacts:
-    """What a search found."""
-
-    winner: Values  # the best trial's settings, by dotted name
-    space: list[str]  # the names of the searched settings
-    trials: int
-    statuses: dict[str, int]  # how many trials ended in each way
-    tensorboard: str  # the folder of the logs, relative to the run folder
-
-
-def tune(cache: StageCache, finetune: FineTune, settings: TuneSettings) -> Artifact[TuneFacts]:
+def tune(cache: StageCache, finetune: FineTune, settings: TuneSettings) -> Artifact[Tuning]:
     """Search for better settings than those of `finetune`, on validation. The result holds `trials.parquet`."""
     result = cache.get(Tune(finetune, settings, cache.get(Trials(finetune)).folder / "outcomes"))
     if (budget := result.facts.winner.get("choice.budget")) is not None:
@@ -52,7 +42,7 @@ class Trials(Stage[None]):
 
 
 @dataclass(frozen=True)
-class Tune(Stage[TuneFacts]):
+class Tune(Stage[Tuning]):
     """A search, whose trials are all measured against the original model of `finetune`."""
 
     label = "tune-{finetune.backbone.name}"
@@ -61,7 +51,7 @@ class Tune(Stage[TuneFacts]):
     settings: TuneSettings
     outcomes: Location = field(compare=False)
 
-    def build(self, folder: Location) -> TuneFacts:
+    def build(self, folder: Location) -> Tuning:
         from greentilt.jobs.tune.runner import run_trials
         from greentilt.jobs.tune.searcher import OrderedOptunaSearch
 
@@ -82,7 +72,8 @@ class Tune(Stage[TuneFacts]):
         (folder / "trials.parquet").write_frame(table)
         values = winner.values if winner.budget is None else winner.values | {"choice.budget": winner.budget}
         statuses = table["status"].value_counts().to_dict()
-        return TuneFacts(values, list(space), len(table), statuses, f"{STAGES}/{folder.name}/{logs.name}")
+        tensorboard = f"{STAGES}/{folder.name}/{logs.name}"
+        return Tuning(winner=values, space=list(space), trials=len(table), statuses=statuses, tensorboard=tensorboard)
 
     def _trial(self, work: Location, plan: Plan, device: str, report: Callable) -> Outcome:
         from greentilt.grace.tuning.trial import run_trial

@@ -25,7 +25,7 @@ class ChatTokens:
         self.first_words = REASONING_OPENING if settings.answer == "reasoning" else LABEL
         self._tail = self._encode(tail + self.first_words)
         self._label_line = self._encode(LABEL_LINE)
-        self.reasoning_tokens = settings.reasoning_tokens if settings.answer == "reasoning" else 0
+        self.reasoning_tokens = settings.reasoning_budget
         self.reply_tokens = self.reasoning_tokens + len(self._label_line) + ANSWER_TOKENS
 
     def rest(self, prompt: str) -> list[int]:

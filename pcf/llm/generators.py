@@ -3,10 +3,8 @@
 from importlib.util import find_spec
 
 from greentilt.errors import InputError
-from greentilt.pcf.llm.replies import Generator, Reply
+from greentilt.pcf.llm.replies import Generator
 from greentilt.pcf.llm.settings import LlmSettings
-
-__all__ = ["Generator", "Reply", "build_generator", "resolve_generator"]
 
 
 def resolve_generator(settings: LlmSettings, has_gpu: bool) -> str:

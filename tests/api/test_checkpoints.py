@@ -9,13 +9,13 @@ import torch
 
 from greentilt.cli import main
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import prepare_log
+from greentilt.data.splits import split_log
 
 
 def test_an_imported_model_ranks_what_it_knows_and_exports_again(shop, tmp_path, monkeypatch, planted):
     monkeypatch.chdir(tmp_path)
     interactions = shop[0][shop[0]["user_id"] < "shopper-0040"]
-    log, _ = prepare_log(interactions[::-1], DataSettings())  # numbered otherwise than our own log
+    log = split_log(interactions[::-1], DataSettings()).log  # numbered otherwise than our own log
     model = planted.make_model("bpr", log)
     (tmp_path / "bpr.pth").write_bytes(planted.checkpoint_of(model))
     (tmp_path / "ids.json").write_text(json.dumps(planted.ids_of(log)))

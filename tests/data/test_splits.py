@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from greentilt.data.log import Ragged
 from greentilt.data.settings import DataSettings
 from greentilt.data.sorting import stable_order
-from greentilt.data.splits import prepare, prepare_log
+from greentilt.data.splits import split_log
 from greentilt.data.tables.read import read_interactions
 from greentilt.errors import InputError
 
 
 def parts(rows, **settings):
     frame = pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp", "rating"][: len(rows[0])])
-    log, dropped = prepare_log(read_interactions(frame).frame, DataSettings(**settings))
+    split = split_log(read_interactions(frame).frame, DataSettings(**settings))
+    log, dropped = split.log, split.dropped
     ids = log.item_ids[log.items]
     cuts = zip(log.user_ids, log.offsets, log.train_end, log.validation_end, log.offsets[1:], strict=False)
     return {user: ("".join(ids[a:b]), "".join(ids[b:c]), "".join(ids[c:d])) for user, a, b, c, d in cuts}, dropped
@@ -79,7 +80,7 @@ def test_count_filters_equal_removing_events_one_pass_at_a_time(events):
 def test_test_events_have_no_say_in_how_items_are_numbered():
     def numbering(last):
         frame = pd.DataFrame(history("u", "ab" + last) + history("v", "cde"), columns=["user_id", "item_id", "time"])
-        return prepare_log(frame, DataSettings())[0].item_ids[:4].tolist()
+        return split_log(frame, DataSettings()).log.item_ids[:4].tolist()
 
     assert numbering("d") == numbering("z") == list("acbd")
 
@@ -106,7 +107,7 @@ def test_a_chain_that_unravels_one_link_a_round_is_dropped_whole():
 def test_items_met_only_in_filtered_events_are_remembered(events, mask_seen):
     events = [*events, *(("q", item, 5) for item in "abc")]
     frame = pd.DataFrame(events, columns=["user_id", "item_id", "rating"])
-    prepared = prepare(frame, DataSettings(min_rating=3, min_user_events=2, mask_seen=mask_seen))
+    prepared = split_log(frame, DataSettings(min_rating=3, min_user_events=2, mask_seen=mask_seen))
     log = prepared.log
 
     def pairs(rows):

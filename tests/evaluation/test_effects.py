@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
-from greentilt.evaluation.effects import Paired, by_activity, gini, side_effects, typical_query
+from greentilt.evaluation.effects import PairedLists, gini, points_by_activity, side_effects, typical_query
 
 
 def rows(*lists):
     return Ragged(np.cumsum([0, *map(len, lists)]), np.concatenate(lists).astype(np.int32))
 
 
-LISTS = Paired(
+LISTS = PairedLists(
     users=np.array([0, 1, 2]),
     targets=rows([0], [1], [2]),
     before=rows([0, 1], [0, 1], [0, 2]),
@@ -37,7 +37,7 @@ def test_side_effects_by_hand():
 
 
 def test_light_and_heavy_users_by_hand():
-    groups = by_activity(LISTS, np.array([2, 3, 30]), Impacts.of(pd.DataFrame({"kg_co2e": KG})), 2)
+    groups = points_by_activity(LISTS, np.array([2, 3, 30]), Impacts.of(pd.DataFrame({"kg_co2e": KG})), 2)
     assert groups[["group", "most_events", "users"]].to_numpy().tolist() == [["light", 3, 2], ["heavy", 30, 1]]
     assert groups["kg_change"].tolist() == pytest.approx([13 / 20 - 1, 3 / 12 - 1])
     assert groups["ndcg_change"].tolist() == pytest.approx([0, -1])

@@ -56,7 +56,7 @@ def test_a_step_of_the_paper_is_equations_18_to_20(planted, textbook, make_finet
     shown = np.ones((log.n_users, log.n_items), bool)
     shown[train.rows, train.items] = False
     shown = shown[train.rows] | (np.arange(log.n_items) == train.items[:, None])
-    scores = model.scores(log, log.serving(train.rows))
+    scores = model.scores(log, log.serving_queries(train.rows))
     losses = textbook.summed_losses(
         scores, shown, train.items, greenness_of(log), 0 * scores, GraceSettings(**settings)
     )

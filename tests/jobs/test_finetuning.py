@@ -33,13 +33,13 @@ def points(result, split, name="points.parquet"):
 
 def lists_of(weights, log, queries):
     """Each query's top 10 by the stored model."""
-    model, trained_ids = models.trained_model(weights, log, "cpu"), models.read_known(weights.parent, log)
+    model, trained_ids = models.trained_model(weights, log, "cpu"), models.read_trained_ids(weights.parent, log)
     return best_items(model, trained_ids, log, queries, 10, True).items
 
 
 def served_kg_change(run, result):
     log = load_log(run.log.folder).log.unsplit()
-    queries = log.serving(np.arange(log.n_users))
+    queries = log.serving_queries(np.arange(log.n_users))
     before, after = (lists_of(each.folder / models.REFITTED, log, queries) for each in (run.model(), result))
     return run.impacts.kg[after].mean() / run.impacts.kg[before].mean() - 1
 
@@ -144,8 +144,8 @@ def test_what_an_imported_model_never_met_carries_over(tiny_run, tmp_path):
     (imported / models.KNOWN).write_arrays(known)
 
     folder = tiny_run.build_here(tiny_run.finetune(model=Artifact(imported, "imported", None)), tmp_path).folder
-    queries = log.serving(np.arange(100))
-    assert models.read_known(folder, log).cold(log, queries).tolist() == [True] * 10 + [False] * 90
+    queries = log.serving_queries(np.arange(100))
+    assert models.read_trained_ids(folder, log).cold(log, queries).tolist() == [True] * 10 + [False] * 90
     assert known["items"][lists_of(folder / models.VALIDATED, log, queries)[10:]].all()
 
 

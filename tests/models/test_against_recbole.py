@@ -68,7 +68,7 @@ def test_scores_equal_recboles(planted, name, window, recbole):
 def test_neumf_scores_equal_recboles_and_its_bounds_hold(planted, hidden):
     log = planted.random_log()
     model = planted.scramble(planted.make_model("neumf", log, recbole={"mlp_hidden_size": hidden}))
-    states, items = model.factors(log, log.serving(np.arange(log.n_users)))
+    states, items = model.factors(log, log.serving_queries(np.arange(log.n_users)))
     users, rows = torch.cartesian_prod(torch.arange(log.n_users), torch.arange(log.n_items)).T + 1
     theirs = model.net(users, rows).view(log.n_users, -1)
     torch.testing.assert_close(model.score(states, items), theirs, atol=1e-4, rtol=1e-4)

@@ -63,7 +63,7 @@ def test_score_each_agrees_with_score(planted, name):
 
 def test_reloads_exactly(planted, name):
     log = planted.random_log()
-    queries = log.serving(np.arange(log.n_users))
+    queries = log.serving_queries(np.arange(log.n_users))
     model = planted.fit(planted.make_trainer(name, log, epochs=1))
     other = planted.make_model(name, log, seed=1)
     top_k(other, log, queries, 10)  # whatever this caches must not outlive the load
@@ -116,7 +116,7 @@ def test_a_list_does_not_depend_on_the_other_queries(planted, name):
 def test_short_lists_empty_histories_and_no_queries(planted, name):
     log = planted.make_log([[0, 1, 2], [0, 1, 2], [3, 1, 0, 2], [1]], held_out=0)
     model = planted.fit(planted.make_trainer(name, log, epochs=1))
-    everyone = log.serving(np.arange(4))
+    everyone = log.serving_queries(np.arange(4))
     assert top_k(model, log, everyone, 3).items[:3].tolist() == [[3, -1, -1], [3, -1, -1], [-1, -1, -1]]
     assert sorted(top_k(model, log, everyone, 4, mask_seen=False).items[2]) == [0, 1, 2, 3]
     newcomers = top_k(model, log, Queries(everyone.users, log.offsets[:-1], everyone.targets), 4)

@@ -9,7 +9,7 @@ import pytest
 
 from greentilt import Config, InputError, Study
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import prepare_log
+from greentilt.data.splits import split_log
 from greentilt.demo.shop import generate
 
 METHODS = ["linear", "utility", "folded", "cfars", "fhfrs"]
@@ -25,7 +25,7 @@ def tables():
 
 @pytest.fixture(scope="module", params=["bpr", "sasrec"])
 def study(request, tables, tmp_path_factory, planted):
-    folder, (log, _) = tmp_path_factory.mktemp("shipping"), prepare_log(tables[0], DataSettings())
+    folder, log = tmp_path_factory.mktemp("shipping"), split_log(tables[0], DataSettings()).log
     (folder / "model.pth").write_bytes(
         planted.checkpoint_of(planted.fit(planted.make_trainer(request.param, log, epochs=4)))
     )

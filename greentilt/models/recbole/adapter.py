@@ -79,7 +79,7 @@ class Adapter(PairwiseRecommender, RecBoleRecommender):
     def propagated_tables(self, log: Log) -> tuple[Tensor, Tensor] | None:
         if not hasattr(self.net, "restore_user_e"):
             return None
-        self.eval().scores(log, log.serving(np.zeros(1, np.int64)))  # scoring fills them in
+        self.eval().scores(log, log.serving_queries(np.zeros(1, np.int64)))  # scoring fills them in
         return self.net.restore_user_e, self.net.restore_item_e
 
     def _apply(self, fn: Any, recurse: bool = True) -> Adapter:
@@ -113,7 +113,7 @@ class Adapter(PairwiseRecommender, RecBoleRecommender):
             batch = self.batches(log, 4, np.random.default_rng(0))[0]
             self.loss(log, batch).backward()
             with torch.no_grad():
-                scores = [self.eval().scores(log, log.serving(batch.users)) for _ in range(2)]
+                scores = [self.eval().scores(log, log.serving_queries(batch.users)) for _ in range(2)]
         except Exception as error:
             raise InputError(
                 f"RecBole's {self.name} needs data or a trainer that greentilt does not supply "

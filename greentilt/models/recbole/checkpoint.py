@@ -18,9 +18,9 @@ from greentilt.errors import InputError, did_you_mean
 from greentilt.models.backbone import Backbone
 from greentilt.models.base import Recommender, Weights, copy_to_cpu
 from greentilt.models.recbole.archive import TorchArchive
-from greentilt.models.recbole.names import recbole_names
 from greentilt.models.recbole.nets import ITEM, USER, hyperparameter_names
 from greentilt.models.recbole.recommender import RecBoleRecommender
+from greentilt.models.recbole_names import recbole_names
 from greentilt.models.settings import TrainSettings
 
 Ids = dict[str, list[str]]

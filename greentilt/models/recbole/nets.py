@@ -17,7 +17,7 @@ import yaml
 
 from greentilt.data.log import Log
 from greentilt.errors import InputError, did_you_mean
-from greentilt.models.recbole.names import recbole_folder, recbole_sources
+from greentilt.models.recbole_names import recbole_folder, recbole_sources
 from greentilt.models.settings import Schedule
 
 USER, ITEM, HISTORY, LENGTH, LABEL = "user_id", "item_id", "item_id_list", "item_length", "label"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greentilt.data.settings import DataSettings, ReadSettings
-from greentilt.data.splits import prepare_log
+from greentilt.data.splits import split_log
 from greentilt.data.tables.read import read_candidates, read_heldout, read_interactions, read_items, read_reference
 from greentilt.data.tables.write import write_table
 from greentilt.errors import InputError
@@ -210,7 +210,7 @@ def test_the_public_files_need_no_mapping(shared_data):
         assert reference["weight_kg"].isna().all()  # it is a factor of the label
     assert [len(read_items(path).frame) for path in sorted((shared_data / "amazon_raw").iterdir())] == [2320, 1137]
     recipes = read_interactions(shared_data / "recipes" / "interactions.csv").frame
-    assert prepare_log(recipes, DataSettings(min_user_events=5, max_user_events=50))[0].n_users == 7903
+    assert split_log(recipes, DataSettings(min_user_events=5, max_user_events=50)).log.n_users == 7903
 
 
 @pytest.mark.parametrize("text", ["str", object, "category"])
