@@ -21,6 +21,7 @@ class Part(Settings):
     kind: ClassVar[str]  # set by the base class of each kind
     package: ClassVar[str]  # holds the built-in parts of that kind, each in a module with its name
 
+    other_names: ClassVar[tuple[str, ...]] = ()  # what a config may name in place of a part of that kind
     name: ClassVar[str]
     revision: ClassVar[int] = 1  # raise it to discard stored results, for example when a file that it reads changes
 
@@ -52,7 +53,7 @@ class Part(Settings):
                 importlib.import_module(f"{cls.package}.{name.lower().replace('-', '_')}")
             else:
                 raise InputError(
-                    f"Unknown {cls.kind} {name!r}. {did_you_mean(name.lower(), cls.names())} "
+                    f"Unknown {cls.kind} {name!r}. {did_you_mean(name.lower(), [*cls.names(), *cls.other_names])} "
                     "For one of your own, register it first or give its dotted path."
                 )
         return registered_parts[key]
@@ -85,7 +86,10 @@ def register[PartClass: type[Part]](part: PartClass) -> PartClass:
     if not (isinstance(part, type) and issubclass(part, Part)):
         raise InputError(f"{part!r} cannot be registered. Derive it from Reranker, Backbone or Estimator.")
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(getattr(part, "name", ""))):
-        raise InputError(f"Give {part.__name__} a `name` of lower-case letters, digits, hyphens and underscores.")
+        raise InputError(
+            f"Give {part.__name__} a `name` of lower-case letters, digits, hyphens and underscores. "
+            'Write it without an annotation, as in `name = "mine"`.'
+        )
     if not part.is_built_in() and part.name in (*RESERVED_NAMES, *part.built_in_names()):
         raise InputError(f"The name {part.name!r} is greentilt's own. Give {part.__name__} another.")
     if inspect.isabstract(part):
@@ -108,8 +112,9 @@ def _import_part(path: str, base: type[Part]) -> type[Part]:
         sys.path.append(os.getcwd())
     try:
         part = pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"The {base.kind} {path} cannot be imported: {error}") from error
+    except Exception as error:  # a user's module can raise anything
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The {base.kind} {path} cannot be imported: {cause}") from error
     if not (isinstance(part, type) and issubclass(part, base)):
         raise InputError(f"{path} is no {base.kind}. Derive it from greentilt.{base.__name__}.")
     return part

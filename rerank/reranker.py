@@ -19,6 +19,7 @@ from greentilt.evaluation.metrics import totals_by_setting
 from greentilt.registry import Part
 from greentilt.rerank.scaling import scaled_costs
 from greentilt.rerank.settings import RerankSettings, Scaling
+from greentilt.store.row_names import GRACE
 from greentilt.store.summary import MethodWords
 
 
@@ -63,6 +64,7 @@ class Reranker(Part):
 
     kind = "re-ranker"
     package = "greentilt.rerank.methods"
+    other_names = (GRACE,)
 
     max_setting: ClassVar[float] = 1.0
     whole_catalog: ClassVar[bool] = False

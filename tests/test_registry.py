@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from greentilt import Config, Estimator, InputError, Reranker, register
+from greentilt import Config, Estimator, InputError, Reranker, Study, register
 
 PART = """
 from functools import cached_property
@@ -48,6 +48,52 @@ def test_other_edits_and_use_do_not():
     part = in_a_notebook("\n\n# a comment" + PART.replace("unused = 1", "unused = 2"))
     assert part().offset == 3
     assert part.code_version() == in_a_notebook(PART).code_version()
+
+
+INDIRECT = """
+import shop.util
+from greentilt import Reranker
+from shop.util import PARAMETERS
+
+class Mine(Reranker):
+    name = "mine"
+
+    def select(self, pool, strength, k):
+        from shop.late import bonus
+        import xml.dom.pulldom
+        return shop.util.weight() + PARAMETERS.factor + bonus()
+"""
+SHOP = {
+    "util": "import dataclasses\nPARAMETERS = dataclasses.make_dataclass('P', ['factor'])(1)\nweight = lambda: 2",
+    "late": "import numpy\nRATE = numpy.array([3])\nbonus = lambda: RATE\nunused = 4",
+}
+
+
+@pytest.mark.parametrize(("digit", "counts"), [("1", True), ("2", True), ("3", True), ("4", False)])
+def test_instances_packages_and_late_imports_are_followed(digit, counts, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "shop").mkdir()
+    versions = set()
+    for value in (digit, "9"):
+        for name, source in SHOP.items():
+            (tmp_path / "shop" / f"{name}.py").write_text(source.replace(digit, value))
+        versions.add(in_a_notebook(INDIRECT).code_version())
+        for name in ("shop", "shop.util", "shop.late"):
+            del sys.modules[name]
+    assert (len(versions) == 2) == counts
+    assert "xml.dom.pulldom" not in sys.modules
+
+
+@pytest.mark.parametrize(("setting", "meant"), [("backbones", "popular"), ("methods", "grace")])
+def test_a_slip_is_offered_the_names_that_are_no_parts(setting, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        Config(**{setting: [f"{meant}r"]})
+
+
+def test_estimate_refuses_options_that_nothing_reads():
+    with pytest.raises(InputError, match="Did you mean 'calibrated'"):
+        Study(Config(options={"calibratd": {}})).estimate("items.csv")
 
 
 def test_a_later_part_of_one_name_replaces_the_earlier():

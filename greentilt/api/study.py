@@ -29,13 +29,14 @@ from greentilt.pipeline.paper_figures import estimator_rows
 from greentilt.pipeline.prepare import Inputs, estimated_catalog
 from greentilt.pipeline.publish import joined_points
 from greentilt.pipeline.runs import run_catalog, run_catalogs, run_search
+from greentilt.pipeline.suitability import check_options
 from greentilt.progress import logger, show_progress
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.serving.finished_run import FinishedRun
 from greentilt.serving.policy import rerank_table
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
-from greentilt.store.outputs import replace_outputs
+from greentilt.store.outputs import check_outputs, replace_outputs
 from greentilt.store.ownership import REPORT, TRIALS, WINNER
 from greentilt.store.row_names import GRACE
 from greentilt.store.summary import EstimatorRow, StudySummary, read_summary
@@ -261,7 +262,9 @@ class Study:
 
     def report(self) -> Location:
         """Write `report.html` again from the folder's summary and points, and return its place."""
-        replace_outputs(self.folder, {REPORT: self.result().report()})
+        result = self.result()
+        check_outputs(self.folder, [REPORT], result.record.inputs)
+        replace_outputs(self.folder, {REPORT: result.report()})
         return self.folder / REPORT
 
     def joint_report(self, folders: Sequence[str | os.PathLike[str]]) -> bytes:
@@ -301,4 +304,5 @@ class Study:
         return inputs
 
     def _inputs(self, config: Config, given: Given) -> Inputs:
+        check_options(config)
         return Inputs(config, StageCache(self.folder), read_tables(config, given))

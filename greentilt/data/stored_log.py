@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,15 @@ class PrepareLog(Stage[DataFacts]):
         ids = {name: pd.Categorical.from_codes(*id_codes(interactions[name])) for name in ("user_id", "item_id")}
         return cls(interactions.assign(**ids), settings)
 
+    @property
+    def keeps_last_times(self) -> bool:
+        """Whether today's events will have to be told from repeats by their times."""
+        return not self.data.mask_seen and "timestamp" in self.interactions
+
+    def recipe(self) -> dict[str, Any]:
+        """A log that 0.2.0 stored lacks the last times, so it serves only where none are needed."""
+        return super().recipe() | ({"revision": 2} if self.keeps_last_times else {})
+
     def build(self, folder: Location) -> DataFacts:
         split = split_log(self.interactions, self.data)
         log, filtered = split.log, split.filtered
@@ -65,7 +74,7 @@ class PrepareLog(Stage[DataFacts]):
         arrays = {name: getattr(log, name) for name in ARRAYS}
         arrays |= {"filtered_offsets": filtered.offsets, "filtered_items": filtered.items}
         (folder / "log.safetensors").write_arrays(arrays)
-        if not self.data.mask_seen and "timestamp" in self.interactions:
+        if self.keeps_last_times:
             last_times = self.interactions.groupby("user_id", observed=True)["timestamp"].max()
             (folder / LAST_TIMES).write_frame(last_times.reindex(split.user_ids).to_frame())
         return DataFacts(log.n_users, log.n_items, split_sizes(log), split.dropped)

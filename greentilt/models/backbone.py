@@ -8,6 +8,7 @@ from greentilt.errors import InputError
 from greentilt.models.recbole_names import recbole_names, recbole_sources
 from greentilt.models.settings import Schedule, TrainSettings
 from greentilt.registry import Part, registered_parts
+from greentilt.store.row_names import POPULAR
 from greentilt.user_code import code_hash
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Backbone(Part):
 
     kind = "backbone"
     package = "greentilt.models.backbones"
+    other_names = (POPULAR,)
 
     label: ClassVar[str]
     recommender: ClassVar[type | str] = object

@@ -50,8 +50,12 @@ def check_config(config: Config) -> None:
         check_grids(each.rerank)
         for method in set(each.methods) - {GRACE}:
             each.part(Reranker, method)
-        for name in each.options:
-            if name not in (known := [*Reranker.names(), *Backbone.names(), *Estimator.names()]):
-                raise InputError(
-                    f"options: no re-ranker, backbone or estimator is named {name!r}. {did_you_mean(name, known)}"
-                )
+        check_options(each)
+
+
+def check_options(config: Config) -> None:
+    """Refuse options under a name that no part has, which would otherwise go unread."""
+    for name in config.options:
+        if name not in (known := [*Reranker.names(), *Backbone.names(), *Estimator.names()]):
+            suggestion = did_you_mean(name, known)
+            raise InputError(f"options: no re-ranker, backbone or estimator is named {name!r}. {suggestion}")

@@ -15,8 +15,10 @@ from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import read_item_ids
 from greentilt.data.tables.read import Table
 from greentilt.errors import InputError, did_you_mean
+from greentilt.models.backbone import Backbone
 from greentilt.models.folder import read_description
 from greentilt.progress import logger
+from greentilt.registry import is_dotted_path
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.reranker import Reranker, load_reranker
 from greentilt.rerank.settings import RerankSettings
@@ -71,6 +73,10 @@ class FinishedRun:
 
     def policy(self, backbone: str | None, method: str | None, setting: float | None = None, k: int = 1) -> Policy:
         """The policy of one of the run's backbones and methods, for lists of `k`. What is None is as the run chose."""
+        if backbone and is_dotted_path(backbone):
+            backbone = Backbone.named(backbone).name
+        if method and is_dotted_path(method) and not any(method in each for each in self.summary.policies.values()):
+            method = Reranker.named(method).name  # a variant's own name may hold a dot
         backbone = self._named("backbone", backbone or self.summary.decision.backbone, self.summary.policies)
         policies = self.summary.policies[backbone]
         reranker: Reranker | None

@@ -36,11 +36,11 @@ def check_outputs(out: Location, names: Iterable[str], inputs: Sequence[str]) ->
 
     def is_own(file: Location) -> bool:
         name = file.path.removeprefix(f"{out.path}/")
-        if name in earlier:
-            return True
+        if name not in RUN_OUTPUTS:
+            return name in earlier
         # Without a summary, a run may have stopped while it replaced its outputs. `estimate` writes footprints too.
-        recognisable = name in RUN_OUTPUTS and not (earlier and name == FOOTPRINTS)
-        return recognisable and is_run_folder(out) and RUN_OUTPUTS[name](file)
+        from_estimate = name == FOOTPRINTS and earlier and name not in earlier
+        return not from_estimate and is_run_folder(out) and RUN_OUTPUTS[name](file)
 
     for name in names:
         refuse_replacing(out / name, is_own, inputs)

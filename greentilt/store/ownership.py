@@ -37,14 +37,17 @@ def _with_columns(pattern: str) -> Recogniser:
     return recognise
 
 
-def _holding(mark: bytes) -> Recogniser:
-    return lambda file: mark in file.read_bytes()
+def _holding(*marks: bytes) -> Recogniser:
+    return lambda file: any(mark in file.read_bytes() for mark in marks)
 
 
 is_lists = _with_columns(r"user_id,rank,item_id,score,kg_co2e\b.*")
 is_footprints = _with_columns(r"item_id,kg_co2e,kg_low,kg_high,kg_expected,source,evidence,.*(title|catalog_doubt)")
 is_predictions = _with_columns(r"title,category,true_kg_co2e,.*")
-is_page = _holding(b"""content="default-src 'unsafe-inline' data: blob:">""")
+is_page = _holding(
+    b"""content="default-src 'unsafe-inline' data: blob:">""",
+    b".kicker { color: #16784b; font-weight: 600; margin: 0; }",  # in the reports of format 1
+)
 is_export = _holding(CHECKPOINT_MARK)
 RUN_OUTPUTS: dict[str, Recogniser] = {
     LISTS: is_lists,

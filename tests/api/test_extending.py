@@ -55,7 +55,8 @@ def test_a_study_ships_all_three(result, shop):
 
 def test_a_new_process_finds_the_parts_and_serves_the_same_lists(result, project):
     (project / "users.csv").write_text("user_id\nshopper-0001\n")
-    python(project, "-m", "greentilt", "recommend", "run", "--users", "users.csv", "--out", "lists.parquet")
+    command = "recommend run --users users.csv --method my_reranker.MMR --out lists.parquet"
+    python(project, "-m", "greentilt", *command.split())
     expected = result.lists.query("user_id == 'shopper-0001'").reset_index(drop=True)
     pd.testing.assert_frame_equal(pd.read_parquet(project / "lists.parquet"), expected)
 

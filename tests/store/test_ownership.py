@@ -93,6 +93,14 @@ def test_a_folder_is_no_run_for_holding_stages(refused, name):
     assert name in refused(f"{SWEEP} mine")
 
 
+@pytest.mark.parametrize(
+    ("command", "name"), [(SWEEP, "report.html"), (SWEEP, "lists.parquet"), ("report", "report.html")]
+)
+def test_a_users_file_under_the_name_of_an_output_is_kept(refused, command, name):
+    shutil.copy("items.csv", f"run/{name}")
+    assert "not an earlier output" in refused(f"{command} run")
+
+
 def test_a_run_keeps_the_footprints_that_estimate_wrote_in_its_folder(refused):
     main(f"{ESTIMATE} new/footprints.parquet".split())
     assert "not an earlier output" in refused(f"{SWEEP} new")
