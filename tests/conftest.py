@@ -28,6 +28,7 @@ def loopback_only(tmp_path_factory):
         for name, value in private_environment(tmp_path_factory.mktemp("home")).items():
             patch.setenv(name, value)
         patch.setenv("RAY_ADDRESS", "local")
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or hundreds of workers compile the same modules
         yield
 
 

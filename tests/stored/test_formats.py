@@ -19,8 +19,9 @@ def test_a_stored_run_serves_its_lists_and_draws_its_report(stored, tmp_path):
     assert study.result().summary["sentence"] in study.report().read_bytes().decode()
 
 
-def test_every_method_of_format_2_serves_its_lists(tmp_path):
-    stored = Path(__file__).parent / "format-2"
+@pytest.mark.parametrize("name", ["format-2", "format-3"])
+def test_every_method_serves_its_lists(name, tmp_path):
+    stored = Path(__file__).parent / name
     study = Study(out=shutil.copytree(stored, tmp_path / "run"))
     methods = pd.read_parquet(stored / "expected-methods.parquet").groupby(["backbone", "method"])
     assert len(methods) == 14
