@@ -13,6 +13,8 @@ from functools import cached_property, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from pydantic import BaseModel
+
 _CONSTANTS = str, bytes, int, float, type(None)
 
 
@@ -58,6 +60,8 @@ def _describe_code(value: Any, home: str, seen: set[int]) -> Iterator[object]:
         if id(value) not in seen and (value.__module__ == home or is_users_module(value.__module__)):
             seen.add(id(value))
             members = _members(value)
+    elif isinstance(value, BaseModel):  # its pickle holds a set, whose order differs between processes
+        members = [type(value), dict(value)]
     elif is_users_module(type(value).__module__):  # an instance, such as a dataclass of parameters
         if id(value) not in seen:
             seen.add(id(value))

@@ -147,5 +147,5 @@ def test_the_key_of_a_users_backbone_follows_its_options_and_code(users_file, st
     forget_users_backbones()
     assert replace(stage, backbone=Backbone.named("my_backbones.MF")()).recipe() == recipe
     forget_users_backbones()
-    users_file.write_text(users_file.read_text().replace("/ 10", "/ 5"))
+    users_file.write_text(users_file.read_text().replace("backbone.width)", "backbone.width + 1)"))
     assert replace(stage, backbone=Backbone.named("my_backbones.MF")()).recipe() != recipe
