@@ -12,9 +12,11 @@ from pathlib import Path
 from benchmarks.head import ray_head
 from benchmarks.measure import GREENTILT, state_ratio, timed
 from benchmarks.shops import SIZES, Size, write_shop
-from greentilt.models.settings import TrainSettings, resolve
+from greentilt.models.backbone import Backbone
+from greentilt.models.settings import TrainSettings
 
 EPOCHS = 10
+BPR = Backbone.named("bpr")()
 STAGES = {"estimates": "Estimating", "model-bpr": "Training", "candidates-bpr": "Ranking", "points-bpr": "Sweeping"}
 MEASURED = SIZES["paper"]
 PROJECTED = Size(10**8, 10**7, MEASURED.events * 10**8 // MEASURED.users, 10**7)
@@ -39,10 +41,10 @@ def growth() -> dict[str, tuple[str, float]]:
     def training_work(size: Size) -> int:
         """An event reads three vectors, and a step updates them all."""
         events = size.events - 2 * size.users
-        return 3 * events + events // resolve("bpr", TrainSettings(), events).batch_size * (size.users + size.items)
+        return 3 * events + events // BPR.schedule(TrainSettings(), events).batch_size * (size.users + size.items)
 
     users, items = PROJECTED.users / MEASURED.users, PROJECTED.items / MEASURED.items
-    epochs = resolve("bpr", TrainSettings(), PROJECTED.events).epochs
+    epochs = BPR.schedule(TrainSettings(), PROJECTED.events).epochs
     training = epochs / EPOCHS * training_work(PROJECTED) / training_work(MEASURED)
     return {
         "Estimating": ("titles", PROJECTED.catalog / MEASURED.catalog),
