@@ -41,4 +41,4 @@ def test_the_kuberay_job_parses_and_runs_a_real_command():
     arguments = shlex.split(job["spec"]["entrypoint"].removeprefix("python -m greentilt "))
     command, bound, _ = app.parse_args(arguments, exit_on_error=False)
     assert command.__name__ == "run"
-    assert bound.arguments["out"].startswith("s3://")
+    assert bound.arguments["flags"].out.startswith("s3://")
