@@ -14,6 +14,8 @@ MOST_IGNORED = 20  # headers shown
 
 @dataclass(frozen=True)
 class Column:
+    """How one column was read: its type, how many values are missing, and their range."""
+
     header: str  # the source's own
     type: str
     unknown: int = 0
@@ -23,6 +25,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Split:
+    """What is left of a log after its filters, and how it is split."""
+
     name: str
     users: int
     items: int
@@ -32,6 +36,8 @@ class Split:
 
 @dataclass(frozen=True)
 class TableFacts:
+    """How one table was read."""
+
     source: str
     role: str
     layout: Layout

@@ -10,6 +10,6 @@ class TableSettings(Settings):
 
     estimators: tuple[str, ...] = ()  # scored on the reference, leave-one-out
     reduction: bool = False  # each method's saving within the budget, by catalog and backbone
-    compare: tuple[str, ...] = ()  # methods and variants, set beside the untouched backbone and ranked
+    compare: tuple[str, ...] = ()  # methods and variants, set beside the baseline and ranked
     ablation: tuple[str, ...] = ()  # variants, a row each
     cutoffs: tuple[PositiveInt, ...] = ()  # the list lengths of `compare`; none: rerank.k

@@ -87,10 +87,12 @@ def write_ids(folder: Location, user_ids: pd.Index | np.ndarray, item_ids: pd.In
 
 
 def read_user_ids(folder: Location) -> pd.Index:
+    """The id of each user index, from a data stage's folder."""
     return pd.Index((folder / "users.parquet").read_frame()["user_id"])
 
 
 def read_item_ids(folder: Location) -> np.ndarray:
+    """The id of each item index, from a data stage's folder."""
     return (folder / "items.parquet").read_frame()["item_id"].to_numpy(object)
 
 

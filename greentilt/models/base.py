@@ -121,6 +121,7 @@ class Recommender(nn.Module, ABC):
 
 
 def copy_to_cpu(tensor: Tensor) -> Tensor:
+    """A detached, contiguous copy, as safetensors needs."""
     return tensor.detach().to("cpu", copy=True).contiguous()
 
 

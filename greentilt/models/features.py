@@ -20,6 +20,7 @@ def names(values: pd.Series) -> Feature:
 
 
 def path_levels(path: str) -> list[str]:
+    """The last levels of a category path, which are parted by `>` or `|`, or else by commas."""
     parts = re.split("[>|]" if re.search("[>|]", path) else ",", path)
     return [part.strip() for part in parts if part.strip()][-_MOST_LEVELS:]
 

@@ -80,12 +80,14 @@ def read_trained_ids(folder: Location, trained_on: Log) -> TrainedIds:
 
 
 def read_tensors(file: Location) -> dict[str, Tensor]:
+    """The named tensors of a safetensors file, on the CPU."""
     import safetensors.torch
 
     return safetensors.torch.load(file.read_bytes())
 
 
 def write_tensors(file: Location, tensors: dict[str, Tensor]) -> None:
+    """Store named tensors as a safetensors file."""
     import safetensors.torch
 
     file.write_bytes(safetensors.torch.save(tensors))

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 @dataclass(frozen=True)
 class Epoch:
+    """One pass over the training events."""
+
     number: int  # from 1
     loss: float  # the mean per training event
     ndcg: float | None  # on validation; None when this epoch was not validated

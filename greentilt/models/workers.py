@@ -6,6 +6,7 @@ from torch import Tensor
 
 
 def rank_and_count() -> tuple[int, int]:
+    """This worker's number from 0, and the number of workers."""
     return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
 
 

@@ -187,12 +187,15 @@ class Location:
 
 
 def json_bytes(value: Any) -> bytes:
+    """Indented JSON in UTF-8. NaN is refused."""
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 
 
 def parquet_bytes(frame: pd.DataFrame) -> bytes:
+    """A table as the content of a Parquet file, without its index."""
     return frame.to_parquet(index=False)
 
 
 def parquet_frame(data: bytes) -> pd.DataFrame:
+    """The table in the content of a Parquet file."""
     return pq.ParquetFile(pa.BufferReader(data)).read().to_pandas()

@@ -54,6 +54,7 @@ class Stage[Facts](ABC):
 
 
 def hash_of_json(value: Any) -> str:
+    """The SHA-256 of plain values, whatever the order of their keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

@@ -39,6 +39,8 @@ _verified: set[tuple[str, str]] = set()  # pairs of a node's id and a run folder
 
 
 class Node(NamedTuple):
+    """The size of one machine."""
+
     cpus: float
     gpus: int
 

@@ -8,7 +8,7 @@ import pandas as pd
 from greentilt.data.footprints import format_kg
 from greentilt.errors import JobError
 from greentilt.pcf.footprints import footprint_table
-from greentilt.pcf.llm.guard import doubt
+from greentilt.pcf.llm.guard import rejection_cause
 from greentilt.pcf.llm.parse import parse_reply
 from greentilt.pcf.llm.prompts import describe
 from greentilt.pcf.llm.settings import LlmSettings
@@ -43,7 +43,7 @@ def read_answers(
     ):
         kg_co2e, cause = parse_reply(text, finish)
         if settings.guard and not cause:
-            cause = doubt(kg_co2e, description, anchor, low, settings)
+            cause = rejection_cause(kg_co2e, description, anchor, low, settings)
         values.append(np.nan if cause else kg_co2e)
         causes.append(cause)
     clamped = np.clip(np.array(values, dtype=float), settings.min_kg, settings.max_kg)

@@ -22,7 +22,9 @@ _TINY_FACTOR = 10.0
 _NUMBER = re.compile(r"\d*[.,]?\d+(?:e-?\d+)?")
 
 
-def doubt(kg_co2e: float, description: str, anchor_kg: float, anchor_low_kg: float, settings: LlmSettings) -> str:
+def rejection_cause(
+    kg_co2e: float, description: str, anchor_kg: float, anchor_low_kg: float, settings: LlmSettings
+) -> str:
     """Why the answer cannot be used, or "". The weaker the sign, the lower the answer has to be."""
     if not description:
         return "no description"

@@ -43,6 +43,7 @@ FOLLOW_UP_JSON = "Now give only your final answer as JSON, with kg_co2e null if 
 
 
 def system_text(settings: LlmSettings) -> str:
+    """The system message, which every prompt shares."""
     return _TASK + _FORMATS[settings.answer]
 
 

@@ -33,6 +33,7 @@ class Slots(Protocol):
 # transformers' batched `generate` takes 2.4 times as long on reasoning answers (benchmarks/llm.py). It keeps a copy of
 # the prefix for each row, and decodes every row until the longest reply ends.
 def build_slots(model: Any, prefix: list[int]) -> Slots:
+    """The fastest slots that suit a transformers model, for sequences that begin with the tokens `prefix`."""
     config = model.config
     if config.model_type in PLAIN_ATTENTION_MODELS and not getattr(config, "sliding_window", None):
         return SharedPrefixSlots(model, prefix)

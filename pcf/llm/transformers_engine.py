@@ -26,6 +26,8 @@ Writer = Coroutine[int, Tensor, Reply]
 
 
 class TransformersGenerator(Generator):
+    """Decodes `batch_size` prompts at a time in this process."""
+
     def __init__(self, settings: LlmSettings) -> None:
         tokenizer, model = load_model(settings)
         self._settings = settings

@@ -22,6 +22,8 @@ PROMPT_TOKENS = 1536  # several times a usual prompt; the model's whole context 
 
 
 class VllmGenerator(Generator):
+    """Hands whole shards of prompts to one vLLM engine."""
+
     def __init__(self, settings: LlmSettings) -> None:
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         from vllm import LLM
