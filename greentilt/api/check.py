@@ -10,8 +10,9 @@ from greentilt.api.checked import Checked, Column, Join, Split, TableFacts
 from greentilt.config.tree import Config
 from greentilt.data.splits import split_log, split_sizes
 from greentilt.data.tables.formats import Source
-from greentilt.data.tables.read import Table, read_table, within_catalog
+from greentilt.data.tables.read import read_table, within_catalog
 from greentilt.data.tables.roles import roles_of
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 
 # A table, its column, and the tables in which its ids are looked up.

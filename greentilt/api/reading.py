@@ -6,7 +6,8 @@ import pandas as pd
 
 from greentilt.config.tree import Config
 from greentilt.data.tables.formats import Source
-from greentilt.data.tables.read import Table, read_table, within_catalog
+from greentilt.data.tables.read import read_table, within_catalog
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.pipeline.prepare import Inputs
 from greentilt.pipeline.suitability import check_config

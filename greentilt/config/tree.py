@@ -11,7 +11,8 @@ from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_valid
 from greentilt.config.files import TABLES, dotted, load_tree, overridden
 from greentilt.config.paper_tables import TableSettings
 from greentilt.data.indicators import CARBON_ALONE, KG, Indicator, check_indicators
-from greentilt.data.settings import DataSettings, ReadSettings
+from greentilt.data.settings import DataSettings
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.errors import InputError
 from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.grace.settings import GraceSettings

@@ -9,8 +9,8 @@ import pandas as pd
 
 from greentilt.data.footprints import is_unknown, stand_in
 from greentilt.data.indicators import KG, Impacts, Indicator
-from greentilt.data.tables.read import Table
-from greentilt.data.tables.schemas import INDICATOR
+from greentilt.data.tables.schema import INDICATOR
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 
 DESCRIPTION = ["item_id", "title", "category", "price"]

@@ -6,7 +6,7 @@ import pandas as pd
 from greentilt.data.log import Log, Ragged, pair_codes
 from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import LAST_TIMES, StoredLog, load_log
-from greentilt.data.tables.read import Table
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.progress import logger
 from greentilt.store.locations import Location

@@ -1,32 +1,13 @@
-"""Settings for reading, filtering and splitting the user's tables."""
+"""Settings for filtering and splitting a log."""
 
 import datetime
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from greentilt.settings import Settings
 
-TableName = Literal["interactions", "items", "reference", "candidates", "heldout", "users", "allowed"]
 Moment = float | datetime.datetime
-
-
-class ReadSettings(Settings):
-    """How to read files that could be understood in more than one way.
-
-    Attributes:
-        columns: For each table, the file's header for one of our columns. None says that it has no such column.
-        decimal: The decimal mark. By default each column's values decide.
-        day_first: Whether 03/04/2026 is in April. By default the column's other dates decide.
-        zero_is_unknown: Whether a footprint of 0 stands for a missing one.
-        catalog_only: Whether to leave out the interactions with items that the items table lacks.
-    """
-
-    columns: dict[TableName, dict[str, str | None]] = Field(default_factory=dict)
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
-    zero_is_unknown: bool = True
-    catalog_only: bool = False
 
 
 class DataSettings(Settings):

@@ -10,7 +10,7 @@ from greentilt.data.footprints import own_footprints
 from greentilt.data.indicators import KG, Impacts
 from greentilt.data.own_scores import PrepareScores
 from greentilt.data.stored_log import DataFacts, PrepareLog, read_item_ids
-from greentilt.data.tables.read import Table
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.jobs.stages.footprints import ActorRunner
 from greentilt.models.backbone import Backbone
@@ -60,14 +60,14 @@ class Inputs:
     def estimation(self) -> Estimation:
         """That estimator at work on the items."""
         runner, reference = self.estimator_runner, self.tables.get("reference")
-        return Estimation(runner.estimator, runner, self.tables["items"].frame, reference and reference.frame)
+        return Estimation(runner.estimator, runner, self.tables["items"].in_dollars, reference and reference.in_dollars)
 
     def benchmark(self, protocol: Protocol) -> BenchmarkResult:
         """That estimator's errors on the reference."""
         from greentilt.pcf.benchmark import run_benchmark  # SciPy's statistics are slow to import
 
         runner = self.estimator_runner
-        return run_benchmark(self.tables["reference"].frame, runner.estimator, runner, protocol)
+        return run_benchmark(self.tables["reference"].in_dollars, runner.estimator, runner, protocol)
 
     @property
     def wants_back_test(self) -> bool:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from greentilt.data.footprints import MEDIAN
 from greentilt.data.indicators import COMBINED_SCORE, KG
-from greentilt.data.tables.read import IN_BOTH_SPLITS
+from greentilt.data.tables.scores import IN_BOTH_SPLITS
 from greentilt.report import terms
 from greentilt.report.terms import Names, counted, measure_name, number, percent, signed
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE, POPULAR

@@ -13,7 +13,7 @@ from greentilt.data.history_update import updated_log
 from greentilt.data.indicators import Impacts, Indicator
 from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import read_item_ids
-from greentilt.data.tables.read import Table
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError, did_you_mean
 from greentilt.models.backbone import Backbone
 from greentilt.models.folder import read_description

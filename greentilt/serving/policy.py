@@ -9,7 +9,7 @@ from greentilt.data.candidates import Candidates, index_candidates
 from greentilt.data.catalog import Catalog, count_uncatalogued
 from greentilt.data.footprints import is_unknown
 from greentilt.data.indicators import COMBINED_SCORE, Impacts
-from greentilt.data.tables.read import Table
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.progress import logger
 from greentilt.rerank.reranker import Reranker

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt.data.settings import ReadSettings
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.errors import InputError
 
 CONTAINER_TYPES = list, tuple, np.ndarray, dict, set

@@ -14,7 +14,7 @@ import pyarrow.csv
 from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Layout, Reading
 from greentilt.data.tables.content import Content
-from greentilt.data.tables.schemas import Schema
+from greentilt.data.tables.schema import Schema
 from greentilt.data.tables.text import clean_text
 from greentilt.errors import InputError
 

@@ -7,22 +7,22 @@ beginning alone. `read(schema)` gives the schema's columns, as `Cells.frame` hol
 import csv
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import pandas as pd
 import pyarrow as pa
 import python_calamine
 
-from greentilt.data.settings import ReadSettings
 from greentilt.data.tables import limits
-from greentilt.data.tables.cells import Cells
+from greentilt.data.tables.cells import Cells, Layout
 from greentilt.data.tables.content import Content
 from greentilt.data.tables.delimited import DelimitedReader
 from greentilt.data.tables.frames import FrameReader
 from greentilt.data.tables.json_rows import JsonReader
 from greentilt.data.tables.parquet import ParquetReader
-from greentilt.data.tables.schemas import Schema
+from greentilt.data.tables.schema import Schema
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.text import byte_lengths, clean_text
 from greentilt.data.tables.workbook import WorkbookReader
 from greentilt.errors import InputError
@@ -31,6 +31,7 @@ from greentilt.store.locations import Location
 type Source = str | os.PathLike[str] | pd.DataFrame
 Reader = FrameReader | ParquetReader | WorkbookReader | JsonReader | DelimitedReader
 
+SAMPLE_ROWS = 10_000
 UNREADABLE = OSError, UnicodeError, pa.ArrowException, python_calamine.CalamineError, csv.Error, zipfile.BadZipFile
 
 
@@ -57,6 +58,24 @@ def load_cells(source: Source, schema: Schema, settings: ReadSettings, indicator
         raise InputError(f"{name} has a header but no rows. Add at least one.")
     reading.skipped["blank row"] = reading.skipped.get("blank row", 0) + len(blank)
     return Cells(name, frame.drop(blank.index) if len(blank) else frame, reading, settings)
+
+
+def sample_columns(source: Source, schema: Schema) -> tuple[Layout, pd.DataFrame]:
+    """The layout that fits a schema best, and the first `SAMPLE_ROWS` cells of every column, by its position."""
+    with open_source(source, source_name(source, schema.name)) as reader:
+        frame, reading = reader.read(_EveryColumn(**vars(schema)))
+    return reading.layout, frame.head(SAMPLE_ROWS).rename(columns=int)
+
+
+class _EveryColumn(Schema):
+    def header_score(self, layout: Layout) -> tuple[bool, int, int]:
+        return Schema(**vars(self)).header_score(layout)
+
+    def match(self, headers: Sequence[str]) -> dict[str, int]:
+        return {str(position): position for position in range(len(headers))}
+
+    def locate(self, headers: Sequence[str], source: str) -> dict[str, int]:
+        return self.match(headers)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pandas as pd
 from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Layout, Reading, plain_column
 from greentilt.data.tables.content import Content
-from greentilt.data.tables.schemas import Schema
+from greentilt.data.tables.schema import Schema
 from greentilt.errors import InputError
 
 

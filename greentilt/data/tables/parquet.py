@@ -13,7 +13,7 @@ from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Layout, Reading
 from greentilt.data.tables.content import empty_file
 from greentilt.data.tables.frames import cell_frame
-from greentilt.data.tables.schemas import Schema
+from greentilt.data.tables.schema import Schema
 from greentilt.store.locations import Location
 
 TEXT_TYPES = pa.string(), pa.large_string(), pa.binary(), pa.large_binary()

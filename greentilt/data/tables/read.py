@@ -6,35 +6,25 @@ that names the row, the value and the remedy.
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from greentilt.data.intervals import ASSUMED_SHARING
-from greentilt.data.log import pair_codes
-from greentilt.data.settings import ReadSettings
 from greentilt.data.tables import schemas
-from greentilt.data.tables.cells import Cells, Reading
+from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.formats import Source, load_cells
+from greentilt.data.tables.schema import INDICATOR, Schema
+from greentilt.data.tables.scores import read_candidates, read_heldout
+from greentilt.data.tables.settings import ReadSettings
+from greentilt.data.tables.table import Table, table_of, users_and_items
 from greentilt.data.tables.times import parse_times
 from greentilt.data.tables.values import parse_ids, parse_numbers, parse_text
 from greentilt.errors import InputError
 
 DEFAULTS = ReadSettings()
 TEXT_COLUMNS = "title", "category", "brand", "detail"
-IN_BOTH_SPLITS = "test event that is in validation too"
-SPLIT_ALIASES = {"training": "train", "valid": "validation", "val": "validation", "dev": "validation"}
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table that has been read and validated."""
-
-    source: str  # what messages call it
-    frame: pd.DataFrame
-    counts: dict[str, int]  # rows or values set aside, by cause
-    reading: Reading
 
 
 def read_table(
@@ -59,10 +49,10 @@ def read_table(
     cells = load_cells(source, schemas.SCHEMAS[role], settings)
     ids = parse_ids(cells, column)
     cells.count("repeated id, dropped", ids.duplicated())
-    return _table(cells, ids.drop_duplicates().to_frame(column))
+    return table_of(cells, ids.drop_duplicates().to_frame(column))
 
 
-def read_ids(source: Source | Collection[str], schema: schemas.Schema, settings: ReadSettings = DEFAULTS) -> np.ndarray:
+def read_ids(source: Source | Collection[str], schema: Schema, settings: ReadSettings = DEFAULTS) -> np.ndarray:
     """The distinct ids of a list or a table, in the order given. `schema` is `schemas.USERS` or `schemas.ALLOWED`."""
     (column,) = schema.required
     table = source if isinstance(source, str | os.PathLike | pd.DataFrame) else pd.DataFrame({column: list(source)})
@@ -72,12 +62,12 @@ def read_ids(source: Source | Collection[str], schema: schemas.Schema, settings:
 def read_interactions(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
     """A table of `user_id` and `item_id`, with `timestamp` and `rating` where the source has them."""
     cells = load_cells(source, schemas.INTERACTIONS, settings)
-    frame = _users_and_items(cells)
+    frame = users_and_items(cells)
     if "timestamp" in cells.frame:
         frame["timestamp"] = parse_times(cells, "timestamp")
     if "rating" in cells.frame:
         frame["rating"] = parse_numbers(cells, "rating")
-    return _table(cells, frame)
+    return table_of(cells, frame)
 
 
 def within_catalog(interactions: Table, items: Table) -> Table:
@@ -108,7 +98,7 @@ def read_items(source: Source, settings: ReadSettings = DEFAULTS, indicators: Ma
             frame[column] = parse_numbers(cells, column).fillna(assumed)
             remedy = "It is a share from 0 to 1. Correct it, or leave it empty."
             cells.refuse_any(column, ~frame[column].between(0, 1), remedy)
-    indicator_columns = [schemas.INDICATOR + name for name in indicators]
+    indicator_columns = [INDICATOR + name for name in indicators]
     for column in indicator_columns:
         frame[column] = _indicator(cells, column)
     repeated = frame["item_id"].duplicated()
@@ -116,7 +106,7 @@ def read_items(source: Source, settings: ReadSettings = DEFAULTS, indicators: Ma
     if repeated.any():
         for column in ("kg_co2e", *indicator_columns):
             frame[column] = _one_value_per_item(cells, frame, column)
-    return _table(cells, frame[~repeated])
+    return table_of(cells, frame[~repeated])
 
 
 def read_reference(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
@@ -127,37 +117,7 @@ def read_reference(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
     if not usable.any():
         raise InputError(f"{cells.source}: no row has both a title and a footprint above zero.")
     cells.count("no title or no footprint, dropped", ~usable)
-    return _table(cells, frame[usable])
-
-
-def read_candidates(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
-    """A table of `user_id`, `item_id` and a finite `score`, with each pair of user and item once."""
-    cells = load_cells(source, schemas.CANDIDATES, settings)
-    frame = _users_and_items(cells)
-    frame["score"] = scores = parse_numbers(cells, "score")
-    cells.refuse_any("score", ~np.isfinite(scores), "Give every candidate a finite score, or remove the row.")
-    pairs = pair_codes(frame["user_id"].factorize()[0], frame["item_id"].factorize()[0])
-    if np.diff(np.sort(pairs)).all():  # the fastest way to see that no pair repeats
-        return _table(cells, frame)
-    conflicts = scores != scores.groupby(pairs).transform("first")
-    cells.refuse_any("score", conflicts, "This user and item are listed above with another score. Keep one.")
-    repeated = pd.Index(pairs).duplicated()
-    cells.count("repeated row, dropped", repeated)
-    return _table(cells, frame[~repeated])
-
-
-def read_heldout(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
-    """A table of `user_id` and `item_id`, with `split` ("validation" or "test") where the source has it."""
-    cells = load_cells(source, schemas.HELDOUT, settings)
-    frame = _users_and_items(cells)
-    if "split" in cells.frame:
-        split = parse_text(cells, "split").str.lower().replace(SPLIT_ALIASES)
-        cells.refuse_any("split", ~split.isin(["train", "validation", "test"]), "Write validation or test.")
-        cells.count("training row, dropped", split == "train")
-        frame = frame.assign(split=split)[split != "train"]
-        # An event that is left twice has one row in each split.
-        cells.count(IN_BOTH_SPLITS, frame.drop_duplicates().duplicated(["user_id", "item_id"]))
-    return _table(cells, frame)
+    return table_of(cells, frame[usable])
 
 
 _READERS = {
@@ -168,14 +128,6 @@ _READERS = {
 }
 
 
-def _table(cells: Cells, frame: pd.DataFrame) -> Table:
-    return Table(cells.source, frame.reset_index(drop=True), cells.counts, cells.reading)
-
-
-def _users_and_items(cells: Cells) -> pd.DataFrame:
-    return pd.DataFrame({column: parse_ids(cells, column) for column in ("user_id", "item_id")}, copy=False)
-
-
 def _products(cells: Cells) -> pd.DataFrame:
     frame = pd.DataFrame({column: parse_text(cells, column) for column in TEXT_COLUMNS})
     for column in ("price", "weight_kg"):  # only hints, so a bad one is set aside and counted
@@ -183,6 +135,7 @@ def _products(cells: Cells) -> pd.DataFrame:
         usable = (numbers > 0) & np.isfinite(numbers)
         cells.count(f"unusable {column}, ignored", ~usable & (parse_text(cells, column) != ""))
         frame[column] = numbers.where(usable)
+    frame["price_usd"] = frame["price"]
     kg = _footprints(cells, "kg_co2e")
     _refuse_totals(cells, kg)
     if cells.settings.zero_is_unknown:

@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 
-from greentilt.data.settings import ReadSettings
 from greentilt.data.tables.cells import Layout
 from greentilt.data.tables.formats import Source, open_source, source_name
-from greentilt.data.tables.schemas import SCHEMAS, Schema, columns_found, header_key
+from greentilt.data.tables.schema import Schema, columns_found, header_key
+from greentilt.data.tables.schemas import SCHEMAS
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.errors import InputError
 
 FILE_NAME_HINTS = {  # earlier ones win: test_scores.csv holds scores

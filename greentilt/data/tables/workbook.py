@@ -10,7 +10,7 @@ import python_calamine
 from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Layout, Reading, plain_cell, plain_column
 from greentilt.data.tables.content import Content, empty_file
-from greentilt.data.tables.schemas import Schema, header_key
+from greentilt.data.tables.schema import Schema, header_key
 from greentilt.errors import InputError
 
 

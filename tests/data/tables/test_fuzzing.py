@@ -11,8 +11,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from greentilt.data.settings import ReadSettings
-from greentilt.data.tables.read import read_candidates, read_interactions, read_items
+from greentilt.data.tables.read import read_interactions, read_items
+from greentilt.data.tables.scores import read_candidates
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.errors import InputError
 
 FEW = settings(max_examples=30)  # each example reads a whole table

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greentilt.data.settings import DataSettings, ReadSettings
+from greentilt.data.settings import DataSettings
 from greentilt.data.splits import split_log
-from greentilt.data.tables.read import read_candidates, read_heldout, read_interactions, read_items, read_reference
+from greentilt.data.tables.read import read_interactions, read_items, read_reference
+from greentilt.data.tables.scores import read_candidates, read_heldout
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.write import write_table
 from greentilt.errors import InputError
 from greentilt.store.locations import Location

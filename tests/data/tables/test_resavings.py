@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from greentilt.data.settings import ReadSettings
-from greentilt.data.tables.read import read_candidates, read_interactions, read_items, read_table
+from greentilt.data.tables.read import read_interactions, read_items, read_table
+from greentilt.data.tables.scores import read_candidates
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.errors import InputError
 
 USERS, ITEMS, NUMBERS = ["NA", "null", "Zoë"], ["007", "7", "=1+1"], [1.5, 1250.25, 0.125]
