@@ -23,14 +23,15 @@ class Content:
     Attributes:
         ending: The name's ending in lower case, without that of the compression.
         encoding: The encoding of the text that has been read so far.
+        unpacked: The bytes that the last pass over the file has read.
     """
 
     def __init__(self, location: Location, name: str) -> None:
         self.location, self.name = location, name
-        stem, ending = os.path.splitext(location.name.lower())
+        stem, ending = os.path.splitext(location.name.lower().removesuffix(".out"))  # as in a batch job's .json.out
         self.compression = COMPRESSIONS.get(ending)
         self.ending = os.path.splitext(stem)[1] if self.compression else ending
-        self.encoding = "utf-8"
+        self.encoding, self.unpacked = "utf-8", 0
 
     def blocks(self, kind: str) -> Iterator[bytes]:
         """The unpacked bytes, within the limits for the format `kind`."""
@@ -39,7 +40,7 @@ class Content:
             stream = pa.input_stream(file, compression=self.compression)
             unpacked = 0
             while block := stream.read(BLOCK_BYTES):
-                unpacked += len(block)
+                self.unpacked = unpacked = unpacked + len(block)
                 limits.check_bytes(self.name, kind, unpacked, file.tell())
                 yield block
 
@@ -53,12 +54,12 @@ class Content:
             return map(str.encode, codecs.iterdecode(content, marked_encoding))
         return map(self._as_utf8, filter(None, _whole_characters(content)))
 
-    def beginning(self, kind: str) -> bytes:
-        """The text within which the header must end. An empty file is refused."""
+    def beginning(self, kind: str, size: int = limits.MAX_HEADER_BYTES) -> bytes:
+        """The first `size` bytes of the text, by default those that hold the header. An empty file is refused."""
         first = b""
         for block in self.text(kind):
-            first = (first + block)[: limits.MAX_HEADER_BYTES]
-            if len(first) == limits.MAX_HEADER_BYTES:
+            first = (first + block)[:size]
+            if len(first) == size:
                 break
         if not first.strip():
             raise empty_file(self.name)
@@ -84,6 +85,10 @@ def _whole_characters(blocks: Iterator[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def empty_file(name: str) -> InputError:
+class EmptyFileError(InputError):
+    """A source holds nothing."""
+
+
+def empty_file(name: str) -> EmptyFileError:
     """The error for a source that holds nothing."""
-    return InputError(f"{name} is empty. It needs a header row and at least one row of data.")
+    return EmptyFileError(f"{name} is empty. It needs a header row and at least one row of data.")

@@ -14,12 +14,13 @@ import pyarrow.csv
 from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Layout, Reading
 from greentilt.data.tables.content import Content
-from greentilt.data.tables.schema import Schema
+from greentilt.data.tables.selection import Selection
 from greentilt.data.tables.text import clean_text
 from greentilt.errors import InputError
 
 FORMAT = "delimited text"
-DELIMITERS = ",;\t|"
+DELIMITERS = ",", ";", "\t", "||", "|", "::"  # of two that fit equally well, the earlier one wins
+STAND_IN = "\x1f"  # for a delimiter of two characters, since the parsers take only one
 CODE_FENCE = b"\n```"  # ends a table that was copied from a chat
 
 
@@ -39,19 +40,42 @@ class DelimitedReader:
     def layouts(self) -> list[Layout]:
         return [layout for layout, _ in self._first_rows()]
 
-    def read(self, schema: Schema) -> tuple[pd.DataFrame, Reading]:
-        layout, header_end = max(self._first_rows(), key=lambda row: schema.header_score(row[0]))
-        positions = schema.locate(layout.headers, self.name)
+    def sample(self, selection: Selection) -> tuple[Layout, pd.DataFrame]:
+        layout, header_end = self._header(selection)
+        limits.check_shape(self.name, columns=len(layout.headers))
+        data = self.content.beginning(FORMAT, limits.SAMPLE_BYTES)
+        is_whole = len(data) < limits.SAMPLE_BYTES
+        data = data[: _end_of_table(data)]
+        data = data[: header_end + _sample_size(data[header_end:], str(layout.separator), is_whole)]
+        positions = {str(position): position for position in range(len(layout.headers))}
+        frame, reading = self._cells(data, data.count(b"\n"), layout, header_end, positions)
+        return reading.layout, frame
+
+    def read(self, selection: Selection) -> tuple[pd.DataFrame, Reading]:
+        layout, header_end = self._header(selection)
+        positions = selection.locate(layout.headers, self.name)
         if header_end == limits.MAX_HEADER_BYTES:
             raise InputError(f"{self.name}: the header runs past {header_end >> 10} KiB. Keep fewer columns.")
-        data, line_feeds = self._whole_text()
-        body = pa.py_buffer(data).slice(header_end)
+        return self._cells(*self._whole_text(), layout, header_end, positions)
+
+    def _header(self, selection: Selection) -> tuple[Layout, int]:
+        return max(self._first_rows(), key=lambda row: selection.header_score(row[0]))
+
+    def _cells(
+        self, data: bytes | bytearray, line_feeds: int, layout: Layout, header_end: int, positions: dict[str, int]
+    ) -> tuple[pd.DataFrame, Reading]:
+        """The columns at `positions` in the text `data`, which has so many line feeds."""
+        separator, body = str(layout.separator), pa.py_buffer(data).slice(header_end)
+        if len(separator) > 1:
+            body = pa.py_buffer(data[header_end:].replace(separator.encode(), STAND_IN.encode()))
         frame, rows = _parse(body, layout, positions, self.name)
+        if len(separator) > 1:  # within quotes it is text
+            frame = frame.apply(lambda column: column.str.replace(STAND_IN, separator))
         limits.check_shape(self.name, rows)
         rows_with_line_feed = rows if data.endswith(b"\n") else rows - 1
         if line_feeds - data.count(b"\n", 0, header_end) > rows_with_line_feed:
-            _refuse_stray_quotes(body, str(layout.separator), layout.header_row or 0, self.name)
-        if b'"' in data and f'{layout.separator} "'.encode() in data:  # Arrow takes a quote after a space for text
+            _refuse_stray_quotes(body, _one_character(separator), layout.header_row or 0, self.name)
+        if b'"' in data and f'{separator} "'.encode() in data:  # Arrow takes a quote after a space for text
             frame = frame.apply(lambda column: column.str.replace(r'^ +"(.*)" *$', r"\1", regex=True))
         repeats = frame  # exports that were joined end to end repeat their header
         for column, position in positions.items():
@@ -66,9 +90,19 @@ class DelimitedReader:
         ends = list(itertools.accumulate(map(len, lines)))
         texts = [line.decode(errors="ignore") for line in lines]
         for delimiter in DELIMITERS:
-            reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
-            for number, cells in enumerate(itertools.islice(reader, limits.HEADER_WITHIN_ROWS), 1):
-                yield Layout(FORMAT, cells, number, delimiter), ends[reader.line_num - 1]
+            if len(delimiter) > 1 and delimiter.encode() not in self.beginning:
+                continue
+            single = _one_character(delimiter)
+            reader = csv.reader(
+                (text.replace(delimiter, single) for text in texts), delimiter=single, skipinitialspace=True
+            )
+            rows = [(cells, ends[reader.line_num - 1]) for cells in itertools.islice(reader, limits.HEADER_WITHIN_ROWS)]
+            for number, (cells, end) in enumerate(rows, 1):
+                below = [len(others) for others, _ in rows[number:] if others]
+                # `a||b` may also be three columns, of which one has no name. The rows below it tell.
+                fits = delimiter != "||" or set(below[:-1] or below) <= {len(cells)}
+                if len(delimiter) == 1 or (len(cells) > 1 and fits):
+                    yield Layout(FORMAT, cells, number, delimiter), end
 
     def _whole_text(self) -> tuple[bytearray, int]:
         """The text, and its number of line feeds."""
@@ -77,11 +111,32 @@ class DelimitedReader:
             data += block
             line_feeds += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             limits.check_shape(self.name, rows=line_feeds - limits.HEADER_WITHIN_ROWS)
-        if data[-16:].rstrip().endswith(CODE_FENCE):
-            end = data.rindex(CODE_FENCE)
-            line_feeds -= data.count(b"\n", end + 1)
-            del data[end + 1 :]
+        end = _end_of_table(data)
+        line_feeds -= data.count(b"\n", end)
+        del data[end:]
         return data, line_feeds
+
+
+def _one_character(delimiter: str) -> str:
+    return delimiter if len(delimiter) == 1 else STAND_IN
+
+
+def _end_of_table(data: bytes | bytearray) -> int:
+    return data.rindex(CODE_FENCE) + 1 if data[-16:].rstrip().endswith(CODE_FENCE) else len(data)
+
+
+def _sample_size(body: bytes, delimiter: str, is_whole: bool) -> int:
+    """The bytes of the first rows. Unless the text `is_whole`, its last row may be cut short, and is left out."""
+    single, size = _one_character(delimiter), 0
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        for line in io.TextIOWrapper(io.BytesIO(body), "latin-1", newline=""):  # a character for each byte
+            size += len(line)
+            yield line.replace(delimiter, single)
+
+    ends = [0, *(size for _ in itertools.islice(csv.reader(lines(), delimiter=single), limits.SAMPLE_ROWS))]
+    return ends[-2] if 0 < ends[-1] == len(body) and not is_whole else ends[-1]
 
 
 def _parse(body: pa.Buffer, layout: Layout, positions: dict[str, int], name: str) -> tuple[pd.DataFrame, int]:
@@ -89,7 +144,7 @@ def _parse(body: pa.Buffer, layout: Layout, positions: dict[str, int], name: str
 
     Arrow runs on one thread, because only then does it give the number of a row with too few or too many fields.
     """
-    headers, delimiter, header_row = layout.headers, layout.separator, layout.header_row or 0
+    headers, delimiter, header_row = layout.headers, _one_character(str(layout.separator)), layout.header_row or 0
     blank_rows: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 
@@ -121,9 +176,12 @@ def _parse(body: pa.Buffer, layout: Layout, positions: dict[str, int], name: str
             raise
         raise InputError(
             f"{name}, row {header_row + ragged[0].number}: {ragged[0].actual_columns} fields in "
-            f"{ragged[0].text[:80]!r}, but the header has {len(headers)}: {', '.join(headers)[:1000]}. "
-            f"Put quotes around values that hold {delimiter!r}, and fill short rows."
+            f"{ragged[0].text[:80].replace(delimiter, str(layout.separator))!r}, but the header has {len(headers)}: "
+            f"{', '.join(headers)[:1000]}. "
+            f"Put quotes around values that hold {layout.separator!r}, and fill short rows."
         ) from error
+    table = table if body.size else table.slice(0, 0)
+    blank_rows = blank_rows if body.size else []
     rows = len(table) + len(blank_rows)
     numbers = pd.RangeIndex(header_row + 1, header_row + rows + 1).delete(blank_rows)
     return table.rename_columns(list(positions)).to_pandas().set_axis(numbers), rows

@@ -1,13 +1,12 @@
 """From a file or a DataFrame to the cells of the columns that a schema asks for.
 
-Each format has a reader with two methods. `layouts()` gives every row that could be the header, from the source's
-beginning alone. `read(schema)` gives the schema's columns, as `Cells.frame` holds them, and a `Reading`.
+Each format has a `Reader`.
 """
 
 import csv
 import os
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import pandas as pd
@@ -16,22 +15,31 @@ import python_calamine
 
 from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Cells, Layout
-from greentilt.data.tables.content import Content
+from greentilt.data.tables.content import Content, empty_file
 from greentilt.data.tables.delimited import DelimitedReader
+from greentilt.data.tables.folder import FolderReader
 from greentilt.data.tables.frames import FrameReader
 from greentilt.data.tables.json_rows import JsonReader
 from greentilt.data.tables.parquet import ParquetReader
+from greentilt.data.tables.parts import Part, parts_of
+from greentilt.data.tables.row_filter import chosen_rows
 from greentilt.data.tables.schema import Schema
+from greentilt.data.tables.selection import EXTRA, Reader, Selection
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.text import byte_lengths, clean_text
 from greentilt.data.tables.workbook import WorkbookReader
+from greentilt.data.tables.xml_feed import XmlReader
 from greentilt.errors import InputError
 from greentilt.store.locations import Location
 
 type Source = str | os.PathLike[str] | pd.DataFrame
-Reader = FrameReader | ParquetReader | WorkbookReader | JsonReader | DelimitedReader
 
-SAMPLE_ROWS = 10_000
+READERS: dict[str, Callable[[Content], Reader]] = {  # by the name's ending; any other is delimited text
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), WorkbookReader),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), JsonReader),
+    **dict.fromkeys((".xml", ".rss", ".atom"), XmlReader),
+}
+PARQUET_ENDINGS = ".parquet", ".pq"
 UNREADABLE = OSError, UnicodeError, pa.ArrowException, python_calamine.CalamineError, csv.Error, zipfile.BadZipFile
 
 
@@ -40,42 +48,44 @@ def source_name(source: Source, role: str) -> str:
     return f"the {role} DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
 
 
-def load_cells(source: Source, schema: Schema, settings: ReadSettings, indicators: Mapping[str, str] = {}) -> Cells:
-    """The schema's columns in a source, without the rows that are blank in all of them.
+def load_cells(
+    source: Source,
+    schema: Schema,
+    settings: ReadSettings,
+    indicators: Mapping[str, str] = {},
+    extra: Sequence[str] = (),
+) -> Cells:
+    """The schema's columns in a source, without the rows that are blank in all of them or that `read.rows` omits.
 
-    `settings` and `indicators` give the user's own headers, as in `Schema.customised`.
+    `settings` and `indicators` give the user's own headers, as in `Schema.customised`. The columns with the
+    headers `extra` are read too, as in `Selection`.
     """
     name = source_name(source, schema.name)
     schema = schema.customised(settings, indicators)
+    wanted_rows = settings.rows.get(schema.name, {})
     with open_source(source, name) as reader:
-        frame, reading = reader.read(schema)
+        frame, reading = reader.read(Selection(schema, [*extra, *wanted_rows]))
     blank = frame
     for column, values in frame.items():
         if values.dtype.kind == "O" and (too_long := byte_lengths(values) > limits.MAX_ROW_BYTES).any():
             raise limits.row_too_long(f"{name}, row {too_long.idxmax()}")
-        blank = blank[blank[column].isna() if values.dtype.kind in "iufM" else clean_text(blank[column]) == ""]
+        if not str(column).startswith(EXTRA):
+            blank = blank[blank[column].isna() if values.dtype.kind in "iufM" else clean_text(blank[column]) == ""]
     if len(blank) == len(frame):
         raise InputError(f"{name} has a header but no rows. Add at least one.")
     reading.skipped["blank row"] = reading.skipped.get("blank row", 0) + len(blank)
-    return Cells(name, frame.drop(blank.index) if len(blank) else frame, reading, settings)
+    cells = Cells(name, frame.drop(blank.index) if len(blank) else frame, reading, settings)
+    return chosen_rows(cells, wanted_rows, schema.name)
 
 
 def sample_columns(source: Source, schema: Schema) -> tuple[Layout, pd.DataFrame]:
-    """The layout that fits a schema best, and the first `SAMPLE_ROWS` cells of every column, by its position."""
+    """The layout that fits a schema best, and the first cells of every column, by its position.
+
+    Only the source's beginning is read: `limits.SAMPLE_ROWS` rows, or fewer where they are long.
+    """
     with open_source(source, source_name(source, schema.name)) as reader:
-        frame, reading = reader.read(_EveryColumn(**vars(schema)))
-    return reading.layout, frame.head(SAMPLE_ROWS).rename(columns=int)
-
-
-class _EveryColumn(Schema):
-    def header_score(self, layout: Layout) -> tuple[bool, int, int]:
-        return Schema(**vars(self)).header_score(layout)
-
-    def match(self, headers: Sequence[str]) -> dict[str, int]:
-        return {str(position): position for position in range(len(headers))}
-
-    def locate(self, headers: Sequence[str], source: str) -> dict[str, int]:
-        return self.match(headers)
+        layout, frame = reader.sample(Selection(schema))
+    return layout, frame.head(limits.SAMPLE_ROWS).rename(columns=int)
 
 
 @contextmanager
@@ -91,9 +101,27 @@ def _file_reader(name: str) -> Reader:
     location = Location.parse(name)
     if not location.is_file() and not location.is_folder():
         raise InputError(f"{name}: no such file. Check the path.")
+    if location.is_folder():
+        return _folder_reader(parts_of(location, name), name)
     content = Content(location, name)
-    if location.is_folder() or content.ending in (".parquet", ".pq"):
-        return ParquetReader(location, name)
-    if content.ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return WorkbookReader(content)
-    return JsonReader(content) if content.ending in (".json", ".jsonl", ".ndjson") else DelimitedReader(content)
+    return ParquetReader([Part(location, {})], name) if content.ending in PARQUET_ENDINGS else _reader_of(content)
+
+
+def _reader_of(content: Content) -> Reader:
+    return READERS.get(content.ending, DelimitedReader)(content)
+
+
+def _folder_reader(parts: list[Part], name: str) -> Reader:
+    if not parts:
+        raise empty_file(name)
+    first = parts[0].location
+    with first.filesystem.open_input_file(first.path) as file:
+        if file.read(4) == b"PAR1":  # Hive and Athena give their parts no ending
+            return ParquetReader(parts, name)
+    by_ending = {Content(part.location, name).ending: part.location.name for part in parts}
+    if len({READERS.get(ending) for ending in by_ending}) > 1 or by_ending.keys() & PARQUET_ENDINGS:
+        raise InputError(
+            f"{name} holds files of several formats, or damaged ones: {', '.join(list(by_ending.values())[:5])}. "
+            "Name one file, or keep only the parts of one table in the folder."
+        )
+    return FolderReader(parts, name, _reader_of)

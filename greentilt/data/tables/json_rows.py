@@ -1,67 +1,61 @@
-"""JSON Lines, or one array of objects. Of JSON Lines, only the wanted fields stay in memory."""
+"""JSON Lines, or one array of objects."""
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from greentilt.data.tables import limits
-from greentilt.data.tables.cells import Layout, Reading, plain_column
 from greentilt.data.tables.content import Content
-from greentilt.data.tables.schema import Schema
+from greentilt.data.tables.records import Batch, RecordReader
 from greentilt.errors import InputError
 
+BEFORE_AN_ENTRY = re.compile(r"\s*[\[,]\s*")
 
-class JsonReader:
-    """Reads records whose keys are the headers. A key may first appear in any row."""
+
+class JsonReader(RecordReader):
+    """Reads JSON Lines as a stream, and an array whole."""
 
     def __init__(self, content: Content) -> None:
-        self.content, self.name = content, content.name
+        super().__init__(content)
         self.is_array = content.beginning("JSON Lines").lstrip().startswith(b"[")
         self.format = "JSON array" if self.is_array else "JSON Lines"
 
-    def layouts(self) -> list[Layout]:
-        first_batch = next(filter(None, self._batches()), {})
-        return [Layout(self.format, self._with_keys([], first_batch))]
-
-    def read(self, schema: Schema) -> tuple[pd.DataFrame, Reading]:
-        keys: list[str] = []
-        parts = []
-        for batch in filter(None, self._batches()):
-            keys = self._with_keys(keys, batch)
-            limits.check_shape(self.name, rows=max(batch), columns=len(keys))
-            part = pd.DataFrame(index=list(batch))
-            for column, position in schema.match(keys).items():
-                key = keys[position]
-                part[key] = plain_column([record.get(key) for record in batch.values()], part.index, column, self.name)
-            parts.append(part)
-        positions = schema.locate(keys, self.name)
-        by_key = pd.concat(parts)
-        frame = pd.DataFrame({column: by_key[keys[position]] for column, position in positions.items()})
-        return frame, Reading(Layout(self.format, keys, encoding=self.content.encoding), positions, len(frame))
-
-    def _with_keys(self, keys: list[str], batch: dict[int, Any]) -> list[str]:
-        """`keys`, followed by the new ones in a batch."""
-        for row, record in batch.items():
-            if not isinstance(record, dict):
-                raise InputError(f"{self.name}, row {row}: {str(record)[:80]!r} is not a JSON object.")
-        return list(dict.fromkeys(itertools.chain(keys, *batch.values())))
-
-    def _batches(self) -> Iterator[dict[int, Any]]:
-        """The records of each block, by row number. A batch may be empty."""
+    def batches(self) -> Iterator[Batch]:
         blocks = self.content.text(self.format)
         if self.is_array:
-            yield dict(enumerate(self._parse(b"".join(blocks), 1), 1))
+            yield self._objects(dict(enumerate(self._parse(b"".join(blocks), 1), 1)))
             return
         first_row, rest = 1, b""
         for block in itertools.chain(blocks, [b"\n\n"]):  # the added lines push out the last one
             *lines, rest = (rest + block).splitlines(keepends=True)
             if max(len(rest), len(lines[0]) if lines else 0) > limits.MAX_ROW_BYTES:  # the others fit in a block
                 raise limits.row_too_long(f"{self.name}, row {first_row}")
-            yield {row: self._parse(line, row) for row, line in enumerate(lines, first_row) if not line.isspace()}
+            numbered = ((row, line) for row, line in enumerate(lines, first_row) if not line.isspace())
+            for batch in itertools.batched(numbered, limits.SAMPLE_ROWS, strict=False):
+                yield self._objects({row: self._parse(line, row) for row, line in batch})
             first_row += len(lines)
+
+    def _first_records(self) -> Batch:
+        """Of an array, the entries that lie within its beginning. A faulty one is left for `batches` to name."""
+        if not self.is_array:
+            return super()._first_records()
+        text = self.content.beginning(self.format, limits.SAMPLE_BYTES).decode(errors="ignore")
+        entries: dict[int, Any] = {}
+        decoder, end = json.JSONDecoder(), 0
+        while len(entries) < limits.SAMPLE_ROWS and (gap := BEFORE_AN_ENTRY.match(text, end)):
+            try:
+                entries[len(entries) + 1], end = decoder.raw_decode(text, gap.end())
+            except ValueError, RecursionError:
+                break
+        return self._objects(entries) or super()._first_records()
+
+    def _objects(self, entries: dict[int, Any]) -> Batch:
+        for row, entry in entries.items():
+            if not isinstance(entry, dict):
+                raise InputError(f"{self.name}, row {row}: {str(entry)[:80]!r} is not a JSON object.")
+        return entries
 
     def _parse(self, text: bytes, row: int) -> Any:
         try:

@@ -11,6 +11,7 @@ MAX_HEADER_BYTES = MIB // 4  # with the rows above it
 HEADER_WITHIN_ROWS = 50
 MAX_BYTES = {  # unpacked; lower for formats that take more memory per byte
     "JSON Lines": 64 * GIB,
+    "XML": 64 * GIB,
     "Parquet": 64 * GIB,
     "DataFrame": 64 * GIB,
     "delimited text": 16 * GIB,
@@ -19,6 +20,8 @@ MAX_BYTES = {  # unpacked; lower for formats that take more memory per byte
 }
 MAX_COMPRESSION_RATIO = 200  # real tables have 3 to 20
 ANY_RATIO_UP_TO_BYTES = 64 * MIB
+SAMPLE_ROWS = 10_000
+SAMPLE_BYTES = 8 * MIB  # a sample of long rows ends at about this size
 
 
 def check_bytes(name: str, kind: str, unpacked: int, packed: int | None = None) -> None:

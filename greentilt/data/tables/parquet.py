@@ -1,20 +1,18 @@
 """A Parquet file, or a folder of parts."""
 
-import re
-from urllib.parse import unquote
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
 import pyarrow.parquet as pq
 
-from greentilt.data.tables import limits
+from greentilt.data.tables import limits, nesting
 from greentilt.data.tables.cells import Layout, Reading
-from greentilt.data.tables.content import empty_file
-from greentilt.data.tables.frames import cell_frame
-from greentilt.data.tables.schema import Schema
-from greentilt.store.locations import Location
+from greentilt.data.tables.frames import cell_frame, sample_rows
+from greentilt.data.tables.parts import Part
+from greentilt.data.tables.selection import Selection
 
 TEXT_TYPES = pa.string(), pa.large_string(), pa.binary(), pa.large_binary()
 
@@ -25,48 +23,80 @@ class ParquetReader:
     Arrow's dataset reader would keep only the first part's columns, and would read the folder `id=007` as 7.
     """
 
-    def __init__(self, location: Location, name: str) -> None:
-        self.location, self.name = location, name
-        paths = pyarrow.dataset.dataset(location.path, filesystem=location.filesystem).files
-        if not paths:
-            raise empty_file(name)
-        footers = {path: pq.read_metadata(path, filesystem=location.filesystem) for path in paths}
-        limits.check_shape(name, sum(footer.num_rows for footer in footers.values()))
-        groups = (footer.row_group(n) for footer in footers.values() for n in range(footer.num_row_groups))
+    def __init__(self, parts: Sequence[Part], name: str) -> None:
+        self.name = name
+        self.parts = [
+            (part, pq.read_metadata(part.location.path, filesystem=part.location.filesystem)) for part in parts
+        ]
+        limits.check_shape(name, sum(footer.num_rows for _, footer in self.parts))
+        groups = (footer.row_group(n) for _, footer in self.parts for n in range(footer.num_row_groups))
         limits.check_bytes(name, "Parquet", sum(group.total_byte_size for group in groups))
-        self.fields = {path: footer.schema.to_arrow_schema() for path, footer in footers.items()}
+        self.fields: nesting.Fields = {}
+        for part, footer in self.parts:
+            self.fields |= nesting.fields_of_types(footer.schema.to_arrow_schema())
+            self.fields |= {nesting.Field((key,)): False for key in part.partitions}
 
     def layouts(self) -> list[Layout]:
-        headers = []
-        for path, fields in self.fields.items():
-            headers += [*fields.names, *self._partition_values(path)]
-        return [Layout("Parquet", list(dict.fromkeys(headers)))]
+        return [Layout("Parquet", headers) for headers in nesting.all_headers(self.fields)]
 
-    def read(self, schema: Schema) -> tuple[pd.DataFrame, Reading]:
-        (layout,) = self.layouts()
-        positions = schema.locate(layout.headers, self.name)
-        headers = {column: layout.headers[position] for column, position in positions.items()}
-        parts = [self._read_part(path, list(set(headers.values()))) for path in self.fields]
-        limits.check_bytes(self.name, "Parquet", sum(_expanded_bytes(column) for part in parts for column in part))
-        expanded = (pa.table(list(map(_expanded, part.columns)), part.column_names) for part in parts)
-        table = pa.concat_tables(expanded, promote_options="permissive")
-        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-        columns = {column: frame[header] for column, header in headers.items()}
-        return cell_frame(columns, self.name), Reading(layout, positions, len(frame))
+    def sample(self, selection: Selection) -> tuple[Layout, pd.DataFrame]:
+        view, _ = nesting.choose_view(self.fields, selection)
+        limits.check_shape(self.name, columns=len(view.headers))
+        names, wanted, tables = list({field.path[0] for field in view.fields}), limits.SAMPLE_ROWS, []
+        for part, footer in self.parts:
+            table = _read_part(part, footer, names, wanted)
+            rows = sample_rows(partial(_bytes_of_head, table))
+            tables.append(table.slice(0, rows))
+            wanted -= len(table)
+            if not wanted or sum(_bytes_of_head(each, len(each)) for each in tables) > limits.SAMPLE_BYTES:
+                break
+        table = _joined(tables)
+        for name in set(names) - set(table.column_names):  # only later parts have it
+            table = table.append_column(name, pa.nulls(len(table)))
+        positions = {str(at): at for at in range(len(view.headers))}
+        columns, _ = view.columns(positions, partial(nesting.values_of_arrow, table), None)
+        return Layout("Parquet", view.headers), cell_frame(columns, self.name)
 
-    def _partition_values(self, path: str) -> dict[str, str]:
-        """The columns that a part's folders give it, as in `year=2026/part-0.parquet`."""
-        return dict(re.findall("([^/=]+)=([^/]*)/", path.removeprefix(self.location.path)))
+    def read(self, selection: Selection) -> tuple[pd.DataFrame, Reading]:
+        view, _ = nesting.choose_view(self.fields, selection)
+        positions = selection.locate(view.headers, self.name)
+        names = list({view.fields[position].path[0] for position in positions.values()})
+        tables = [_read_part(part, footer, names) for part, footer in self.parts]
+        limits.check_bytes(self.name, "Parquet", sum(_expanded_bytes(column) for table in tables for column in table))
+        columns, empty = view.columns(positions, partial(nesting.values_of_arrow, _joined(tables)), self.name)
+        frame, skipped = cell_frame(columns, self.name), {nesting.EMPTY_LIST: empty} if empty else {}
+        limits.check_shape(self.name, len(frame))
+        return frame, Reading(Layout("Parquet", view.headers), positions, len(frame) + empty, skipped)
 
-    def _read_part(self, path: str, headers: list[str]) -> pa.Table:
-        """Text stays dictionary-encoded, so that its full size can be checked before it fills the memory."""
-        text_columns = [field.name for field in self.fields[path] if field.type in TEXT_TYPES]
-        with pq.ParquetFile(path, filesystem=self.location.filesystem, read_dictionary=text_columns) as file:
-            part = file.read(headers)
-        for key, value in self._partition_values(path).items():
-            if key not in part.column_names:
-                part = part.append_column(key, pa.repeat(unquote(value), len(part)))
-        return part
+
+def _read_part(part: Part, footer: pq.FileMetaData, names: list[str], rows: int | None = None) -> pa.Table:
+    """The columns `names`, in all rows or the first ones.
+
+    Text stays dictionary-encoded, so that its full size can be checked before it fills the memory.
+    """
+    text_columns = [field.name for field in footer.schema.to_arrow_schema() if field.type in TEXT_TYPES]
+    streaming = {} if rows is None else {"pre_buffer": False, "buffer_size": limits.MIB}
+    location = part.location
+    with pq.ParquetFile(
+        location.path, filesystem=location.filesystem, read_dictionary=text_columns, **streaming
+    ) as file:
+        if rows is None or not footer.num_rows:
+            table = file.read(names)
+        else:
+            table = pa.table(next(file.iter_batches(rows, columns=names)))
+    for key, value in part.partitions.items():
+        if key not in table.column_names:
+            table = table.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+    return table
+
+
+def _joined(tables: Iterable[pa.Table]) -> pa.Table:
+    expanded = (pa.table(list(map(_expanded, table.columns)), table.column_names) for table in tables)
+    return pa.concat_tables(expanded, promote_options="permissive")
+
+
+def _bytes_of_head(table: pa.Table, rows: int) -> int:
+    return sum(map(_expanded_bytes, table.slice(0, rows)))
 
 
 def _expanded_bytes(column: pa.ChunkedArray) -> int:
