@@ -7,13 +7,17 @@ from dataclasses import replace
 import pandas as pd
 
 from greentilt.api.checked import Checked, Column, Join, Split, TableFacts
+from greentilt.api.magnitudes import with_likely_magnitudes
+from greentilt.api.reading import read_shop
 from greentilt.config.tree import Config
+from greentilt.data.indicators import KG
 from greentilt.data.splits import split_log, split_sizes
 from greentilt.data.tables.formats import Source
-from greentilt.data.tables.read import read_table, within_catalog
+from greentilt.data.tables.orders.derived_catalog import derived_catalog
 from greentilt.data.tables.roles import roles_of
 from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
+from greentilt.pcf.catalog import needs_estimate
 
 # A table, its column, and the tables in which its ids are looked up.
 JOINS = (
@@ -32,27 +36,24 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
         raise InputError("No table was given. Name the files to check.")
     checked = Checked()
     ids: list[tuple[TableFacts, dict[str, pd.Index]]] = []
-    roles, catalog = [*named.items(), *_with_roles(sources, set(named), config, checked)], None
-    if config.read.catalog_only:
-        roles.sort(key=lambda each: each[0] != "items")
-    for role, source in roles:
-        with _noting(checked):
-            table = read_table(role, source, config.read, config.indicator_headers)
-            if role == "items" and config.read.catalog_only:
-                catalog = table
-            if role == "interactions" and catalog:
-                table = within_catalog(table, catalog)
-            facts = _facts(role, table)
-            if role == "interactions":
-                with _noting(checked, f"{table.source}: "):
-                    facts = replace(facts, split=_split(table, config))
-            if "split" in table.frame and table.frame["split"].nunique() < 2:
-                checked.problems.append(
-                    f"{table.source}: give both validation and test rows, or leave out the split column."
-                )
-            checked.tables.append(facts)
-            id_columns = table.frame.filter(["user_id", "item_id"])
-            ids.append((facts, {name: pd.Index(column.unique()) for name, column in id_columns.items()}))
+    roles = [*named.items(), *_with_roles(sources, set(named), config, checked)]
+    for role, table in _with_derived_catalog(read_shop(roles, config, lambda: _noting(checked)), roles, checked):
+        facts = _facts(role, table)
+        if role == "interactions":
+            with _noting(checked, f"{table.source}: "):
+                facts = replace(facts, split=_split(table, config))
+        if "split" in table.frame and table.frame["split"].nunique() < 2:
+            checked.problems.append(
+                f"{table.source}: give both validation and test rows, or leave out the split column."
+            )
+        if role == "items" and _has_nothing_to_estimate_from(table, config):
+            checked.problems.append(
+                f"{table.source} has neither footprints nor words to estimate them from. Give it a kg_co2e, title or "
+                "category column, or name yours with read.columns.items."
+            )
+        checked.tables.append(facts)
+        id_columns = table.frame.filter(["user_id", "item_id"])
+        ids.append((facts, {name: pd.Index(column.unique()) for name, column in id_columns.items()}))
     _join(ids, checked)
     return checked
 
@@ -78,6 +79,34 @@ def _with_roles(
     return [("heldout" if scored and "heldout" in roles else roles[0], source) for roles, source in choices]
 
 
+def _with_derived_catalog(
+    tables: list[tuple[str, Table]], roles: list[tuple[str, Source]], checked: Checked
+) -> list[tuple[str, Table]]:
+    """The tables and, if no catalog is among the sources, the one that a run would make from each log."""
+    if any(role == "items" for role, _ in roles):
+        return tables
+    derived = []
+    for log in (table for role, table in tables if role == "interactions"):
+        if log.product_cells is None:
+            log.reading.notes.append("No column of titles: a run needs an items table too")
+            continue
+        with _noting(checked):
+            derived.append(("items", with_likely_magnitudes(derived_catalog(log))))
+    return tables + derived
+
+
+def _has_nothing_to_estimate_from(items: Table, config: Config) -> bool:
+    needs_footprints = KG in config.indicators and bool(config.methods or config.variants)
+    return needs_footprints and items.frame["kg_co2e"].isna().all() and not needs_estimate(items.frame).any()
+
+
+def _notes(table: Table) -> Iterator[str]:
+    yield from table.reading.notes
+    if "price" in table.frame and table.frame["price"].notna().any():
+        assumed = ", since no currency is stated (read.currency states it)"
+        yield f"Prices are in {table.currency}{'' if table.stated_currency else assumed}"
+
+
 def _facts(role: str, table: Table) -> TableFacts:
     reading, frame = table.reading, table.frame
     headers = reading.layout.headers
@@ -91,6 +120,7 @@ def _facts(role: str, table: Table) -> TableFacts:
         rows=reading.rows,
         kept=len(frame),
         counts={f"{cause}, skipped": count for cause, count in reading.skipped.items() if count} | table.counts,
+        notes=list(_notes(table)),
     )
 
 
@@ -101,6 +131,8 @@ def _split(interactions: Table, config: Config) -> Split:
 
 def _column(header: str, kind: str, values: pd.Series | None) -> Column:
     if values is None:  # merged into another
+        return Column(header, kind)
+    if values.dtype.kind == "b":
         return Column(header, kind)
     if values.dtype.kind in "iufM":
         known = values.dropna()

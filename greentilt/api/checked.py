@@ -47,6 +47,7 @@ class TableFacts:
     kept: int
     counts: dict[str, int]  # rows or values set aside, by cause
     split: Split | None = None
+    notes: list[str] = field(default_factory=list)  # what was recognised or assumed
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ def _table_lines(table: TableFacts) -> Iterator[str]:
         yield "No time column: events are taken in the order of the rows"
     if table.role == "items" and "kg_co2e" not in table.columns:
         yield "No footprint column: footprints have to be estimated"
+    yield from table.notes
     yield f"Rows: {table.rows:,} read, {table.kept:,} kept"
     yield from _causes(table.counts)
     if split := table.split:

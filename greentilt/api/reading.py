@@ -1,12 +1,15 @@
 """From the tables that a caller gives, or that the config names, to what a run starts from."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import pandas as pd
 
+from greentilt.api.magnitudes import with_likely_magnitudes
 from greentilt.config.tree import Config
 from greentilt.data.tables.formats import Source
-from greentilt.data.tables.read import read_table, within_catalog
+from greentilt.data.tables.joining import Guard, read_together
+from greentilt.data.tables.orders.derived_catalog import derived_catalog
 from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.pipeline.prepare import Inputs
@@ -49,20 +52,31 @@ def open_run(
 
 
 def read_tables(config: Config, given: Given) -> dict[str, Table]:
-    """The tables of these roles. Only the reference may be missing."""
-    sources = _sources(config, given)
-    tables = {role: read_table(role, source, config.read, config.indicator_headers) for role, source in sources.items()}
-    if config.read.catalog_only and tables.keys() >= {"interactions", "items"}:
-        tables["interactions"] = within_catalog(tables["interactions"], tables["items"])
+    """The tables of these roles. The reference may be missing, and so may the items if the log has their titles."""
+    tables = dict(read_shop(list(_sources(config, given).items()), config))
+    if "items" in given and "items" not in tables:
+        tables["items"] = with_likely_magnitudes(derived_catalog(tables["interactions"], config.indicator_headers))
     for table in tables.values():
         for cause, count in table.counts.items():
             logger.warning(f"{table.source}: {cause}: {count:,}")
     return tables
 
 
+def read_shop(
+    sources: Sequence[tuple[str, Source]], config: Config, guard: Guard = nullcontext
+) -> list[tuple[str, Table]]:
+    """Sources in their roles, as both a run and `check` read them. `guard` is as for `read_together`."""
+    tables = []
+    for role, table in read_together(sources, config.read, config.indicator_headers, guard):
+        with guard():
+            tables.append((role, with_likely_magnitudes(table) if role in ("items", "reference") else table))
+    return tables
+
+
 def _sources(config: Config, given: Given) -> dict[str, Source]:
     sources = {role: getattr(config, role) if source is None else source for role, source in given.items()}
+    optional = {"reference", "items"} if "interactions" in given else {"reference"}
     for role, source in sources.items():
-        if source is None and role != "reference":
+        if source is None and role not in optional:
             raise InputError(f"No {role} table was given. Pass --{role}, or set `{role}` in the config.")
     return {role: source for role, source in sources.items() if source is not None}

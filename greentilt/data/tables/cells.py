@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from greentilt.data.tables.settings import ReadSettings
+from greentilt.data.tables.settings import ReadSettings, TableName
 from greentilt.errors import InputError
 
 CONTAINER_TYPES = list, tuple, np.ndarray, dict, set
@@ -36,6 +36,8 @@ class Reading:
     rows: int  # below the header
     skipped: dict[str, int] = field(default_factory=dict)  # rows that hold no data, by cause
     types: dict[str, str] = field(default_factory=dict)  # what each column was parsed as, filled in by the parsers
+    notes: list[str] = field(default_factory=list)  # what was recognised or assumed, as `check` says it
+    table: TableName = "items"  # whose settings apply
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,14 @@ class Cells:
     settings: ReadSettings
     counts: dict[str, int] = field(default_factory=dict)
 
+    def header(self, column: str) -> str:
+        """The source's own name for one of our columns."""
+        return self.reading.layout.headers[self.reading.positions[column]]
+
+    def unit(self, column: str) -> str | None:
+        """The unit that the user has set for a column."""
+        return self.settings.units.get(self.reading.table, {}).get(column)
+
     def refuse_any(self, column: str, bad: pd.Series, remedy: str) -> None:
         """If `bad` marks any row, raise an `InputError` that shows the first one's value in `column`."""
         if bad.any():
@@ -68,7 +78,7 @@ class Cells:
     def count(self, cause: str, marked: pd.Series) -> None:
         """Record how many rows `marked` marks, if any."""
         if marked.any():
-            self.counts[cause] = int(marked.sum())
+            self.counts[cause] = self.counts.get(cause, 0) + int(marked.sum())
 
 
 def plain_cell(cell: Any) -> str | float:

@@ -5,10 +5,14 @@ import re
 from collections.abc import Mapping
 
 from greentilt.data.tables.cells import Layout
+from greentilt.data.tables.columns.choice import ColumnChoice
+from greentilt.data.tables.columns.looks import MOST, agreement
+from greentilt.data.tables.columns.shop_formats import shop_format
 from greentilt.data.tables.formats import Source, open_source, source_name
 from greentilt.data.tables.schema import Schema, columns_found, header_key
 from greentilt.data.tables.schemas import SCHEMAS
 from greentilt.data.tables.settings import ReadSettings
+from greentilt.data.tables.vocabulary import header_rank
 from greentilt.errors import InputError
 
 FILE_NAME_HINTS = {  # earlier ones win: test_scores.csv holds scores
@@ -40,15 +44,51 @@ def roles_of(source: Source, settings: ReadSettings, indicators: Mapping[str, st
         return named_sheets
     found = {role: _columns(schema.customised(settings, indicators), layouts) for role, schema in SCHEMAS.items()}
     widest = max((layout.headers for layout in layouts), key=len)
+    file_name = os.path.basename(name.rstrip("/")).lower() if isinstance(source, str | os.PathLike) else ""
+    if not found["heldout"].issuperset(SCHEMAS["heldout"].required):
+        choice = ColumnChoice(source, SCHEMAS["interactions"], settings)
+        if "score" not in found["candidates"] and _is_log(choice):
+            return [["interactions"]]
+        found["items"] |= {column for column in ("item_id", "title") if _positions(choice, column)}
     if not any(found.values()):
         raise InputError(
             f"{name}: no column of any table. {columns_found(widest)} "
             "Add a header row, rename the columns, or name them in read.columns."
         )
-    file_name = os.path.basename(name.rstrip("/")).lower() if isinstance(source, str | os.PathLike) else ""
     if len(widest) > 1 and not re.search("user|customer", file_name):
         found["users"] = set()  # more likely events whose item column has an unknown name
     return [_choose_roles(found, file_name)]
+
+
+def holds_order_lines(source: Source, settings: ReadSettings) -> bool:
+    """Whether a source that was given as the items is a shop's order lines with titles, and no catalog as it stands."""
+    choice = ColumnChoice(source, SCHEMAS["items"], settings)
+    is_catalog = "item_id" in choice.chosen and choice.chosen.keys() & {"title", "category", "kg_co2e"}
+    return not is_catalog and bool(_positions(choice, "title", "description")) and _is_log(choice)
+
+
+def _positions(choice: ColumnChoice, *words: str) -> list[int]:
+    return [at for word in words for at in range(len(choice.headers)) if choice.is_named(word, at)]
+
+
+def _is_log(choice: ColumnChoice) -> bool:
+    """Whether a source with unusual headers lists events. Unlike a catalog, it names shoppers, or repeats its items."""
+    if shop_format("items", choice.headers).name or shop_format("interactions", choice.headers).name:
+        return not shop_format("items", choice.headers).name
+    aliased = SCHEMAS["interactions"].customised(choice.settings).match(choice.headers)
+    items = [*([aliased["item_id"]] if "item_id" in aliased else []), *_positions(choice, "item_id")]
+    shoppers = _positions(choice, "user_id", "device_id")
+    has_shoppers = "user_id" in aliased or any(header_rank("user_id", choice.headers[at]) in (0, 1) for at in shoppers)
+    if has_shoppers and items:
+        return True
+    groups = [*shoppers, *_positions(choice, "order_id", "session_id")]
+    products = items or _positions(choice, "title", "description")
+    if any(not choice.values(at).is_unique for at in groups) and products:
+        return has_shoppers or any(not choice.values(at).is_unique for at in products)
+    if not items or any(choice.values(at).nunique() > MOST * len(choice.values(at)) for at in items):
+        return False
+    others = (at for at in range(len(choice.headers)) if at not in _positions(choice, "kg_co2e", "title"))
+    return any(agreement(choice.side_by_side(items[0], at)) < 0.5 for at in others)
 
 
 def _columns(schema: Schema, layouts: list[Layout]) -> set[str]:

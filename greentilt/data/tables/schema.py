@@ -9,18 +9,20 @@ from functools import lru_cache
 from greentilt.data.tables import limits
 from greentilt.data.tables.cells import Layout
 from greentilt.data.tables.settings import ReadSettings, TableName
+from greentilt.data.tables.vocabulary import header_rank
 from greentilt.errors import InputError, did_you_mean
 
 INDICATOR = "indicator:"  # begins the name of each extra numeric column of the items
 COMPARED_CHARACTERS = 1000  # of a header
+COMPARED_HEADERS = 100  # of a row, with the vocabulary
 
 USER_ID = "user_id", "user", "users", "uid", "customer_id", "customer", "reviewer_id", "visitor_id"
 ITEM_ID = (
     "item_id", "parent_asin", "asin", "product_id", "sku", "item", "items", "iid", "article_id", "recipe_id", "movie_id"
 )  # fmt: skip
 USER_AND_ITEM = {"user_id": USER_ID, "item_id": ITEM_ID}
-# Overlooking one of these columns would change the result, so a header that resembles it is asked about.
-LOOKS_LIKE = {"kg_co2e": "co2|footprint|pcf", "timestamp": "timestamp|(?<!up)date$|^date|(?<!life)time$"}
+TEXT_COLUMNS = "title", "category", "brand", "detail"
+PART = "+"  # title+1 and title+2 are the parts of a title that several columns make up
 
 
 @lru_cache(maxsize=1024)
@@ -44,12 +46,14 @@ class Schema:
         required: The columns that it cannot do without.
         aliases: For each of our columns, the headers that it may have, the preferred one first.
         mapped: The columns whose header the user has named or ruled out.
+        words: The entries of the vocabulary whose headers, beside the aliases, mark a row as the header.
     """
 
     name: TableName
     required: tuple[str, ...]
     aliases: dict[str, tuple[str, ...]]
     mapped: frozenset[str] = frozenset()
+    words: tuple[str, ...] = ()
 
     def customised(self, settings: ReadSettings, indicators: Mapping[str, str] = {}) -> Schema:
         """The schema with the user's own headers, each of which is then required.
@@ -63,20 +67,28 @@ class Schema:
         for column in headers.keys() - self.aliases - extra.keys():
             suggestion = did_you_mean(column, self.aliases)
             raise InputError(f"read.columns.{self.name}: unknown column {column!r}. {suggestion}")
-        aliases = {column: (header,) if header else () for column, header in headers.items()}
-        required = self.required + tuple(column for column in headers if headers[column])
-        return Schema(self.name, required, self.aliases | aliases, frozenset(headers))
+        aliases: dict[str, tuple[str, ...]] = {}
+        for column, header in headers.items():
+            aliases[column] = (header,) if header and isinstance(header, str) else ()
+            if isinstance(header, tuple):
+                if column not in TEXT_COLUMNS:
+                    raise InputError(f"read.columns.{self.name}.{column} is one column. Only a text may have several.")
+                aliases |= {f"{column}{PART}{number}": (part,) for number, part in enumerate(header, 1)}
+        required = [column for column in self.required if not isinstance(headers.get(column), tuple)]
+        required += [column for column in aliases if aliases[column]]
+        return Schema(self.name, tuple(required), self.aliases | aliases, frozenset(aliases), self.words)
 
     def match(self, headers: Sequence[str]) -> dict[str, int]:
         """The position of each of our columns that is among the headers.
 
-        Mapped columns choose first. A header serves one column only, but an indicator may share it.
+        Mapped columns choose first. A header serves one column only, but an indicator or a part may share it.
         """
         keys = list(map(header_key, headers))
         found: dict[str, int] = {}
         for column in sorted(self.aliases, key=lambda column: column not in self.mapped):
             for alias in map(header_key, self.aliases[column]):
-                if alias in keys and (column.startswith(INDICATOR) or keys.index(alias) not in found.values()):
+                taken = {position for other, position in found.items() if PART not in other}
+                if alias in keys and (column.startswith(INDICATOR) or PART in column or keys.index(alias) not in taken):
                     found[column] = keys.index(alias)
                     break
         return found
@@ -87,9 +99,12 @@ class Schema:
         Having every required column counts first, then the number of known columns. Of incomplete rows the fullest
         wins, so that the error lists the real headers and not a title above them.
         """
-        found = self.match(layout.headers).keys()
-        complete = found >= set(self.required)
-        return complete, len(found), 0 if complete else sum(map(bool, layout.headers))
+        found = self.match(layout.headers)
+        if found.keys() >= set(self.required):
+            return True, len(found), 0
+        others = {header for at, header in enumerate(layout.headers[:COMPARED_HEADERS]) if at not in found.values()}
+        worded = sum(any(header_rank(word, header) is not None for header in others) for word in self.words)
+        return False, len(found) + worded, sum(map(bool, layout.headers))
 
     def locate(self, headers: Sequence[str], source: str) -> dict[str, int]:
         """Like `match`, but a column that is missing, doubled or ambiguous raises an `InputError` about `source`."""
@@ -99,7 +114,8 @@ class Schema:
         for column in self.required:
             if column not in found:
                 wanted = self.aliases[column][0] if column in self.mapped and self.aliases[column] else column
-                remedy = f"Add a header row, rename the column, or set read.columns.{self.name}.{column}."
+                setting = column.partition(PART)[0]
+                remedy = f"Add a header row, rename the column, or set read.columns.{self.name}.{setting}."
                 if column.startswith(INDICATOR):
                     remedy = f"Give the indicator {column.removeprefix(INDICATOR)!r} one of them as its column."
                 raise InputError(
@@ -108,11 +124,4 @@ class Schema:
         for position in found.values():
             if keys.count(keys[position]) > 1:
                 raise InputError(f"{source}: two columns are named {headers[position]!r}. Rename one.")
-        for column in (LOOKS_LIKE.keys() & self.aliases) - found.keys() - self.mapped:
-            for position, header in enumerate(headers):
-                if re.search(LOOKS_LIKE[column], keys[position]) and position not in found.values():
-                    raise InputError(
-                        f"{source}: is the column {header!r} the {column}? If so, rename it or set "
-                        f"read.columns.{self.name}.{column} to its name; if not, set that to null."
-                    )
         return found

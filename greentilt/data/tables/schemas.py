@@ -29,11 +29,29 @@ PRODUCT = {
 INTERVAL_COLUMNS = "kg_low", "kg_high", "kg_expected"
 ORIGIN_COLUMNS = "source", "evidence", "product_type"
 ESTIMATE = {name: (name,) for name in (*INTERVAL_COLUMNS, *ORIGIN_COLUMNS, *ASSUMED_SHARING)}
+# These have no aliases. `columns` finds them by the vocabulary and by their values, or the user names them.
+MEASURES = "weight_unit", "size", "footprint_unit", "currency"
+ORDER_LINE = (
+    "device_id", "order_id", "quantity", "returned_quantity", "cancelled_quantity", "line_total",
+    "event", "purchase", "status", "cancelled", "part_of",
+)  # fmt: skip
+DESCRIPTION = "title", "category", "brand", "detail", "weight_kg", "weight_unit", "size", "kg_co2e", "footprint_unit"
+WORDS = "item_id", "title", "price", "category"
 INTERACTIONS = Schema(
-    "interactions", tuple(USER_AND_ITEM), USER_AND_ITEM | {"timestamp": TIMESTAMP, "clock": ("time",), "rating": RATING}
+    "interactions",
+    tuple(USER_AND_ITEM),
+    USER_AND_ITEM
+    | {"timestamp": TIMESTAMP, "clock": ("time",), "rating": RATING}
+    | dict.fromkeys((*ORDER_LINE, *PRODUCT, *MEASURES), ()),
+    words=(*WORDS, "user_id", "order_id", "timestamp", "quantity"),
 )
-ITEMS = Schema("items", ("item_id",), {"item_id": (*ITEM_ID, "id")} | PRODUCT | ESTIMATE)
-REFERENCE = Schema("reference", ("title", "kg_co2e"), PRODUCT)
+ITEMS = Schema(
+    "items",
+    ("item_id",),
+    {"item_id": (*ITEM_ID, "id")} | PRODUCT | ESTIMATE | dict.fromkeys((*MEASURES, "family", "parent"), ()),
+    words=(*WORDS, "weight_kg", "kg_co2e"),
+)
+REFERENCE = Schema("reference", ("title", "kg_co2e"), PRODUCT | dict.fromkeys(MEASURES, ()), words=ITEMS.words)
 USERS = Schema("users", ("user_id",), {"user_id": (*USER_ID, "id")})
 ALLOWED = Schema("allowed", ("item_id",), {"item_id": (*ITEM_ID, "id")})
 SCHEMAS: dict[str, Schema] = {

@@ -5,17 +5,38 @@ from dataclasses import dataclass
 import pandas as pd
 
 from greentilt.data.tables.cells import Cells, Reading
+from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.values import parse_ids
+
+DEFAULTS = ReadSettings()
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table that has been read and validated."""
+    """A table that has been read and validated.
 
-    source: str  # what messages call it
+    Attributes:
+        source: What messages call it.
+        frame: Its rows.
+        counts: The rows or values that were set aside, by cause.
+        reading: How the source was understood.
+        settings: Those that it was read with.
+        stated_currency: The code of the currency of `price`, if the source or the settings state one.
+        product_cells: Of a log, what its rows say about their products, such as the title, and the `item_id`.
+    """
+
+    source: str
     frame: pd.DataFrame
-    counts: dict[str, int]  # rows or values set aside, by cause
+    counts: dict[str, int]
     reading: Reading
+    settings: ReadSettings = DEFAULTS
+    stated_currency: str | None = None
+    product_cells: Cells | None = None
+
+    @property
+    def currency(self) -> str:
+        """The code of the currency of `price`. Where none is stated, it is taken to be US dollars."""
+        return self.stated_currency or "USD"
 
     @property
     def in_dollars(self) -> pd.DataFrame:
@@ -25,7 +46,7 @@ class Table:
 
 def table_of(cells: Cells, frame: pd.DataFrame) -> Table:
     """The table that `frame` was parsed into from `cells`."""
-    return Table(cells.source, frame.reset_index(drop=True), cells.counts, cells.reading)
+    return Table(cells.source, frame.reset_index(drop=True), cells.counts, cells.reading, cells.settings)
 
 
 def users_and_items(cells: Cells) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Operations on columns of text. They look at the raw bytes first, and skip work that would change nothing."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,25 @@ def clean_text(values: pd.Series) -> pd.Series:
         codes, distinct = text[unusual].factorize()
         text[unusual] = pd.array([_normalised(each) for each in distinct], dtype="str").take(codes)
     return text
+
+
+def is_blank(values: pd.Series) -> pd.Series:
+    """Which cells hold nothing."""
+    return values.isna() if values.dtype.kind in "iufM" else clean_text(values) == ""
+
+
+def map_distinct(text: pd.Series, number_of: Callable[[str], float | None]) -> pd.Series:
+    """A number for each cell, or NaN for None. The function is called once for each distinct text."""
+    codes, distinct = text.factorize()
+    return pd.Series(np.array([number_of(each) for each in distinct], np.float64)[codes], text.index)
+
+
+def most_common(values: pd.Series, keys: pd.Series) -> pd.Series:
+    """For each key, in the order in which they appear, the most common of its values that hold something."""
+    pairs = pd.DataFrame({"key": keys, "value": values})[~is_blank(values)]
+    ranked = pairs.value_counts(sort=False).sort_values(ascending=False, kind="stable").reset_index()
+    usual = ranked.drop_duplicates("key").set_index("key")["value"].reindex(keys.unique())
+    return usual.fillna("") if values.dtype == "str" else usual
 
 
 def may_contain(text: pd.Series, character: str) -> bool:

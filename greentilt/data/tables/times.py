@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ MAX_TIME_CHARACTERS = 100
 def parse_times(cells: Cells, column: str) -> pd.Series:
     """A column as UTC datetimes, if it holds dates or Unix times.
 
-    Other numbers, such as positions or a spreadsheet's days, stay numbers. A row without a time is refused.
+    Other numbers, such as positions or a spreadsheet's days, stay numbers. A row without a time is refused. A
+    placeholder among real times, such as -1, becomes NaT.
     """
     times, types = cells.frame[column], cells.reading.types
     types[column] = "date"
@@ -29,11 +31,13 @@ def parse_times(cells: Cells, column: str) -> pd.Series:
         times = pd.to_datetime(times, utc=True)
     elif times.dtype.kind not in "iuf":
         times = _from_text(cells, column)
+    if times.dtype.kind in "iuf" and (dates := _with_year_last(times)) is not None:
+        times = _from_text(replace(cells, frame=dates.to_frame(column)), column)
     if times.dtype.kind == "f":
         times = times.where(np.isfinite(times))
     cells.refuse_any(column, times.isna(), "Give every row a time in one form, such as 2026-04-03 14:05.")
     if times.dtype.kind != "M":
-        times, units = from_unix_times(times)
+        times, units = _from_unix_or_placeholders(times)
         types[column] = f"Unix {' and '.join(units)}" if units else "number that gives the order"
     elif "clock" in cells.frame:
         types["clock"] = "unused: the dates have their time of day"
@@ -41,6 +45,28 @@ def parse_times(cells: Cells, column: str) -> pd.Series:
             types["clock"] = "time of day"
             times = times + _times_of_day(cells)
     return times
+
+
+def _with_year_last(numbers: pd.Series) -> pd.Series | None:
+    """Numbers such as 12312025 as the text 12/31/2025, or None. As numbers they would sort by month or by day."""
+    if not numbers.head(100).between(1_01_1970, 31_12_2069).all() or not (numbers % 1 == 0).all():
+        return None
+    digits = numbers.astype(np.int64)
+    first, second, year = digits // 10**6, digits // 10**4 % 100, digits % 10**4
+    is_date = year.between(1970, 2069) & first.between(1, 31) & second.between(1, 31) & ((first < 13) | (second < 13))
+    if not is_date.all():
+        return None
+    return first.astype("str") + "/" + second.astype("str") + "/" + year.astype("str")
+
+
+def _from_unix_or_placeholders(numbers: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Like `from_unix_times`, but a minority of numbers that are 0 or less stand for unknown times."""
+    known = numbers > 0
+    if 0.5 < known.mean() < 1:
+        times, units = from_unix_times(numbers[known])
+        if units:
+            return times.reindex(numbers.index), units
+    return from_unix_times(numbers)
 
 
 def _times_of_day(cells: Cells) -> pd.Series:

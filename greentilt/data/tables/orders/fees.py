@@ -1,0 +1,59 @@
+"""Tells postage, fees, discounts and bookkeeping entries from products, by their titles."""
+
+import re
+
+import pandas as pd
+
+from greentilt.data.tables.cells import Reading
+from greentilt.data.tables.settings import ReadSettings
+from greentilt.data.tables.vocabulary import meaning, words_of
+
+MOST_WORDS = 6
+FEW_WORDS = 3
+DETAILS = re.compile(r" - |[(:]| (?:to|via|nach) ", re.IGNORECASE)  # "Shipping (DHL)", "Postage to France"
+FEE_WORDS = {"always", "fee"}
+
+
+def fee_ids(titles: pd.Series, settings: ReadSettings, log_columns: pd.Index) -> list[str]:
+    """The ids of the items that are no products, which `read.fees` may give instead.
+
+    Args:
+        titles: Each item's title, indexed by its id.
+        settings: The user's own list.
+        log_columns: Those of the log. Only on order lines is "Manual" or "Samples" likely to be bookkeeping, and
+            nobody reviews a fee.
+    """
+    if settings.fees is not None:
+        return list(titles.index.intersection(settings.fees))
+    on_orders = log_columns.isin(["order_id", "quantity", "price", "line_total"]).any()
+    if "rating" in log_columns and not on_orders:
+        return []
+    digits = titles.index.str.count(r"\d").to_series(index=titles.index)
+    has_odd_id = digits < digits.median() / 2  # POST among 85123A and 71053
+    short = titles[(titles != "") & (titles.str.len() <= 60)]
+    heads = FEE_WORDS | ({"adjustment"} if on_orders else set())
+    is_odd = has_odd_id[short.index] & on_orders
+    return [item for item, title, odd in zip(short.index, short, is_odd, strict=True) if _is_fee(title, odd, heads)]
+
+
+def _is_fee(title: str, has_odd_id: bool, heads: set[str]) -> bool:
+    kinds = _kinds(title)
+    if not heads.intersection(kinds):
+        return False
+    if None not in kinds and len(kinds) <= MOST_WORDS:
+        return True
+    if len(kinds) <= FEW_WORDS and (kinds[-1] == "always" or (has_odd_id and kinds[-1] in FEE_WORDS)):
+        return True
+    first = _kinds(DETAILS.split(title)[0])
+    return None not in first and bool(FEE_WORDS.intersection(first))
+
+
+def _kinds(title: str) -> list[str | None]:
+    return [meaning("fees", word) for word in words_of(title)]
+
+
+def note_fees(reading: Reading, titles: pd.Series) -> None:
+    """Say which items were taken for fees, so that a wrong guess can be seen and overruled."""
+    if len(titles):
+        listed = ", ".join(f"{item} ({title})" if title != item else item for item, title in titles.head(20).items())
+        reading.notes.append(f"Fees, not products: {listed} (read.fees overrides this)")
