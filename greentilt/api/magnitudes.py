@@ -1,4 +1,4 @@
-"""Compares a catalog's numbers with the built-in library, to catch a unit or a currency that the file does not state."""
+"""Compares a catalog's numbers with the built-in library, to catch a unit or a currency that nothing states."""
 
 from dataclasses import replace
 from functools import cache

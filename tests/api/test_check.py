@@ -103,7 +103,7 @@ def test_one_bad_file_hides_nothing(files, tmp_path):
     )
     checked = check([tmp_path / "absent.csv", *sources], {}, Config())
     assert [table.role for table in checked.tables] == ["interactions", "items", "heldout"]
-    causes = "no such file", "'x', 'y'", "row 2: kg_co2e", "no column 'item_id'", "no validation", "both", "such as '9'"
+    causes = "no such file", "'x', 'y'", "no column 'item_id'", "row 2: kg_co2e", "no validation", "both", "such as '9'"
     for cause, problem in zip(causes, checked.problems, strict=True):
         assert cause in problem
         assert problem in checked.text

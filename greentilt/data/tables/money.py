@@ -47,7 +47,7 @@ def parse_prices(cells: Cells, column: str) -> tuple[pd.Series, str | None]:
     counts = currencies[amounts.notna()].value_counts()
     if counts.empty:
         return amounts, default
-    own = cells.settings.currency if cells.settings.currency in counts else str(counts.index[0])
+    own = str(cells.settings.currency if cells.settings.currency in counts else counts.index[0])
     for other in counts.index.drop(own):
         rate, own_rate = dollars_per_unit(other, cells.settings), dollars_per_unit(own, cells.settings)
         is_other = (currencies == other) & amounts.notna()

@@ -80,7 +80,9 @@ def parse_with_units(cells: Cells, column: str, lenient: bool = False) -> tuple[
     if try_cast(text.mask(text == ""), pa.float64()) is not None:
         return parse_numbers(cells, column, lenient), units
     codes, distinct = text.factorize()
-    numbers, written = (pd.array(part, dtype="str").take(codes) for part in zip(*map(_split_unit, distinct), strict=True))
+    numbers, written = (
+        pd.array(part, dtype="str").take(codes) for part in zip(*map(_split_unit, distinct), strict=True)
+    )
     units = pd.Series(written, text.index)
     bare = cells.frame[column].mask(units != "", pd.Series(numbers, text.index))
     _refuse_doubtful_points(cells, column, clean_text(bare), units.str.fullmatch(OFTEN_THREE_DECIMALS).all())

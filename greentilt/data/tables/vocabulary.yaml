@@ -97,8 +97,8 @@ statuses:
 fees:
   always: "postage|commission|surcharge|versandkosten\\w*|verzendkosten|\\w+gebuhr(en)?"  # also after other words
   fee: "fees?|charges?|shipping|delivery|freight|handling|discounts?|coupons?|tax|taxes|vat|rounding|gratuity|p&p|versand|porto|fracht|frakt|lieferung|gebuhr(en)?|rabatt|pfand|frais|livraison|remise|envio|portes|descuento|spedizione|sconto|frete|desconto|korting"
-  adjustment: "manual|samples?|adjust(ments?)?|correction|carriage|deposits?|tips?|debt|refund|insurance|protection|misc|miscellaneous"
-  beside: "and|&|of|on|de|di|du|und|et|y|port|gastos|spese|costs?|rate|flat|free|standard|express|priority|economy|tracked|next|same|day|overnight|ground|local|home|domestic|international|uk|eu|us|extra|additional|packing|packaging|package|bank|card|credit|payment|paypal|amazon|ebay|cod|service|booking|late|order|small|minimum|restocking|processing|transaction|sales|store|mfg|staff|loyalty|promo|code|bad|price|stock|inventory|entry|bottle|route|dhl|ups|usps|fedex|dpd|gls|royal|mail|class|1st|2nd|first|second|\\d+"
+  adjustment: "manual|samples?|adjust(ments?)?|correction|carriage|deposits?|tips?|debt|refund|insurance|protection"
+  beside: "and|&|of|on|de|di|du|und|et|y|port|gastos|spese|costs?|rate|flat|free|standard|express|priority|economy|tracked|next|same|day|overnight|ground|local|home|domestic|international|uk|eu|us|extra|additional|misc|packing|packaging|package|bank|card|credit|payment|paypal|amazon|ebay|cod|service|booking|late|order|small|minimum|restocking|processing|transaction|sales|store|mfg|staff|loyalty|promo|code|bad|price|stock|inventory|entry|bottle|route|dhl|ups|usps|fedex|dpd|gls|royal|mail|class|1st|2nd|first|second|\\d+"
 
 mass_units:  # by Pint's name
   kilogram: kgs?|kilos?|kilogram(s|m|mes?|os?)?|кг

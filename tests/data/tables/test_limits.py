@@ -104,6 +104,7 @@ def test_one_long_value_shared_by_every_row_counts_in_full(tmp_path):
 
 def test_json_lines_keeps_only_the_wanted_fields(tmp_path, monkeypatch):
     monkeypatch.setattr(content, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(limits, "SAMPLE_BYTES", 1 << 16)
     path = tmp_path / "reviews.jsonl"
     WRITERS["jsonl"](ITEMS.assign(text="x" * 100_000), path)
     tracemalloc.start()

@@ -160,7 +160,7 @@ def test_an_ambiguous_date_asks_for_the_month(file):
         (read_items, "item_id,title\na,mug\nb,mug, blue\n", r"row 3: 3 fields.*header has 2: item_id, title"),
         (read_items, 'item_id,title\na,"12 inch pan\nb,mug\nc,cup\n', r"row 2: a quote is not closed"),
         (read_items, "item_id,title\n,mug\n", r"row 2: item_id is ''"),
-        (read_items, "item_id,CO2 (g)\na,500\n", r"is the column 'CO2 \(g\)' the kg_co2e"),
+        (read_items, "item_id,CO2 saved\na,500\n", r"is the column 'CO2 saved' the kg_co2e"),
         (read_items, "item_id,kg_co2e,kg_co2e\na,1,2\n", "two columns"),
         (read_items, "item_id,kg_co2e\na,1\nb,2\nTotal,3\n", "row 4: item_id is 'Total'"),
         (read_items, 'item_id\ttitle\na\t"Best pan\nb\tPan 12"\n', "row 2: a quote is not closed"),

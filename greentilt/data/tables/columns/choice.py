@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import pandas as pd
 
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.columns.shop_formats import shop_format
-from greentilt.data.tables.formats import Source, load_cells, open_source, sample_columns, source_name
+from greentilt.data.tables.formats import Source, load_cells, sample_columns, source_name
 from greentilt.data.tables.questions import question
-from greentilt.data.tables.schema import Schema, header_key
+from greentilt.data.tables.schema import PART, Schema, header_key
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.text import clean_text
 from greentilt.data.tables.values import NO_VALUE
@@ -24,9 +23,8 @@ type ValueTest = Callable[[pd.Series], bool]
 class ColumnChoice:
     """Starts from the user's own headers, those of a known format, and the schema's aliases, in that order.
 
-    Values are sampled only when a chooser asks for them, so that a plain table is read once.
-
     Attributes:
+        sample: The first cells of every column, by position.
         chosen: The position of each of our columns so far.
         settled: The columns that the user or the format has named or ruled out.
     """
@@ -37,10 +35,7 @@ class ColumnChoice:
         self.source, self.settings, self.indicators = source, settings, indicators
         self.name, self.schema = source_name(source, schema.name), schema.customised(settings, indicators)
         self._values: dict[int, pd.Series] = {}
-        with open_source(source, self.name) as reader:
-            layouts = reader.layouts()
-        on_named_sheet = [layout for layout in layouts if header_key(layout.sheet or "") == schema.name]
-        self.layout = max(on_named_sheet or layouts, key=self.schema.header_score)
+        self.layout, self.sample = sample_columns(source, self.schema)
         self.headers = self.layout.headers
         self.keys = list(map(header_key, self.headers))
         self.format = shop_format(schema.name, self.headers)
@@ -53,7 +48,7 @@ class ColumnChoice:
                 self.chosen[column] = position
 
     def _unshared(self) -> set[int]:
-        return {position for column, position in self.chosen.items() if "+" not in column}
+        return {position for column, position in self.chosen.items() if PART not in column}
 
     def _apply_format(self) -> None:
         for column, headers in self.format.columns.items():
@@ -66,11 +61,6 @@ class ColumnChoice:
                 present.sort(key=lambda position: -len(self.values(position)))
             if present:
                 self.chosen[column] = present[0]
-
-    @cached_property
-    def sample(self) -> pd.DataFrame:
-        """The first cells of every column, by position."""
-        return sample_columns(self.source, self.schema)[1]
 
     def values(self, position: int) -> pd.Series:
         """The sampled cells of a column that hold something, as text."""
@@ -122,8 +112,8 @@ class ColumnChoice:
         """Headers for a message."""
         return " or ".join(repr(self.headers[position]) for position in positions)
 
-    def load(self, optional: Iterable[str] = ()) -> Cells:
-        """The cells of the chosen columns. The schema's required columns that are `optional` may be missing."""
+    def load(self, stand_ins: Mapping[str, str] = {}) -> Cells:
+        """The cells of the chosen columns. A required column may be missing if its stand-in has been found."""
         seen = set(self.keys)
         # In JSON a key may first appear far down, so an alias that has not been seen may still turn up.
         aliases = {
@@ -131,8 +121,9 @@ class ColumnChoice:
             for column, names in self.schema.aliases.items()
         }
         aliases |= {column: (self.headers[position],) for column, position in self.chosen.items()}
-        required = tuple(column for column in self.schema.required if column not in optional)
-        schema = replace(self.schema, aliases=aliases, required=required)
+        found = {column.partition(PART)[0]: column for column in self.chosen}
+        required = (each if each in found else found.get(stand_ins.get(each, ""), each) for each in self.schema.required)
+        schema = replace(self.schema, aliases=aliases, required=tuple(required))
         cells = load_cells(self.source, schema, self.settings, self.indicators)
         frame = cells.frame.copy(deep=False)
         for column, replacements in self.format.replace.items():

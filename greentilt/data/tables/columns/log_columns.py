@@ -125,8 +125,10 @@ def _choose_among_item_ids(choice: ColumnChoice, catalog_ids: CatalogIds | None)
 def _may_number_lines(choice: ColumnChoice, position: int) -> bool:
     """In tables of order items, `item_id` is the line's own key, or its place in the order."""
     values = choice.values(position)
-    return choice.keys[position] in ("itemid", "item", "itemno", "itemnumber") and len(values) > 1 and (
-        (values.is_unique and looks.mostly(values, r"\d+", 1)) or _counts_within_orders(choice, position)
+    return (
+        choice.keys[position] in ("itemid", "item", "itemno", "itemnumber")
+        and len(values) > 1
+        and ((values.is_unique and looks.mostly(values, r"\d+", 1)) or _counts_within_orders(choice, position))
     )
 
 
@@ -199,7 +201,7 @@ def _choose_title(choice: ColumnChoice) -> None:
 
 
 def _ask_for_missing_ids(choice: ColumnChoice) -> None:
-    """A log of orders may lack customers, and its titles may stand for ids. A column that could be one is asked about."""
+    """A log of orders may lack customers, and its titles may stand for ids. A likely column is asked about."""
     for column, other_word in (("user_id", "item_id"), ("item_id", "user_id")):
         if not choice.is_open(column) or (column == "item_id" and "title" in choice.chosen):
             continue

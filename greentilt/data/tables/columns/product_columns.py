@@ -69,7 +69,11 @@ def _choose_id(choice: ColumnChoice) -> None:
         return values.is_unique and len(values) >= len(choice.sample.dropna(how="all")) * looks.MOST
 
     named = choice.named("item_id", "own_id")
-    if "item_id" in choice.chosen and "item_id" not in choice.settled and choice.keys[choice.chosen["item_id"]] == "sku":
+    if (
+        "item_id" in choice.chosen
+        and "item_id" not in choice.settled
+        and choice.keys[choice.chosen["item_id"]] == "sku"
+    ):
         # A SKU is optional in most shops, and their own id is not.
         has_few = len(choice.values(choice.chosen["item_id"])) < len(choice.sample) / 2
         if has_few and (keys := [at for at in named if is_key(choice.values(at))]):

@@ -10,7 +10,8 @@ from greentilt.data.tables.columns.looks import MOST, mostly
 from greentilt.data.tables.times import parse_times
 from greentilt.errors import InputError
 
-DATE = r"(?i).{0,12}(\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4}|\b[a-z]{3,9}\.?[ -](\d{1,2}(st|nd|rd|th)?,? )?(\d\d:.* )?\d{4}).{0,40}"
+WITH_MONTH_NAME = r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ -].{0,24}\d\d"
+DATE = rf"(?i).{{0,12}}(\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{2,4}}|\d{{8}}T\d{{4}}|{WITH_MONTH_NAME}).{{0,40}}"
 DIGITS_OF_DATE = r"20[0-4]\d[01]\d[0-3]\d|[0-3]?\d[0-3]\d20[0-4]\d"
 UNIX_TIME = r"(1\d|20)\d{8}(\d{3}){0,3}(\.\d+)?"  # 2001 to 2036
 TIME_OF_DAY = r"(?i)\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?"

@@ -56,7 +56,9 @@ def _by_value(cells: Cells, column: str, test: Callable[[str], bool]) -> np.ndar
 
 def _event_kinds(cells: Cells) -> np.ndarray:
     codes, distinct = parse_text(cells, "event").factorize()
-    names = {value: cells.settings.events.get(value) or meaning("events", " ".join(words_of(value))) for value in distinct}
+    names = {
+        value: cells.settings.events.get(value) or meaning("events", " ".join(words_of(value))) for value in distinct
+    }
     unknown = [value for value, name in names.items() if name is None and value]
     if "purchase" not in names.values():
         if names.get("", "absent") is None and "view" not in names.values():  # only the returns are marked

@@ -11,8 +11,8 @@ NOBODY = "", "(not set)", "(none)", "\\N", "0.0.0.0"
 NO_VALUE = "None", "null", "NULL", "nan", "NaN", "undefined"
 GUEST_WORDS = "guest", "anonymous", "unknown", "gast", "invité", "invitado", "walk-in", "n/a"
 # Each of these may also be somebody's id.
-PLACEHOLDERS = "0", "-1", "-", "NA", "none", *NO_VALUE
-PLACEHOLDERS += tuple(spelling for word in GUEST_WORDS for spelling in (word, word.capitalize(), word.upper()))
+PLACEHOLDERS = ["0", "-1", "-", "NA", "none", *NO_VALUE]
+PLACEHOLDERS += [spelling for word in GUEST_WORDS for spelling in (word, word.capitalize(), word.upper())]
 SMALLEST_SHARE = 0.01  # of the log
 LARGE_SHARE = 0.1
 
@@ -27,7 +27,9 @@ def parse_shoppers(cells: Cells, format_guests: Sequence[str]) -> pd.Series:
     if guests is None:
         suspects = users[users.isin([*NOBODY, *PLACEHOLDERS])].value_counts()
         certain = [*NOBODY, *format_guests, *(NO_VALUE if "device_id" in cells.frame else ())]
-        guests = tuple(each for each in suspects.index if each in certain or _is_placeholder(each, suspects, users, cells))
+        guests = tuple(
+            each for each in suspects.index if each in certain or _is_placeholder(each, suspects, users, cells)
+        )
         if named := [each for each in guests if each]:
             cells.reading.notes.append(f"Not a shopper: {', '.join(map(repr, named))} (read.guests overrides this)")
     if guests:

@@ -46,9 +46,7 @@ def read_interactions(
     """
     choice = ColumnChoice(source, schemas.INTERACTIONS, settings)
     choose_log_columns(choice, catalog_ids)
-    stand_ins = {"user_id": "order_id", "item_id": "title"}
-    has = {column.partition("+")[0] for column in choice.chosen}
-    cells = choice.load(optional=[column for column, stand_in in stand_ins.items() if stand_in in has])
+    cells = choice.load(stand_ins={"user_id": "order_id", "item_id": "title"})
     cells, lines = _lines(cells, choice)
     currency = _add_amounts(cells, lines) or choice.format.currency
     if "rating" in cells.frame:
@@ -64,7 +62,7 @@ def read_interactions(
     cells.count("guest's row, kept without a shopper", lines["user_id"] == "")
     described = [column for column in cells.frame if column.partition("+")[0] in schemas.DESCRIPTION]
     product_cells = None
-    if "title" in has:
+    if any(column.startswith("title") for column in described):
         product_cells = replace(cells, frame=cells.frame.loc[lines.index, described].assign(item_id=lines["item_id"]))
     table = table_of(cells, lines.filter(["user_id", "item_id", "timestamp", "rating", *SHOP_COLUMNS]))
     return replace(table, stated_currency=currency, product_cells=product_cells)

@@ -99,8 +99,7 @@ def _chosen(source: Source, settings: ReadSettings, indicators: Mapping[str, str
 def _load(choice: ColumnChoice, by_values: bool) -> Cells:
     if "item_id" not in choice.schema.mapped:
         choice.chosen |= {f"{OTHER_ID}{at}": at for at in other_id_positions(choice, by_values)}
-    has_titles = any(column.partition("+")[0] == "title" for column in choice.chosen)
-    cells = choice.load(optional=["item_id"] if has_titles else [])
+    cells = choice.load(stand_ins={"item_id": "title"})
     is_picture = picture_rows(replace(cells, frame=cells.frame.filter(regex=r"^(?!other_id)")))
     cells.count("row that only adds a picture, dropped", is_picture)
     if is_picture.all():
@@ -129,7 +128,9 @@ def _best_key(keys: dict[str, pd.Series], wanted: pd.Index | None, choice: Colum
         return usual
     shares = {key: joined_share(ids, wanted) for key, ids in keys.items()}
     best = max(shares, key=shares.__getitem__)
-    return best if shares[best] * WELL_JOINED > share and (share > 0 or shares[best] >= 0.5 or best != "title") else usual
+    return (
+        best if shares[best] * WELL_JOINED > share and (share > 0 or shares[best] >= 0.5 or best != "title") else usual
+    )
 
 
 def _with_names_for_missing(cells: Cells, key: str, keys: dict[str, pd.Series]) -> pd.Series:

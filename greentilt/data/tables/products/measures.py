@@ -82,7 +82,9 @@ def _weights(cells: Cells) -> pd.Series:
     numbers, written = parse_with_units(cells, "weight_kg", lenient=True)
     header, setting = cells.header("weight_kg"), cells.unit("weight_kg")
     if setting and not kg_per_unit(setting):
-        raise InputError(f"read.units.{cells.reading.table}.weight_kg: {setting!r} is no unit of mass. Write kg, g, lb or oz.")
+        raise InputError(
+            f"read.units.{cells.reading.table}.weight_kg: {setting!r} is no unit of mass. Write kg, g, lb or oz."
+        )
     usual = kg_per_unit(setting) if setting else unit_among_words(header)
     if usual is None and cells.settings.columns.get(cells.reading.table, {}).get("weight_kg"):
         usual = 1.0  # the user has called it weight_kg
