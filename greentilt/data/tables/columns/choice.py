@@ -122,7 +122,9 @@ class ColumnChoice:
         }
         aliases |= {column: (self.headers[position],) for column, position in self.chosen.items()}
         found = {column.partition(PART)[0]: column for column in self.chosen}
-        required = (each if each in found else found.get(stand_ins.get(each, ""), each) for each in self.schema.required)
+        required = (
+            each if each in found else found.get(stand_ins.get(each, ""), each) for each in self.schema.required
+        )
         schema = replace(self.schema, aliases=aliases, required=tuple(required))
         cells = load_cells(self.source, schema, self.settings, self.indicators)
         frame = cells.frame.copy(deep=False)
