@@ -23,8 +23,8 @@ def like_numbers(values: pd.Series) -> bool:
 
 
 def like_words(values: pd.Series) -> bool:
-    """Text in any script, and no numbers, links or addresses."""
-    is_other = values.str.contains(r"^https?://|^\S+@\S+$|^(?i:true|false)$")
+    """Text in any script, and no numbers, links, addresses or nested records."""
+    is_other = values.str.contains(r"^\{|^https?://|^\S+@\S+$|^(?i:true|false)$")
     has_letters = values.map(lambda cell: re.search(r"[^\W\d_]{2}", cell[:100]) is not None)
     return bool((has_letters & ~is_other).mean() >= 0.5)
 

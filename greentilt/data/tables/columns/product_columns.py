@@ -95,7 +95,7 @@ def _describe_without_title(choice: ColumnChoice) -> None:
         choice.take("title", choice.named("product_kind"), _like_categories)
         if "title" in choice.chosen:
             choice.take("title+2", choice.named("size"), _has_masses)
-    if choice.is_open("title"):
+    if choice.is_open("title") and "category" not in choice.chosen:
         texts = [at for at in choice.free() if not choice.is_named("brand", at)]
         choice.take("title", texts, lambda values: looks.like_titles(values) and values.nunique() > len(values) / 2)
 

@@ -76,6 +76,8 @@ def _has_dates(choice: ColumnChoice, position: int) -> bool:
 def _times(choice: ColumnChoice, position: int) -> pd.Series | None:
     """A column's first cells as times, or None if they are no times."""
     frame = choice.values(position).head(COMPARED_ROWS).to_frame("timestamp")
+    if frame.empty:
+        return None
     for day_first in (choice.settings.day_first, False):  # an open question is left to the reading of the whole column
         settings = choice.settings.model_copy(update={"day_first": day_first})
         try:
