@@ -48,7 +48,11 @@ def open_run(
     files = list(dict.fromkeys(str(Location.parse(path)) for path in (*paths, *config.files)))
     for folder in filter(None, (study_folder, out)):
         check_outputs(folder, (FOOTPRINTS, POINTS, LISTS, REPORT, *more_outputs), files)
-    return Inputs(config, StageCache(out), read_tables(config, given), files, with_baselines)
+    tables = read_tables(config, given)
+    # The run keeps these settings, so that `recommend` reads a day's few orders as the run read the whole log.
+    if decided := {f"read.{name}": value for each in tables.values() for name, value in each.reading.decided.items()}:
+        config = config.with_overrides(decided)
+    return Inputs(config, StageCache(out), tables, files, with_baselines)
 
 
 def read_tables(config: Config, given: Given) -> dict[str, Table]:

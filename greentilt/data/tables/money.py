@@ -54,7 +54,7 @@ def parse_prices(cells: Cells, column: str) -> tuple[pd.Series, str | None]:
         if rate and own_rate:
             cells.count(f"price in {other}, converted to {own}", is_other)
         else:
-            cells.count(f"price in {other}, ignored until read.rates.{own if rate else other} is set", is_other)
+            cells.count(f"price in {other}, with no rate until read.rates.{own if rate else other} is set", is_other)
         amounts = amounts.mask(is_other, amounts * (rate / own_rate if rate and own_rate else np.nan))
     return amounts, own
 

@@ -27,6 +27,7 @@ class ColumnChoice:
         sample: The first cells of every column, by position.
         chosen: The position of each of our columns so far.
         settled: The columns that the user or the format has named or ruled out.
+        decided: The headers that other tables or many rows have decided, by the name of their setting.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class ColumnChoice:
     ) -> None:
         self.source, self.settings, self.indicators = source, settings, indicators
         self.name, self.schema = source_name(source, schema.name), schema.customised(settings, indicators)
+        self.decided: dict[str, str] = {}
         self._values: dict[int, pd.Series] = {}
         self.layout, self.sample = sample_columns(source, self.schema)
         self.headers = self.layout.headers
@@ -131,6 +133,7 @@ class ColumnChoice:
         for column, replacements in self.format.replace.items():
             if column in frame and column not in self.schema.mapped:
                 frame[column] = _replaced(clean_text(frame[column]), replacements)
+        cells.reading.decided.update(self.decided)
         if self.format.name:
             cells.reading.notes.append(f"Recognised as: {self.format.name}")
         return replace(cells, frame=frame, reading=replace(cells.reading, table=self.schema.name))

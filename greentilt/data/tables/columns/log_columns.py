@@ -26,7 +26,10 @@ def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = No
     choice.take("item_id", choice.named("item_id"), _has_values)
     choice.take("order_id", (at for at in choice.named("order_id") if _groups_lines(choice, at)))
     _choose_amounts(choice)
+    by_header = choice.chosen.get("item_id")
     _choose_among_item_ids(choice, catalog_ids)
+    if (position := choice.chosen.get("item_id")) is not None and position != by_header:
+        choice.decided["columns.interactions.item_id"] = choice.headers[position]
     choose_time(choice)
     _choose_event(choice)
     _choose_title(choice)

@@ -9,6 +9,7 @@ from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.products.measures import parse_products, with_prices
 from greentilt.data.tables.table import Table, table_of
 from greentilt.data.tables.text import clean_text, most_common
+from greentilt.data.tables.values import parse_text
 from greentilt.errors import InputError
 
 
@@ -21,6 +22,7 @@ def derived_catalog(log: Table, indicators: Mapping[str, str] = {}) -> Table:
             "in the config, or name the log's column of titles with read.columns.interactions.title."
         )
     lines, items = log.product_cells.frame, log.product_cells.frame["item_id"]
+    _refuse_varying_footprints(log.product_cells)
     first_rows = items.drop_duplicates()
     usual = {
         column: most_common(clean_text(values) if values.dtype == "str" else values, items).set_axis(first_rows.index)
@@ -35,6 +37,13 @@ def derived_catalog(log: Table, indicators: Mapping[str, str] = {}) -> Table:
     products, _ = parse_products(cells)
     products.insert(0, "item_id", first_rows)
     return with_log_prices(table_of(cells, products), log)
+
+
+def _refuse_varying_footprints(lines: Cells) -> None:
+    if "kg_co2e" in lines.frame:
+        written, items = parse_text(lines, "kg_co2e"), lines.frame["item_id"]
+        remedy = "The item has another footprint on other lines. Give that of one piece, or pass an items table."
+        lines.refuse_any("kg_co2e", (written != "") & (written != items.map(most_common(written, items))), remedy)
 
 
 def with_log_prices(items: Table, log: Table) -> Table:

@@ -31,7 +31,10 @@ def parse_shoppers(cells: Cells, format_guests: Sequence[str]) -> pd.Series:
             each for each in suspects.index if each in certain or _is_placeholder(each, suspects, users, cells)
         )
         if named := [each for each in guests if each]:
+            cells.reading.decided["guests"] = named
             cells.reading.notes.append(f"Not a shopper: {', '.join(map(repr, named))} (read.guests overrides this)")
+    else:
+        guests = (*guests, *NOBODY)
     if guests:
         users = users.mask(users.isin(guests), "")
     if "device_id" in cells.frame:
