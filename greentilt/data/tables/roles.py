@@ -6,8 +6,9 @@ from collections.abc import Mapping
 
 from greentilt.data.tables.cells import Layout
 from greentilt.data.tables.columns.choice import ColumnChoice
-from greentilt.data.tables.columns.looks import MOST, agreement
+from greentilt.data.tables.columns.looks import MOST, agreement, like_ids
 from greentilt.data.tables.columns.shop_formats import shop_format
+from greentilt.data.tables.columns.time_column import has_dates
 from greentilt.data.tables.formats import Source, open_source, source_name
 from greentilt.data.tables.schema import Schema, columns_found, header_key
 from greentilt.data.tables.schemas import SCHEMAS
@@ -85,6 +86,9 @@ def _is_log(choice: ColumnChoice) -> bool:
     products = items or _positions(choice, "title", "description")
     if any(not choice.values(at).is_unique for at in groups) and products:
         return has_shoppers or any(not choice.values(at).is_unique for at in products)
+    if not products:  # no header is known, but a time stands beside two columns of ids that repeat
+        repeating = [at for at in choice.free() if like_ids(values := choice.values(at)) and not values.is_unique]
+        return len(repeating) >= 2 and any(has_dates(choice, at) for at in range(len(choice.headers)))
     if not items or any(choice.values(at).nunique() > MOST * len(choice.values(at)) for at in items):
         return False
     others = (at for at in range(len(choice.headers)) if at not in _positions(choice, "kg_co2e", "title"))

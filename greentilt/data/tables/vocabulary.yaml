@@ -16,7 +16,7 @@ parts:  # written as {name} in the headers below
 headers:  # without spaces and punctuation; an earlier pattern wins
   user_id:
     - "{shopper}unique{id}"
-    - "{shopper}{id}|{id}{of}{shopper}|n{shopper}|{shopper}(番号|编号)"
+    - "{shopper}{id}|{id}{of}{shopper}|n{of}{shopper}|{shopper}(番号|编号)"
     - "(customer|billing|buyer|user|kunden)?(email|mail|courriel|correo)(address|adresse|billing)?"
     - "{shopper}(name)?"
   device_id: ["userpseudoid|(anonymous|fullvisitor|visitor|cookie|device)id"]
@@ -29,7 +29,7 @@ headers:  # without spaces and punctuation; an earlier pattern wins
     - "(url|product)?handle"
   own_id: ["{id}|entityid|postid"]
   order_id:
-    - "(ecommerce)?{order}{id}|{id}{of}{order}|n{order}|{order}(番号|编号|号)"
+    - "(ecommerce)?{order}{id}|{id}{of}{order}|n{of}{order}|{order}(番号|编号|号)"
     - "(order)?incrementid|{order}"
   timestamp:
     - "({order}|event|created?|purchased|ordered|placed|sold|kauf|verkaufs){of}(timestamp|datetime|date|time|at|on|datum|zeit)(utc|gmt)?"
@@ -74,7 +74,7 @@ headers:  # without spaces and punctuation; an earlier pattern wins
   weight_unit: ["{line}(weight|mass|gewichts?)(unit|uom|einheit)|unitof(weight|mass)"]
   size: ["(package|pack|net|unit)?(size|contents?|quantity)|unitpricingmeasure|einheit|inhalt|gebinde|contenance"]
   unit: ["units?|uom|einheit|unite|unidad"]
-  kg_co2e: ["(product|total|item)?({mass})?{co2}+(total|value|wert)?({mass})?(co2e?q?)?((per|pro|par)?(100g|100ml|kg|l|unit|item|piece|product))?"]
+  kg_co2e: ["(product|total|item)?({mass})?{co2}+(total|value|wert)?({mass})?(co2e?q?)?(100g|100ml|(per|pro|par)(100g|100ml|kg|l|unit|item|piece|product))?"]
   like_footprint: [".*(co2|footprint|pcf|emission|gwp|ghg|carbon|greenhouse|fussabdruck|treibhaus|climat|klima).*"]
   footprint_unit: ["{co2}+(unit|uom|einheit)"]
   family: ["itemgroupid|parent(sku|id)?"]
@@ -82,11 +82,11 @@ headers:  # without spaces and punctuation; an earlier pattern wins
 
 # The values of a column of events, with words parted by one space. Any other event is a weak signal, like a view.
 events:
+  return: "(.* )?(refund(s|ed)?|return(s|ed)?|cancel(l?ed|lation)?|chargeback)( order| product| item| purchase)?|credit (note|memo)|retoure?|storno|gutschrift|ruckgabe|erstattung|remboursement|devolucion|reembolso|reso"
   purchase: "(.* )?(purchased?|buy|bought)|purchases|transaction|sales?|sold|order(ed)?|line item|product|invoice|paid|conversion|(order|checkout) (completed?|placed|paid|created)|(placed?|completed?) order|ordered product|complete payment|kauf|verkauf|bestellung|rechnung|achat|vente|compra|venta|acquisto|koop"
-  return: "(.* )?(refund(s|ed)?|return(s|ed)?|cancel(l?ed|lation)?|chargeback)( order| product| item)?|credit (note|memo)|retoure?|storno|gutschrift|ruckgabe|erstattung|remboursement|devolucion|reembolso|reso"
   removal: "(.* )?(remov(ed?|al)|deleted?)( .*)?|remove(from)?(cart|basket|wishlist)|uncart|unlike|unfav.*"
   fee: "fees?|shipping( fee)?|tax|coupon|discount|adjustment|service fee"
-  view: ".*(view|click|cart|basket|wish|impression|search|checkout).*|pv|fav.*|like|detail|select item|rating|review|play|ansicht|klick|warenkorb"
+  view: "(.* )?((page|detail|product)?view(s|ed)?|click(s|ed)?|(addto)?(cart|basket|wishlist)|impression|search|checkout)( .*)?|pv|fav.*|like|detail|select item|rating|review|play|ansicht|klick|warenkorb"
 
 # The values of a column of order statuses.
 statuses:

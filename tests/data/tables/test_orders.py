@@ -177,7 +177,7 @@ def test_other_logs(read, text, columns, expected):
 def test_scaled_prices_are_in_no_currency(read):
     table = read("t_dat,customer_id,article_id,price,sales_channel_id\n2018-09-20,a,0663713001,0.05,2\n")
     assert (rows(table, "item_id", "timestamp"), table.currency) == (
-        [("0663713001", pd.Timestamp("2018-09-20T0Z"))],
+        [("0663713001", pd.Timestamp("2018-09-20T00Z"))],
         "XXX",
     )
 
@@ -228,6 +228,26 @@ def test_placeholders_among_times_are_counted(read):
 def test_what_is_ambiguous_is_asked(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_columns_in_an_unknown_language_are_told_by_their_values():
+    orders = [(order, f"k{order % 3}", f"2026-01-{10 + order} 09:00") for order in range(9)]
+    lines = [(*order, f"t{(order[0] + line) % 5}", 1 + line) for order in orders for line in range(2)]
+    log = pd.DataFrame(
+        [*lines, (9, "k2", "2026-02-01 09:00", "t4", -2)], columns=["tilaus", "kuka", "aika", "tuote", "kpl"]
+    )
+    with pytest.raises(InputError, match="user_id: kuka\n      item_id: tuote"):
+        read_interactions(log)
+    columns = {"user_id": "kuka", "item_id": "tuote"}
+    with pytest.raises(InputError, match="quantity: kpl"):
+        read_interactions(log, ReadSettings(columns={"interactions": columns}))
+    table = read_interactions(log, ReadSettings(columns={"interactions": columns | {"quantity": "kpl"}}))
+    assert (table.frame["order_id"].nunique(), len(table.frame), table.frame["timestamp"][0].day) == (9, 17, 10)
+
+
+def test_a_category_or_a_refunded_sum_says_nothing_of_an_event(read):
+    table = read("user_id,item_id,type,category,refunded\nu,a,cartoon,Sale,0.00\nu,b,product,Basket,1.50\n")
+    assert rows(table, *table.frame) == [("u", "a"), ("u", "b")]
 
 
 def test_settings_overrule_the_guesses(read):

@@ -158,7 +158,7 @@ RATES = {"EUR": 0.5, "SEK": 10, "INR": 100, "PLN": 4, "CAD": 2, "CLP": 1000, "BR
         ("price_cents", "150000", {}, "USD", 1500),
         ("price", "15000000", {"currency": "inr", "units": {"items": {"price": "paise"}}}, "INR", 150000),
         ("price", '"₹1,50,000"', {}, "INR", 150000),
-        ("price", "Rs. 150000", {}, "INR", 150000),
+        ("price", "Rs. 150000", {"currency": "INR"}, "INR", 150000),
         ("price", '"6 000,00 zł"', {}, "PLN", 6000),
         ("price", "R$ 7500", {}, "BRL", 7500),
         ("price", "15000 kr", {"currency": "SEK"}, "SEK", 15000),

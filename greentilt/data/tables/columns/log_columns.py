@@ -7,10 +7,16 @@ import pandas as pd
 
 from greentilt.data.tables.columns import looks
 from greentilt.data.tables.columns.choice import ColumnChoice
+from greentilt.data.tables.columns.event_columns import choose_event_columns
 from greentilt.data.tables.columns.looks import MOST, agreement
 from greentilt.data.tables.columns.product_columns import choose_attributes
 from greentilt.data.tables.columns.time_column import choose_time
-from greentilt.data.tables.schema import columns_found
+from greentilt.data.tables.columns.unnamed_columns import (
+    FEWEST_REPEATS,
+    ask_about_unnamed_ids,
+    ask_about_unnamed_quantity,
+    choose_unnamed_order,
+)
 from greentilt.data.tables.values import without_padding
 
 type CatalogIds = Callable[[], pd.Index]  # every id that the catalog has for its items, without padding
@@ -31,7 +37,8 @@ def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = No
     if (position := choice.chosen.get("item_id")) is not None and position != by_header:
         choice.decided["columns.interactions.item_id"] = choice.headers[position]
     choose_time(choice)
-    _choose_event(choice)
+    choose_unnamed_order(choice)
+    choose_event_columns(choice)
     _choose_title(choice)
     if "title" in choice.chosen:
         choose_attributes(choice)
@@ -39,7 +46,8 @@ def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = No
         choice.take("user_id", choice.free(), looks.like_emails)
     if choice.is_open("user_id") and "order_id" not in choice.chosen:
         choice.take("user_id", choice.named("session_id"))
-    _ask_for_missing_ids(choice)
+    ask_about_unnamed_ids(choice)
+    ask_about_unnamed_quantity(choice)
     _tell_totals_from_prices(choice)
 
 
@@ -162,26 +170,6 @@ def _choose_by_joining(choice: ColumnChoice, catalog: pd.Index) -> None:
     choice.take("item_id", coded)
 
 
-def _choose_event(choice: ColumnChoice) -> None:
-    def kinds(values: pd.Series) -> set[str | None]:
-        return looks.meanings("events", values)
-
-    def has_statuses(values: pd.Series) -> bool:
-        return {"void", "standing"} <= looks.meanings("statuses", values)
-
-    def has_events(values: pd.Series) -> bool:
-        return "purchase" in kinds(values) and bool(kinds(values) - {"purchase", None}) and not has_statuses(values)
-
-    choice.take("event", choice.named("event"), lambda values: 1 < values.nunique() <= 200 or any(kinds(values)))
-    choice.take("event", choice.named("kind"), lambda values: bool(kinds(values) & {"purchase", "view"}))
-    choice.take("event", choice.free(), has_events)
-    choice.take("purchase", choice.named("purchase"), lambda values: looks.mostly(values, "(?i)[01]|true|false", 1))
-    choice.take("status", choice.named("status"), lambda values: "void" in looks.meanings("statuses", values))
-    choice.take("status", choice.named("status"), lambda values: "standing" in looks.meanings("statuses", values))
-    choice.take("status", choice.free(), has_statuses)
-    choice.take("cancelled", choice.named("cancelled"))
-
-
 def _choose_title(choice: ColumnChoice) -> None:
     """A product's title is the same on each of its lines, unlike a review's title or a customer's name."""
     item = choice.chosen.get("item_id")
@@ -189,11 +177,15 @@ def _choose_title(choice: ColumnChoice) -> None:
         choice.take("title", choice.named("title", "description"), looks.like_words)
         return
 
-    def follows_item(position: int, without_repeats: bool) -> bool:
+    def follows_item(position: int, is_expected: bool) -> bool:
         pairs = choice.side_by_side(item, position)
         if pairs[1].nunique() < pairs[0].nunique() / 20 or (pairs[1].nunique() == 1 and pairs[0].nunique() > 1):
             return False
-        return without_repeats if np.isnan(share := agreement(pairs)) else share >= 0.6
+        if pairs[0].duplicated().sum() >= FEWEST_REPEATS:
+            return agreement(pairs) >= 0.6
+        shopper = choice.chosen.get("user_id")
+        follows_shopper = shopper is not None and agreement(choice.side_by_side(shopper, position)) >= MOST
+        return is_expected and (agreement(pairs) == 1 or not follows_shopper)
 
     named = choice.named("title", "description")
     choice.take("title", (at for at in named if follows_item(at, "rating" not in choice.chosen)), looks.like_words)
@@ -201,27 +193,3 @@ def _choose_title(choice: ColumnChoice) -> None:
         unnamed = [at for at in choice.free() if not choice.is_named("category", at) and follows_item(at, False)]
         distinct = [at for at in unnamed if agreement(choice.side_by_side(at, item)) >= 0.6]
         choice.take("title", distinct, looks.like_titles)
-
-
-def _ask_for_missing_ids(choice: ColumnChoice) -> None:
-    """A log of orders may lack customers, and its titles may stand for ids. A likely column is asked about."""
-    for column, other_word in (("user_id", "item_id"), ("item_id", "user_id")):
-        if not choice.is_open(column) or (column == "item_id" and "title" in choice.chosen):
-            continue
-        likely = [
-            at
-            for at in choice.free()
-            if not any(choice.is_named(word, at) for word in (other_word, "other_id", "order_id"))
-            and looks.like_ids(choice.values(at))
-        ]
-        if column == "user_id" and "order_id" in choice.chosen:
-            likely = [at for at in likely if _may_be_shopper(choice, at)]
-        if likely:
-            likely.sort(key=lambda at: (choice.values(at).is_unique, -choice.values(at).nunique()))
-            text = f"no column {column!r} for the interactions table. {columns_found(choice.headers)}"
-            raise choice.ask(column, f"{text} Is it {choice.listed(likely[:3])}?", likely[0])
-
-
-def _may_be_shopper(choice: ColumnChoice, position: int) -> bool:
-    pairs = choice.side_by_side(choice.chosen["order_id"], position)
-    return not agreement(pairs) < 0.95 and pairs[1].nunique() > max(1, pairs[0].nunique() / 100)

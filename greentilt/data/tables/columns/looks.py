@@ -31,7 +31,8 @@ def like_words(values: pd.Series) -> bool:
 
 def like_titles(values: pd.Series) -> bool:
     """Short texts of several words."""
-    return like_words(values) and values.str.contains(" ").mean() >= 0.5 and values.str.len().median() <= 200
+    is_phrase = values.str.contains(r"^\D.* ").mean() >= 0.5 and values.str.len().median() <= 200
+    return is_phrase and like_words(values)
 
 
 def like_ids(values: pd.Series) -> bool:
@@ -47,6 +48,17 @@ def like_emails(values: pd.Series) -> bool:
 def like_currencies(values: pd.Series) -> bool:
     """Codes such as EUR, or signs."""
     return mostly(values, r"[^\d]{1,4}")
+
+
+def like_flags(values: pd.Series) -> bool:
+    """Yes or no, in any usual spelling."""
+    return mostly(values, "(?i)[01ynx]|true|false|yes|no|ja|nein|oui|non", 1)
+
+
+def known_share(section: str, values: pd.Series) -> float:
+    """The share of the cells that a section of the vocabulary knows."""
+    counts = values.value_counts().head(MOST_KINDS)
+    return sum(rows for value, rows in counts.items() if meaning(section, " ".join(words_of(value)))) / len(values)
 
 
 def meanings(section: str, values: pd.Series) -> set[str | None]:

@@ -37,7 +37,7 @@ def choose_time(choice: ColumnChoice) -> None:
 
 def _choose_timestamp(choice: ColumnChoice) -> None:
     clock = [choice.chosen["clock"]] if "clock" in choice.chosen and "clock" not in choice.settled else []
-    dated = [at for at in [*clock, *choice.free()] if not choice.is_named("other_time", at) and _has_dates(choice, at)]
+    dated = [at for at in [*clock, *choice.free()] if not choice.is_named("other_time", at) and has_dates(choice, at)]
     own = [at for at in dated if not choice.is_named("later_time", at)]
     choice.take("timestamp", [at for at in choice.named("timestamp") if at in dated])
     if choice.is_open("timestamp") and (candidates := own or dated):
@@ -64,7 +64,8 @@ def _is_full(choice: ColumnChoice, values: pd.Series) -> bool:
     return len(values) >= len(choice.values(choice.chosen["timestamp"]))
 
 
-def _has_dates(choice: ColumnChoice, position: int) -> bool:
+def has_dates(choice: ColumnChoice, position: int) -> bool:
+    """Whether a column holds dates, in words, in digits or as Unix times."""
     values = choice.values(position).head(COMPARED_ROWS)
     if not len(values):
         return False

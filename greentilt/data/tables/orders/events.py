@@ -11,7 +11,7 @@ from greentilt.data.tables.questions import question
 from greentilt.data.tables.values import NO_VALUE, parse_text
 from greentilt.data.tables.vocabulary import meaning, words_of
 
-FALSE = "0", "0.0", "false", "no", "n", "f", "nein", "non", "nat", "not returned"
+FALSE = "0", "0.0", "false", "no", "n", "f", "nein", "non", "nat", "0000-00-00", "0000-00-00 00:00:00"
 
 
 class Kind(IntEnum):

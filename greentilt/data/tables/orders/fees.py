@@ -32,17 +32,20 @@ def fee_ids(titles: pd.Series, settings: ReadSettings, log_columns: pd.Index) ->
     has_odd_id = digits < digits.median() / 2  # POST among 85123A and 71053
     short = titles[(titles != "") & (titles.str.len() <= 60)]
     heads = FEE_WORDS | ({"adjustment"} if on_orders else set())
-    is_odd = has_odd_id[short.index] & on_orders
-    return [item for item, title, odd in zip(short.index, short, is_odd, strict=True) if _is_fee(title, odd, heads)]
+    short = short[short.isin([title for title in short.unique() if heads.intersection(_kinds(title))])]
+    return [item for item, title in short.items() if _is_fee(title, on_orders, has_odd_id[item])]
 
 
-def _is_fee(title: str, has_odd_id: bool, heads: set[str]) -> bool:
+def _is_fee(title: str, on_orders: bool, has_odd_id: bool) -> bool:
+    """Whether a title that has a fee's word is a fee's. "Postage stamp paper" and "JBL Charge" are not."""
     kinds = _kinds(title)
-    if not heads.intersection(kinds):
-        return False
     if None not in kinds and len(kinds) <= MOST_WORDS:
         return True
-    if len(kinds) <= FEW_WORDS and (kinds[-1] == "always" or (has_odd_id and kinds[-1] in FEE_WORDS)):
+    if not on_orders:
+        return False
+    if (len(kinds) == 2 and kinds[-1] == "always") or (
+        has_odd_id and len(kinds) <= FEW_WORDS and kinds[-1] in FEE_WORDS
+    ):
         return True
     first = _kinds(DETAILS.split(title)[0])
     return None not in first and bool(FEE_WORDS.intersection(first))
