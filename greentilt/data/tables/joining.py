@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pandas as pd
 
 from greentilt.data.tables.formats import Source
@@ -16,6 +17,7 @@ from greentilt.data.tables.read import read_table
 from greentilt.data.tables.roles import holds_order_lines
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.table import Table
+from greentilt.data.tables.text import is_among
 from greentilt.errors import InputError
 
 type Guard = Callable[[], AbstractContextManager[object]]
@@ -87,14 +89,14 @@ def _fitted(log: Table, items: Table, settings: ReadSettings) -> tuple[Table, Ta
         items = with_log_prices(items, log)
         items.reading.notes.append(f"No prices: each item has its median in {log.source}")
     if settings.catalog_only:
-        listed = log.frame["item_id"].isin(items.frame["item_id"])
+        listed = is_among(log.frame["item_id"], items.frame["item_id"])
         if not listed.any():
             raise InputError(f"{log.source} shares no item with {items.source}. Both must spell their ids alike.")
         log = _without(log, ~listed, "event of an item outside the catalog")
     return replace(log, stated_currency=log.stated_currency or items.stated_currency), items
 
 
-def _without(table: Table, marked: pd.Series, cause: str) -> Table:
+def _without(table: Table, marked: pd.Series | np.ndarray, cause: str) -> Table:
     if not marked.any():
         return table
     if marked.all():

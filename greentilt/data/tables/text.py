@@ -30,6 +30,12 @@ def is_blank(values: pd.Series) -> pd.Series:
     return values.isna() if values.dtype.kind in "iufM" else clean_text(values) == ""
 
 
+def is_among(text: pd.Series | pd.Index, others: pd.Series | pd.Index) -> np.ndarray:
+    """Like `isin`, which is slow where the others are many."""
+    texts, known = (pa.table({"text": pa.array(each.astype("str"))})["text"] for each in (text, others))
+    return pc.is_in(texts, known.combine_chunks()).to_numpy()
+
+
 def map_distinct(text: pd.Series, number_of: Callable[[str], float | None]) -> pd.Series:
     """A number for each cell, or NaN for None. The function is called once for each distinct text."""
     codes, distinct = text.factorize()

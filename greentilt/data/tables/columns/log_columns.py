@@ -17,6 +17,7 @@ from greentilt.data.tables.columns.unnamed_columns import (
     ask_about_unnamed_quantity,
     choose_unnamed_order,
 )
+from greentilt.data.tables.text import is_among
 from greentilt.data.tables.values import without_padding
 
 type CatalogIds = Callable[[], pd.Index]  # every id that the catalog has for its items, without padding
@@ -153,14 +154,14 @@ def _counts_within_orders(choice: ColumnChoice, position: int) -> bool:
 def _joining(choice: ColumnChoice, position: int, catalog: pd.Index | None) -> int:
     """How many sampled rows name an item of the catalog. Without a catalog, how many name any item."""
     values = choice.values(position)
-    return int(without_padding(values).isin(catalog).sum() if catalog is not None else (values != "0").sum())
+    return int(is_among(without_padding(values), catalog).sum() if catalog is not None else (values != "0").sum())
 
 
 def _choose_by_joining(choice: ColumnChoice, catalog: pd.Index) -> None:
     found = {}
     for position in choice.free():
         ids = without_padding(choice.values(position))
-        joined = ids[ids.isin(catalog)]
+        joined = ids[is_among(ids, catalog)]
         if joined.nunique() > 1 and len(joined) >= len(ids) / 2:
             found[position] = joined.nunique()
     rivals = [at for at in sorted(found, key=found.__getitem__, reverse=True) if found[at] > max(found.values()) / 2]

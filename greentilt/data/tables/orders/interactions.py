@@ -18,7 +18,7 @@ from greentilt.data.tables.orders.order_fields import NO_ORDER, parse_orders, wi
 from greentilt.data.tables.orders.returns import net_quantities
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.table import Table, table_of
-from greentilt.data.tables.text import may_contain, most_common
+from greentilt.data.tables.text import is_among, may_contain, most_common
 from greentilt.data.tables.times import parse_times
 from greentilt.data.tables.values import parse_ids, parse_numbers, parse_text, refuse_empty_ids
 from greentilt.errors import InputError
@@ -86,7 +86,7 @@ def _lines(cells: Cells, choice: ColumnChoice) -> tuple[Cells, pd.DataFrame]:
         lines["kind"] = parse_kinds(cells, choice.format.void_statuses)
         if "order_id" in lines:  # a refund that names no item is of the whole order
             refunded = lines["order_id"][(lines["kind"] == Kind.RETURN) & (lines["item_id"] == "")]
-            is_refunded = lines["order_id"].isin(refunded[refunded != ""]) & (lines["kind"] == Kind.PURCHASE)
+            is_refunded = is_among(lines["order_id"], refunded[refunded != ""]) & (lines["kind"] == Kind.PURCHASE)
             lines["kind"] = lines["kind"].mask(is_refunded, Kind.VOID)
     if "part_of" in cells.frame:
         is_part = ~parse_text(cells, "part_of").isin(["", "0", *NO_ORDER])
@@ -142,8 +142,8 @@ def _without_fees(cells: Cells, lines: pd.DataFrame) -> pd.DataFrame:
     if "price" in lines and "order_id" in lines and "user_id" in cells.frame and lines["price"].median() > 0:
         # Stock that was found or written off is booked as an order of nobody's, for nothing.
         is_free = (lines["user_id"] == "") & (lines["price"] == 0) & (lines["kind"] != Kind.VIEW)
-        paid = lines["order_id"][(lines["user_id"] == "") & (lines["price"] > 0)].unique()
-        lines = _drop(cells, lines, is_free & ~lines["order_id"].isin(paid), "stock adjustment, dropped")
+        paid = lines["order_id"][(lines["user_id"] == "") & (lines["price"] > 0)]
+        lines = _drop(cells, lines, is_free & ~is_among(lines["order_id"], paid), "stock adjustment, dropped")
     titles = most_common(parse_text(cells, "title").loc[lines.index], lines["item_id"])
     fees = fee_ids(titles, cells.settings, cells.frame.columns)
     note_fees(cells.reading, titles[fees])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.tables.orders.events import Kind
+from greentilt.data.tables.text import is_among
 
 ROUNDING = 1e-9  # of quantities that are weights
 
@@ -23,7 +24,7 @@ def net_quantities(lines: pd.DataFrame) -> pd.Series:
     undoes = lines["kind"].isin([Kind.RETURN, Kind.VOID])
     if not undoes.any():
         return net
-    lines = lines[(is_purchase | undoes) & lines["item_id"].isin(lines["item_id"][undoes].unique())]
+    lines = lines[(is_purchase | undoes) & is_among(lines["item_id"], lines["item_id"][undoes])]
     lines = lines.assign(undoes=undoes)
     # At one time, as when times are whole days, the purchase came before its return.
     lines = lines.sort_values(["timestamp", "undoes"], kind="stable") if "timestamp" in lines else lines

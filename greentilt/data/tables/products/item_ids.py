@@ -3,6 +3,7 @@
 import pandas as pd
 
 from greentilt.data.tables.columns.choice import ColumnChoice
+from greentilt.data.tables.text import is_among
 from greentilt.data.tables.values import without_padding
 
 WELL_JOINED = 0.9  # of the wanted ids
@@ -11,8 +12,7 @@ FEWEST_RESPELT = 2  # a single 007 beside a 7 is no sign that zeros were lost
 
 def joined_share(ids: pd.Series, wanted: pd.Index) -> float:
     """The share of the wanted ids that are among `ids`, whatever their leading zeros."""
-    share = wanted.isin(ids).mean()
-    return float(share if share == 1 else without_padding(wanted.to_series()).isin(without_padding(ids)).mean())
+    return float(is_among(without_padding(wanted.to_series()), without_padding(ids)).mean())
 
 
 def other_id_positions(choice: ColumnChoice, by_values: bool) -> list[int]:
@@ -30,15 +30,15 @@ def other_id_positions(choice: ColumnChoice, by_values: bool) -> list[int]:
 
 def respelt(ids: pd.Series, wanted: pd.Index) -> pd.Series:
     """The ids, in the spelling of `wanted` where one of the two tables has lost its leading zeros."""
-    missing = wanted[~wanted.isin(ids)].to_series()
-    unused = ids[~ids.isin(wanted)].drop_duplicates()
+    is_joined = is_among(wanted, ids)
+    missing, exact = wanted[~is_joined].to_series(), wanted[is_joined]
+    unused = ids[~is_among(ids, wanted)].drop_duplicates()
     if missing.empty or unused.empty:
         return ids
     spellings = pd.Series(missing.array, without_padding(missing))
     spellings = spellings[~spellings.index.duplicated(keep=False)]
     bare = without_padding(unused)
     new = bare[~bare.duplicated(keep=False)].map(spellings).dropna()
-    exact = wanted[wanted.isin(ids)]
     # Where padded ids do join, neither table has lost its zeros, and 007 is another item than 7.
     if len(new) < min(FEWEST_RESPELT, len(exact) + 1) or exact.str.fullmatch(r"0\d+").sum() >= len(new):
         return ids

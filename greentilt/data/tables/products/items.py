@@ -124,7 +124,7 @@ def _best_key(keys: dict[str, pd.Series], wanted: pd.Index | None, choice: Colum
     if wanted is None or "item_id" in choice.schema.mapped:
         return usual
     named = keys[usual].mask(keys[usual] == "", keys["title"])
-    if (share := joined_share(named, wanted)) == 1:
+    if (share := joined_share(named, wanted)) >= WELL_JOINED:
         return usual
     shares = {key: joined_share(ids, wanted) for key, ids in keys.items()}
     best = max(shares, key=shares.__getitem__)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.schema import TEXT_COLUMNS
-from greentilt.data.tables.text import is_blank
+from greentilt.data.tables.text import is_among, is_blank
 from greentilt.data.tables.values import parse_text
 
 
@@ -28,7 +28,7 @@ def with_family_values(cells: Cells, products: pd.DataFrame, ids: list[pd.Series
         return products
     families = parse_text(cells, column).str.removesuffix(".0")
     for own in ids:  # a parent belongs to the family that is named after it
-        families = families.mask((families == "") & own.isin(families.unique()), own)
+        families = families.mask((families == "") & is_among(own, families), own)
     families, filled = families.mask(families == ""), products.copy()
     for name in TEXT_COLUMNS:
         text = products[name].mask(products[name] == "")
