@@ -58,7 +58,7 @@ def fit_calibration(validation: Heldout) -> Calibration:
     """
     max_queries = MAX_CANDIDATES * len(validation.users) // max(len(validation.candidates.scores), 1)
     sample = validation.thinned(max(max_queries, 1))
-    candidates = sample.candidates
+    candidates = sample.candidates.unpinned()
     hits = pd.Index(candidates.ranked.pairs).isin(sample.targets.pairs)
     if not hits.any():
         return Calibration()

@@ -14,8 +14,8 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 for helper in (
     *(kernel.find_slots, kernel.find_contenders, kernel.ranks_above, kernel.select_top_k, kernel.rank_of),
-    *(kernel.max_groups, crossings.closing_speed, crossings.trace_group, crossings.record_level),
-    *(crossings.finish_query, crossings.finish_user),
+    *(kernel.is_pinned, kernel.max_groups, crossings.closing_speed, crossings.trace_group),
+    *(crossings.record_level, crossings.finish_query, crossings.finish_user),
 ):
     register_jitable(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(helper)
 

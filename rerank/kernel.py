@@ -1,8 +1,8 @@
 """The top k by `weight * gain - price * cost`, for every linear re-ranker. Equal values keep the original order.
 
-The slots of a list form one group, or under like for like, one group per category. A candidate can never enter a group
-of n slots if n others are ranked above it and are no heavier. The remaining candidates are the contenders. There are
-about k * (1 + ln(pool / k)) of them.
+The slots of a list form one group, or under like for like, one group per category. A pinned candidate is a group of
+its own. A candidate can never enter a group of n slots if n others are ranked above it and are no heavier. The
+remaining candidates are the contenders. There are about k * (1 + ln(pool / k)) of them.
 
 This is plain Python, which `rerank.compiled` hands to numba. It allocates nothing.
 """
@@ -29,22 +29,33 @@ class Problem(NamedTuple):
     scales_gains: bool  # whether to min-max scale each query's gains
     costs: Array  # per item
     categories: Array  # per item; empty unless like for like
+    pinned: Array  # per candidate; empty unless any is
     k: int
     table: Array  # scratch: a column per contender, those in the list first
     slots: Array  # scratch: the group's ranks in the list
+
+
+def is_pinned(problem: Problem, index: int) -> bool:
+    """Whether the candidate at `index` keeps its slot. Those that do are the first of their query."""
+    return len(problem.pinned) > 0 and problem.pinned[index]
 
 
 def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
     """Write the ranks of the group that starts at rank `first` into `slots`, and count them. 0 if none starts there."""
     items, categories, slots = problem.items, problem.categories, problem.slots
     length = min(end - start, problem.k)
-    if len(categories) == 0:
+    if len(categories) == 0 and len(problem.pinned) == 0:
         for rank in range(length):
             slots[rank] = rank
         return length
-    category, size = categories[items[start + first]], 0
+    if is_pinned(problem, start + first):
+        slots[0] = first
+        return 1
+    grouped = len(categories) > 0
+    category, size = categories[items[start + first]] if grouped else 0, 0
     for rank in range(length):
-        if rank == first or (category >= 0 and categories[items[start + rank]] == category):
+        is_alike = not grouped or (category >= 0 and categories[items[start + rank]] == category)
+        if rank == first or (is_alike and not is_pinned(problem, start + rank)):
             slots[size] = rank
             size += 1
     return size if slots[0] == first else 0
@@ -53,7 +64,7 @@ def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
 def find_contenders(problem: Problem, start: int, end: int, size: int) -> int:
     """Fill the table with the contenders for the `size` slots just found, and count them.
 
-    An item without a category is the only contender for its slot.
+    A pinned item, or one without a category, is the only contender for its slot.
     """
     items, gains, categories, table = problem.items, problem.gains, problem.categories, problem.table
     first, grouped = start + problem.slots[0], len(categories) > 0
@@ -63,7 +74,7 @@ def find_contenders(problem: Problem, start: int, end: int, size: int) -> int:
     for slot in range(size):
         table[LIGHTEST, slot] = np.inf
     count, cost_limit = 0, np.inf
-    for index in range(first, end if category >= 0 else first + 1):
+    for index in range(first, end if category >= 0 and not is_pinned(problem, first) else first + 1):
         item, gain = unsigned(items[unsigned(index)]), gains[unsigned(index)]
         cost = problem.costs[item]
         if cost < cost_limit and (not grouped or categories[item] == category):
@@ -127,7 +138,7 @@ def rank_of(table: Array, member: int, size: int) -> int:
 
 def max_groups(problem: Problem, length: int) -> int:
     """The most groups that the list of a query with `length` candidates can have."""
-    return min(length, problem.k if len(problem.categories) else 1)
+    return min(length, problem.k if len(problem.categories) or len(problem.pinned) else 1)
 
 
 def write_lists(problem: Problem, weight: float, price: float, offsets: Array, items: Array, values: Array) -> None:

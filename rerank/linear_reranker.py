@@ -1,6 +1,7 @@
 """Re-rankers that are linear in their setting, which the compiled kernel sweeps at a thousand settings at once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, NoReturn
 
 import numpy as np
@@ -69,7 +70,8 @@ class LinearReranker(Reranker):
             from greentilt.rerank.compiled import write_lists
         with np.errstate(over="ignore"):
             write_lists(problem, weight, float(setting), offsets, items, values)
-        return Candidates(Ragged(offsets, items), values)
+        lists = Candidates(Ragged(offsets, items), values)
+        return lists if candidates.pinned is None else _level_pins(lists, candidates.head(k).is_pinned)
 
     def sweep(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Moments:
         """As `Reranker.sweep`, in a time that hardly depends on the number of settings."""
@@ -102,13 +104,18 @@ class LinearReranker(Reranker):
     def _problem(self, candidates: Candidates, impacts: Impacts, k: int) -> kernel.Problem:
         """The kernel's input. In a run without footprints every item costs 0."""
         costs = np.zeros(len(impacts.cost)) if np.isnan(impacts.catalog_costs).all() else self.item_costs(impacts)
-        costs, gains = _read_only(costs, np.float64), _read_only(self.gains(candidates), np.float64)
+        movable = candidates.unpinned()
+        costs, gains = _read_only(costs, np.float64), _read_only(self.gains(movable), np.float64)
         if not self.is_built_in():  # the kernel checks nothing, and would read outside its arrays
             if costs.shape != impacts.cost.shape or not np.isfinite(costs).all():
                 raise InputError(f"`item_costs` of the re-ranker {self.name} must return a finite number per item.")
-            is_finite = gains.shape == candidates.scores.shape and np.isfinite(gains).all()
-            if not is_finite or candidates.ranked.positions[1:][gains[1:] > gains[:-1]].any():
+            is_finite = gains.shape == movable.scores.shape and np.isfinite(gains).all()
+            if not is_finite or movable.ranked.positions[1:][gains[1:] > gains[:-1]].any():
                 raise InputError(f"`gains` of the re-ranker {self.name} must be finite, and descend within a query.")
+        if candidates.pinned is not None:
+            padded = np.zeros(len(candidates.scores))
+            padded[~candidates.pinned] = gains
+            gains = _read_only(_level_pins(replace(candidates, scores=padded), candidates.pinned).scores, np.float64)
         width = int(candidates.ranked.lengths.max(initial=1))
         return kernel.Problem(
             *_flat(candidates.ranked),
@@ -116,10 +123,20 @@ class LinearReranker(Reranker):
             scales_gains=self.scales_gains,
             costs=costs,
             categories=_read_only(impacts.categories if self.like_for_like else np.empty(0), np.int64),
+            pinned=_read_only(np.empty(0) if candidates.pinned is None else candidates.pinned, np.bool_),
             k=min(int(k), width),
             table=np.empty((kernel.LIGHTEST + 1, width)),
             slots=np.empty(width, np.int64),
         )
+
+
+def _level_pins(candidates: Candidates, pinned: np.ndarray) -> Candidates:
+    """Give each pinned entry the score of the first other entry of its query, or 0. So it stretches no scale."""
+    ranked, rows = candidates.ranked, candidates.ranked.rows[pinned]
+    first = (ranked.offsets[:-1] + ranked.where(pinned).lengths)[rows]
+    scores = candidates.scores.copy()
+    scores[pinned] = np.where(first < ranked.offsets[rows + 1], scores.take(first, mode="clip"), 0)
+    return Candidates(ranked, scores, pinned)
 
 
 def _flat(ragged: Ragged) -> tuple[np.ndarray, np.ndarray]:

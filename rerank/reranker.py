@@ -27,6 +27,8 @@ from greentilt.store.summary import MethodWords
 class Pool:
     """One query's candidates, best first. Each array has one entry per candidate, and is a copy that may be changed.
 
+    Pinned items are not among them, and take the first slots.
+
     Attributes:
         scores: The backbone's scores, descending.
         item_ids: The items' ids, as strings.
@@ -151,17 +153,23 @@ class Reranker(Part):
             k: The length of a list. A query with fewer candidates gets them all.
 
         Returns:
-            Each query's list in the order to show it. The items keep the backbone's scores.
+            Each query's list in the order to show it. The items keep the backbone's scores, and pinned ones their
+            slots.
         """
         baseline = candidates.head(k)
         if setting == 0:
             return baseline
         columns = impacts.item_ids, impacts.kg, impacts.cost, scaled_costs(impacts, self.scaling), impacts.categories
         chosen: list[int] = []
-        for start, end in pairwise(np.unique(candidates.ranked.offsets).tolist()):  # skips the empty queries
-            items = candidates.ranked.items[start:end]
-            pool = Pool(candidates.scores[start:end].astype(np.float64), *(column[items] for column in columns))
-            chosen += [start + position for position in self._checked_select(pool, setting, min(k, len(items)))]
+        for (first, end), pins in zip(
+            pairwise(candidates.ranked.offsets.tolist()), candidates.pins.tolist(), strict=True
+        ):
+            start, length = first + pins, min(k, end - first)
+            chosen += range(first, first + min(pins, length))
+            if length > pins:
+                items = candidates.ranked.items[start:end]
+                pool = Pool(candidates.scores[start:end].astype(np.float64), *(column[items] for column in columns))
+                chosen += [start + position for position in self._checked_select(pool, setting, length - pins)]
         return Candidates(Ragged(baseline.ranked.offsets, candidates.ranked.items[chosen]), candidates.scores[chosen])
 
     def _checked_select(self, pool: Pool, strength: float, k: int) -> list[int]:

@@ -16,10 +16,17 @@ DEFAULT_POOL = 100  # candidates that a backbone ranks for each query
 
 @dataclass(frozen=True)
 class Candidates:
-    """Each query's items, best score first. Rows take only the room they need."""
+    """Each query's items, best score first. Rows take only the room they need.
+
+    Attributes:
+        ranked: The items.
+        scores: One per entry of `ranked.items`.
+        pinned: Likewise, whether it keeps its slot at every setting. Such entries come first. None if there is none.
+    """
 
     ranked: Ragged
-    scores: np.ndarray  # one per entry of `ranked.items`
+    scores: np.ndarray
+    pinned: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ranked)
@@ -34,20 +41,34 @@ class Candidates:
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         """The reverse of `arrays`."""
-        return cls(Ragged(arrays["offsets"], arrays["items"]), arrays["scores"])
+        return cls(Ragged(arrays["offsets"], arrays["items"]), arrays["scores"], arrays.get("pinned"))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """As a safetensors file holds them."""
-        return {"offsets": self.ranked.offsets, "items": self.ranked.items, "scores": self.scores}
+        arrays = {"offsets": self.ranked.offsets, "items": self.ranked.items, "scores": self.scores}
+        return arrays if self.pinned is None else arrays | {"pinned": self.pinned}
+
+    @property
+    def is_pinned(self) -> np.ndarray:
+        """`pinned`, also where nothing is."""
+        return np.zeros(len(self.scores), bool) if self.pinned is None else self.pinned
+
+    @property
+    def pins(self) -> np.ndarray:
+        """The number of pinned entries in each query."""
+        return np.zeros(len(self), np.int64) if self.pinned is None else self.ranked.where(self.pinned).lengths
 
     @staticmethod
     def join(parts: Sequence[Candidates]) -> Candidates:
         """The queries of all parts, one after another."""
-        return Candidates(Ragged.join([part.ranked for part in parts]), np.concatenate([part.scores for part in parts]))
+        ranked, scores = Ragged.join([part.ranked for part in parts]), np.concatenate([part.scores for part in parts])
+        has_pins = any(part.pinned is not None for part in parts)
+        return Candidates(ranked, scores, np.concatenate([part.is_pinned for part in parts]) if has_pins else None)
 
     def take(self, rows: np.ndarray) -> Candidates:
         """Only these queries, in this order."""
-        return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items)
+        pinned = None if self.pinned is None else Ragged(self.ranked.offsets, self.pinned).take(rows).items
+        return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items, pinned)
 
     def pieces(self, size: int) -> Iterator[Candidates]:
         """Runs of whole queries with about `size` candidates each."""
@@ -55,11 +76,18 @@ class Candidates:
         cuts = np.unique([*np.searchsorted(offsets, np.arange(0, offsets[-1], size)), len(self)])
         for first, last in pairwise(cuts):
             span = slice(offsets[first], offsets[last])
-            yield Candidates(Ragged(offsets[first : last + 1] - span.start, self.ranked.items[span]), self.scores[span])
+            yield self._entries(Ragged(offsets[first : last + 1] - span.start, self.ranked.items[span]), span)
 
     def where(self, keep: np.ndarray) -> Candidates:
         """Only the entries that `keep` marks."""
-        return Candidates(self.ranked.where(keep), self.scores[keep])
+        return self._entries(self.ranked.where(keep), keep)
+
+    def _entries(self, ranked: Ragged, chosen: np.ndarray | slice) -> Candidates:
+        return Candidates(ranked, self.scores[chosen], None if self.pinned is None else self.pinned[chosen])
+
+    def unpinned(self) -> Candidates:
+        """The entries that a re-ranker may move."""
+        return self if self.pinned is None else Candidates(self.ranked, self.scores).where(~self.pinned)
 
     def without(self, barred: Ragged) -> Candidates:
         """Each query's candidates but for the items in its row of `barred`."""
@@ -71,18 +99,27 @@ class Candidates:
             return self
         return self.where(self.ranked.positions < pool)
 
+    def pooled(self, pool: int | None) -> Candidates:
+        """Like `head`, but pinned entries take no room in the pool."""
+        if pool is None or self.pinned is None:
+            return self.head(pool)
+        return self.where(self.ranked.positions < pool + self.pins[self.ranked.rows])
+
 
 def index_candidates(table: pd.DataFrame) -> tuple[Candidates, pd.Index, pd.Index]:
     """A `user_id, item_id, score` table as one query per user, with the ids of its users and items.
 
-    Equal scores keep the order of their rows.
+    Equal scores keep the order of their rows. The rows that a column `pinned` marks come first.
     """
     (users, user_ids), (items, item_ids) = table["user_id"].factorize(), table["item_id"].factorize()
     scores, step = table["score"].to_numpy(copy=True), np.diff(users)
-    in_order = ((step > 0) | ((step == 0) & (scores[1:] <= scores[:-1]))).all()
-    order = slice(None) if in_order else np.lexsort((-scores, users))
+    pinned = table["pinned"].to_numpy() if "pinned" in table else None
+    keys = scores if pinned is None else np.where(pinned, np.inf, scores)
+    in_order = ((step > 0) | ((step == 0) & (keys[1:] <= keys[:-1]))).all()
+    order = slice(None) if in_order else np.lexsort((-keys, users))
     offsets = np.searchsorted(users[order], np.arange(len(user_ids) + 1))
-    return Candidates(Ragged(offsets, items[order].astype(np.int32)), scores[order]), user_ids, item_ids
+    ranked = Ragged(offsets, items[order].astype(np.int32))
+    return Candidates(ranked, scores[order], None if pinned is None else pinned[order]), user_ids, item_ids
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,10 @@ import pandas as pd
 
 from greentilt.data.candidates import DEFAULT_POOL, Candidates, Heldout, index_candidates
 from greentilt.data.log import Ragged
+from greentilt.data.measurable import refuse_unmeasurable
 from greentilt.data.stored_candidates import PARTS, HeldoutFacts, heldout_file, user_shards, write_heldout
 from greentilt.data.stored_log import DataFacts, write_ids
+from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.store.locations import Location
 from greentilt.store.stage import Stage
@@ -26,6 +28,7 @@ class PrepareScores(Stage[ScoresFacts]):
     """Store each user's best `pool` candidates, and split the held-out events if the table has not."""
 
     label = "scores"
+    revision = 2
 
     candidates: pd.DataFrame
     heldout: pd.DataFrame
@@ -36,28 +39,11 @@ class PrepareScores(Stage[ScoresFacts]):
     heldout_source: str = field(compare=False)
 
     def build(self, folder: Location) -> ScoresFacts:
-        candidates, user_ids, item_ids = index_candidates(self.candidates)
-        candidates = candidates.head(self.pool)
-        events = self.heldout.assign(user=user_ids.get_indexer(self.heldout["user_id"]))
-        unscored = events["user"] < 0
-        if unscored.all() or not events["item_id"].isin(item_ids).any():
-            raise InputError(
-                f"{self.heldout_source} shares no {'user' if unscored.all() else 'item'} with "
-                f"{self.candidates_source}. Both must spell their ids alike, leading zeros included."
-            )
-        without_scores = events["user_id"][unscored].nunique() / events["user_id"].nunique()
-        events = events[~unscored]
-        split = events["split"] if "split" in events else _random_halves(events["user_id"], self.seed)
-        item_ids = item_ids.append(pd.Index(events["item_id"].unique())).unique()
+        candidates, user_ids, item_ids, events = self.joined()
+        unscored = ~self.heldout["user_id"].isin(user_ids)
+        without_scores = self.heldout["user_id"][unscored].nunique() / self.heldout["user_id"].nunique()
         for part in PARTS:
-            chosen = events[split == part]
-            if chosen.empty:
-                raise InputError(
-                    f"{self.heldout_source} leaves no {part} user with candidates. Give both splits, or leave out "
-                    "the split column and give at least two users."
-                )
-            items = item_ids.get_indexer(chosen["item_id"])
-            targets = Ragged.from_pairs(chosen["user"].to_numpy(), items, len(user_ids))
+            targets = _targets(events[events["split"] == part], len(user_ids))
             for shard in user_shards(len(user_ids)):
                 users = np.flatnonzero(np.diff(targets.offsets[shard.start : shard.stop + 1])) + shard.start
                 queries = Heldout(users, candidates.take(users), targets.take(users))
@@ -67,10 +53,43 @@ class PrepareScores(Stage[ScoresFacts]):
         return ScoresFacts(
             users=len(user_ids),
             items=len(item_ids),
-            events={part: int((split == part).sum()) for part in PARTS},
+            events={part: int((events["split"] == part).sum()) for part in PARTS},
             dropped={"held-out event of a user without candidates": int(unscored.sum())} if unscored.any() else {},
             without_history=without_scores,
         )
+
+    def joined(self) -> tuple[Candidates, pd.Index, pd.Index, pd.DataFrame]:
+        """The candidates, the ids of users and items, and the events of those users as `user`, `item` and `split`."""
+        candidates, user_ids, item_ids = index_candidates(self.candidates)
+        candidates = candidates.pooled(self.pool)
+        events = self.heldout.assign(user=user_ids.get_indexer(self.heldout["user_id"]))
+        unscored = events["user"] < 0
+        if unscored.all() or not events["item_id"].isin(item_ids).any():
+            raise InputError(
+                f"{self.heldout_source} shares no {'user' if unscored.all() else 'item'} with "
+                f"{self.candidates_source}. Both must spell their ids alike, leading zeros included."
+            )
+        events = events[~unscored]
+        item_ids = item_ids.append(pd.Index(events["item_id"].unique())).unique()
+        split = events["split"] if "split" in events else _random_halves(events["user_id"], self.seed)
+        events = events.assign(item=item_ids.get_indexer(events["item_id"]), split=split)
+        refuse_unmeasurable(candidates, _targets(events, len(user_ids)), self.k, self.candidates_source)
+        for part in PARTS:
+            if not (split == part).any():
+                raise InputError(
+                    f"{self.heldout_source} leaves no {part} user with candidates. Give both splits, or give only "
+                    "held-out rows, without a split column, for at least two users."
+                )
+        return candidates, user_ids, item_ids, events
+
+
+def check_scores(candidates: Table, heldout: Table, pool: int | None, k: int) -> None:
+    """Raise the `InputError` with which a sweep would refuse these tables, as when nothing can be measured."""
+    PrepareScores(candidates.frame, heldout.frame, pool, k, 0, candidates.source, heldout.source).joined()
+
+
+def _targets(events: pd.DataFrame, n_users: int) -> Ragged:
+    return Ragged.from_pairs(events["user"].to_numpy(), events["item"].to_numpy(), n_users)
 
 
 def _random_halves(user_ids: pd.Series, seed: int) -> pd.Series:

@@ -115,6 +115,33 @@ def test_too_little_evidence_changes_nothing(scored_shop):
     assert result.summary["sentence"].startswith("Keep the ranking")
 
 
+def test_padding_ranks_and_labels_change_no_figure_and_a_pin_keeps_its_slot(tmp_path, scored_shop):
+    candidates, items, heldout = scored_shop(600)
+    clean = Study().sweep(candidates, items, heldout)
+    users = candidates.drop_duplicates("user_id")
+    padded = pd.concat([candidates, users.assign(item_id="-1"), users.assign(item_id="masked", score=-1e4)])
+    labelled = pd.concat([heldout.assign(clicked=True), users[["user_id", "item_id"]].assign(clicked=False)])
+    pd.testing.assert_frame_equal(Study().sweep(padded, items, labelled).points, clean.points)
+
+    pinned = pd.concat([candidates, users.assign(item_id="advert", score=1e6)])
+    study = Study(Config(rerank={"k": 11, "pool": 20}, choice={"budget": 0.3}), tmp_path)
+    result = study.sweep(pinned, items, heldout)
+    assert result.summary["decision"]["kg_change"] < -0.1
+    assert set(result.lists.query("rank == 1")["item_id"]) == {"advert"}
+    assert np.isfinite(result.lists["score"]).all()
+    without = Study().rerank(candidates, items, lam=0.6)["item_id"].tolist()
+    assert study.recommend(lam=0.6).query("rank > 1")["item_id"].tolist() == without
+    assert (
+        Study(Config(rerank={"k": 11})).rerank(pinned, items, lam=0.6).query("rank > 1")["item_id"].tolist() == without
+    )
+
+
+def test_a_sweep_refuses_scores_that_measure_nothing(scored_shop):
+    candidates, items, _ = scored_shop(4)
+    with pytest.raises(InputError, match="every candidate is a held-out item"):
+        Study().sweep(candidates, items, candidates[["user_id", "item_id"]])
+
+
 def test_tables_that_do_not_join_are_refused(scored_shop):
     candidates, items, heldout = scored_shop(4)
     with pytest.raises(InputError, match="shares no user"):

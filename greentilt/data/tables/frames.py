@@ -21,8 +21,9 @@ class FrameReader:
         self.frame, self.name = frame.reset_index(drop=not has_named_index, allow_duplicates=True), name
 
     def layouts(self) -> list[Layout]:
-        _, *nested = nesting.all_headers(self._fields(RECORDS_LOOKED_AT))
-        return [Layout("DataFrame", headers) for headers in (list(map(str, self.frame)), *nested)]
+        fields = self._fields(RECORDS_LOOKED_AT)
+        spellings = nesting.all_headers(fields) if any(fields.values()) else [list(map(str, self.frame))]
+        return [Layout("DataFrame", headers) for headers in spellings]
 
     def sample(self, selection: Selection) -> tuple[Layout, pd.DataFrame]:
         rows = sample_rows(lambda rows: sum(_expanded_bytes(values) for _, values in self.frame.head(rows).items()))

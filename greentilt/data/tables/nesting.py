@@ -97,9 +97,19 @@ class View:
 
 
 def all_headers(fields: Fields) -> list[list[str]]:
-    """The headers of every view, under their full and their short names. The flat view's come first."""
-    named = [headers for view in _views(fields) for headers in (view.headers, _short_headers(view, set()))]
-    return [list(headers) for headers in dict.fromkeys(map(tuple, named))]
+    """The headers of each view that a table could be read in, under their full and their short names."""
+    named = [(view, _short_headers(view, set())) for view in _views(fields)]
+    item_keys = {*map(header_key, USER_AND_ITEM["item_id"])}
+
+    def item_fields(view: View, headers: list[str]) -> list[Field]:
+        return [field for field, header in zip(view.fields, headers, strict=True) if header_key(header) in item_keys]
+
+    if any(not fields[field] for field in item_fields(*named[0])):  # each record is about one item
+        named = named[:2]
+    # A list called `items` is no id. Its entries hold the ids.
+    named = [each for each in named if not any(fields[field] for field in item_fields(*each))] or named
+    spellings = (tuple(headers) for view, short in named for headers in (view.headers, short))
+    return [list(headers) for headers in dict.fromkeys(spellings)]
 
 
 def choose_view(fields: Fields, selection: Selection) -> tuple[View, bool]:

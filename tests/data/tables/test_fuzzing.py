@@ -100,6 +100,11 @@ def scores(written, **read):
     return read_candidates(frame, ReadSettings(**read)).frame["score"].tolist()
 
 
+def ratings(written, **read):
+    frame = pd.DataFrame({"user_id": "u", "item_id": "a", "rating": written})
+    return read_interactions(frame, ReadSettings(**read)).frame["rating"].tolist()
+
+
 @FEW
 @given(
     st.lists(st.integers(-(10**10), 10**10), min_size=1, max_size=4),
@@ -109,9 +114,9 @@ def scores(written, **read):
 def test_a_number_is_read_right_or_asked_about(wholes, places, marks):
     numbers = [whole / 10**places for whole in wholes]
     written = [f"{n:,.{places}f}".translate({ord("."): marks[0], ord(","): marks[1]}) for n in numbers]
-    assert scores(written, decimal=marks[0]) == numbers
+    assert ratings(written, decimal=marks[0]) == numbers
     try:
-        assert scores(written) == numbers
+        assert ratings(written) == numbers
     except InputError as error:
         assert places == 3
         assert "decimal comma" in str(error)  # noqa: PT017

@@ -117,8 +117,8 @@ def test_typed_times_order_events(times):
         ({"item_id": pd.array([1, None], "Int64")}, "row 2: item_id"),
         ({"item_id": pd.Categorical(["a", None])}, "row 2: item_id"),
         ({"item_id": ["a", "a"]}, "row 2: score is '2.0'.*another score"),
-        ({"score": [1, np.nan]}, "row 2: score is 'nan'"),
-        ({"score": pd.array([1, None], "Float64")}, "row 2: score"),
+        ({"score": [-np.inf, np.nan]}, "row 1: score is '-inf'.*Every row is padding"),
+        ({"score": pd.array([None, None], "Float64")}, "row 1: score"),
     ],
 )
 def test_a_bad_dataframe_names_the_row_and_the_value(columns, message):
