@@ -30,7 +30,7 @@ def refuse_unmeasurable(candidates: Candidates, targets: Ragged, k: int, source:
         raise _error(
             source,
             f"no user has more than {most} candidates, so a list of {k} has nothing to swap in",
-            "Give about 100 candidates a user, or lower --k. If rerank.pool is set, raise it.",
+            "Give about 100 candidates a user, or lower rerank.k. If rerank.pool is set, raise it.",
         )
     if len(tested) >= MIN_USERS and not hits.any():
         raise _error(

@@ -15,6 +15,7 @@ from greentilt.data.tables.score_order import header_of
 from greentilt.data.tables.score_schemas import HELDOUT
 from greentilt.data.tables.selection import EXTRA
 from greentilt.data.tables.settings import ReadSettings
+from greentilt.data.tables.values import NO_VALUE
 from greentilt.errors import InputError
 
 SPLIT_WORDS = {
@@ -58,7 +59,7 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
-        return bool((self.numbers.notna() | (self.words == "")).all() and self.numbers.notna().any())
+        return bool((self.numbers.notna() | self.words.isin(NO_VALUE)).all() and self.numbers.notna().any())
 
     @property
     def is_binary(self) -> bool:
@@ -81,20 +82,23 @@ class Column:
         parts = self.parts[self.words != ""] if len(self.values) <= MOST_PARTS else pd.Series()
         return parts.nunique() > 1 or (parts.nunique() == 1 and parts.notna().all())
 
+    @property
+    def may_be_split(self) -> bool:
+        return bool(re.fullmatch(SPLIT_NAME, self.key)) or (len(self.values) <= MOST_PARTS and "train" in {*self.words})
+
 
 def headers_to_look_at(source: Source, settings: ReadSettings) -> list[str]:
     """Those of the unused columns whose name or first values could be a label's or a split's."""
     schema = HELDOUT.customised(settings)
     layout, sample = sample_columns(source, schema)
-    used, named = schema.match(layout.headers).values(), f"{LABEL_NAME}|{ANY_SPLIT_NAME}"
-    filtered = set(map(header_key, settings.rows.get("heldout", {})))
+    used, filtered = schema.match(layout.headers).values(), {*map(header_key, settings.rows.get("heldout", {}))}
     unused = (Column(header, sample[at]) for at, header in enumerate(layout.headers) if at not in used)
-    return [
-        column.header
-        for column in unused
-        if column.key not in {"", *filtered}
-        and (re.fullmatch(named, column.key) or column.is_binary or column.names_parts)
-    ]
+    return [column.header for column in unused if column.key not in {"", *filtered} and _may_matter(column)]
+
+
+def _may_matter(column: Column) -> bool:
+    is_named = re.fullmatch(f"{LABEL_NAME}|{ANY_SPLIT_NAME}", column.key)
+    return bool(is_named) or column.is_binary or column.names_parts or column.may_be_split
 
 
 def find_split(cells: Cells, others: list[Column], users: pd.Series) -> pd.Series | None:
@@ -121,7 +125,7 @@ def find_split(cells: Cells, others: list[Column], users: pd.Series) -> pd.Serie
         return _split_by_flags(cells, flags, others, users)
     for column in others:
         # Folds that divide the users hold no training rows.
-        if re.fullmatch(SPLIT_NAME, column.key) and _share_with_several(column.spread(column.words), users) > 0.5:
+        if column.may_be_split and _share_with_several(column.spread(column.words), users) > 0.5:
             raise _which_rows(cells, column, "split", "may mark training rows, which are no targets")
     return None
 

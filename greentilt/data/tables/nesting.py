@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from greentilt.data.tables.schema import USER_AND_ITEM, header_key
+from greentilt.data.tables.score_schemas import CANDIDATES
 from greentilt.data.tables.selection import Selection
 from greentilt.errors import InputError
 
@@ -98,8 +99,9 @@ class View:
 
 def all_headers(fields: Fields) -> list[list[str]]:
     """The headers of each view that a table could be read in, under their full and their short names."""
-    named = [(view, _short_headers(view, set())) for view in _views(fields)]
-    item_keys = {*map(header_key, USER_AND_ITEM["item_id"])}
+    # `recommendations.rating` is a score only under its full name.
+    named = [(view, _short_headers(view, {*CANDIDATES.match(view.headers).values()})) for view in _views(fields)]
+    item_keys = {*map(header_key, CANDIDATES.aliases["item_id"])}
 
     def item_fields(view: View, headers: list[str]) -> list[Field]:
         return [field for field, header in zip(view.fields, headers, strict=True) if header_key(header) in item_keys]

@@ -81,10 +81,12 @@ def _without_repeats(source: Source, cells: Cells, frame: pd.DataFrame, pairs: n
 
 
 def _refuse_repeated_ranks(source: Source, cells: Cells, some_users: pd.DataFrame) -> None:
-    """Two models that share no item still both count from the first rank. A tie has one score, and is no such sign."""
-    if "rank" in some_users:
-        ranked = some_users[some_users["rank"] >= 0].drop_duplicates()
-        several_models.refuse_repeats(source, cells, ranked[["user", "rank"]], several_models.ONE_RANKING)
+    """Two models that share no item still both count from the first rank. Ties repeat only a few ranks."""
+    column = "score" if score_order.is_rank(cells) else "rank"
+    if column in some_users:
+        ranks = some_users.loc[some_users[column] >= 0, ["user", column]]
+        if ranks.duplicated(keep=False).mean() > 0.5:
+            several_models.refuse_repeats(source, cells, ranks, several_models.ONE_RANKING)
 
 
 def _with_pins_first(cells: Cells, frame: pd.DataFrame) -> pd.DataFrame:

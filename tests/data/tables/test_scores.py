@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
 from greentilt.data.candidates import index_candidates
+from greentilt.data.tables.roles import roles_of
 from greentilt.data.tables.scores import read_candidates, read_heldout
 from greentilt.data.tables.sentinels import find_sentinels
 from greentilt.data.tables.settings import ReadSettings
@@ -189,6 +190,7 @@ def test_lists_of_items_and_scores(tmp_path, record):
     pd.DataFrame([record]).to_parquet(tmp_path / "part.parquet")
     for source in (tmp_path / "batch.json.out", tmp_path / "part.parquet", pd.DataFrame([record])):
         assert order(source) == "ba"
+        assert roles_of(source, ReadSettings(), {}) == [["candidates"]]
 
 
 def hits(source, **read):
@@ -244,6 +246,11 @@ def test_a_column_that_may_mark_other_rows_is_asked_about(header, ruled_out):
     assert answer(error) == {"rows": {"heldout": {header: "0 or 1"}}}
     assert hits(source, rows={"heldout": {header: "0"}}) == "ac"
     assert hits(source, columns={"heldout": {ruled_out: None}}) == "abcd"
+
+
+def test_training_rows_beside_a_part_of_an_unknown_name_are_asked_about():
+    with pytest.raises(InputError, match="'period' may mark training rows"):
+        hits(table(period=["train", "later"]))
 
 
 def test_two_labels_that_differ_are_asked_about():
