@@ -8,7 +8,8 @@ from greentilt.data.log import Ragged
 from greentilt.errors import InputError
 
 NEARLY_ALL = 0.9  # of the users
-MIN_USERS = 30  # for the normal approximation; fewer are never taken for chance
+MIN_USERS = 30  # for the normal approximation; fewer are not tested
+MIN_USERS_FOR_CHANCE = 100  # with fewer, an unlucky sample of a weak model would too often be refused
 CLEAR_SIGNAL = 3.1  # standard errors above chance, which random scores reach once in 1,000 times
 WEAK_SIGNAL, MARGIN = 0.25, 2.0  # in a user's standard deviations (an AUC near 0.57), and in standard errors
 
@@ -66,7 +67,8 @@ def _refuse_chance(standard_scores: np.ndarray, source: str) -> None:
             "the scores rank held-out items worse than chance",
             "Check that read.better_scores says which way they run, and that held-out items were not masked.",
         )
-    if signal < CLEAR_SIGNAL * error and signal + MARGIN * error < WEAK_SIGNAL:
+    is_large = len(standard_scores) >= MIN_USERS_FOR_CHANCE
+    if is_large and signal < CLEAR_SIGNAL * error and signal + MARGIN * error < WEAK_SIGNAL:
         raise _error(
             source,
             f"the scores rank the held-out items of {len(standard_scores):,} users no better than chance",
