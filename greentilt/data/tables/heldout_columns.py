@@ -11,7 +11,6 @@ from greentilt.data.tables.formats import Source, sample_columns
 from greentilt.data.tables.questions import question
 from greentilt.data.tables.row_filter import distinct_values, listed
 from greentilt.data.tables.schema import header_key
-from greentilt.data.tables.score_order import header_of
 from greentilt.data.tables.score_schemas import HELDOUT
 from greentilt.data.tables.selection import EXTRA
 from greentilt.data.tables.settings import ReadSettings
@@ -104,7 +103,7 @@ def _may_matter(column: Column) -> bool:
 def find_split(cells: Cells, others: list[Column], users: pd.Series) -> pd.Series | None:
     """Each row's part: train, validation or test. The columns that say so are taken out of `others`."""
     if "split" in cells.frame:
-        others.append(column := Column(header_of(cells, "split"), cells.frame["split"]))
+        others.append(column := Column(cells.header("split"), cells.frame["split"]))
         cells.reading.types["split"] = "text"
         if column.is_binary and (part := _flag_part(column)):
             return _split_by_flags(cells, {part: column}, others, users)
@@ -133,7 +132,7 @@ def find_split(cells: Cells, others: list[Column], users: pd.Series) -> pd.Serie
 def find_hits(cells: Cells, others: list[Column], users: pd.Series) -> pd.Series | None:
     """Whether each row's label is positive, or None where there is no label."""
     if "label" in cells.frame:
-        labels = [Column(header_of(cells, "label"), cells.frame["label"])]
+        labels = [Column(cells.header("label"), cells.frame["label"])]
         cells.reading.types["label"] = "label"
     elif "label" in _mapped(cells):
         return None

@@ -18,14 +18,9 @@ USERS_LOOKED_AT, TELLING_ROWS = 2000, 10
 NEARLY_ALL, MOST = 0.95, 0.7  # shares of the steps from one candidate to the next
 
 
-def header_of(cells: Cells, column: str) -> str:
-    """The source's own name for one of our columns."""
-    return cells.reading.layout.headers[cells.reading.positions[column]].strip()
-
-
 def is_rank(cells: Cells) -> bool:
     """Whether the scores are named as ranks."""
-    return bool(re.fullmatch(RANK_NAME, header_key(header_of(cells, "score"))))
+    return bool(re.fullmatch(RANK_NAME, header_key(cells.header("score"))))
 
 
 def first_users(cells: Cells, scores: pd.Series, users: np.ndarray) -> pd.DataFrame:
@@ -42,7 +37,7 @@ def lower_is_better(cells: Cells, rows: pd.DataFrame) -> bool:
 
     `rows` is what `first_users` returns.
     """
-    header, setting = header_of(cells, "score"), cells.settings.better_scores
+    header, setting = cells.header("score"), cells.settings.better_scores
     if is_rank(cells) and (2 * rows["score"] % 1 == 0).all() and (rows["score"] > 0).any():  # ties share a mean rank
         if setting == "higher" and _share_rising(rows, "score") >= NEARLY_ALL:
             raise InputError(
@@ -64,7 +59,7 @@ def lower_is_better(cells: Cells, rows: pd.DataFrame) -> bool:
         if rising <= 1 - NEARLY_ALL:
             return False
         if rising >= MOST:
-            raise _question(cells, f"rises with {header_of(cells, 'rank')!r} in {rising:.0%} of the steps")
+            raise _question(cells, f"rises with {cells.header('rank')!r} in {rising:.0%} of the steps")
     if is_distance and _share_rising(rows, "score") <= 1 - NEARLY_ALL:
         raise _question(cells, "is named as a distance, but falls down each user's rows, as an inner product does")
     return is_distance
@@ -85,5 +80,5 @@ def _share_rising(rows: pd.DataFrame, column: str) -> float:
 
 def _question(cells: Cells, finding: str) -> InputError:
     """It proposes neither answer, since the wrong one would reverse every list."""
-    text = f"{cells.source}: the column {header_of(cells, 'score')!r} {finding}. Is a higher or a lower value better?"
+    text = f"{cells.source}: the column {cells.header('score')!r} {finding}. Is a higher or a lower value better?"
     return question(text, "better_scores", "higher or lower")

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.log import pair_codes
-from greentilt.data.tables import heldout_columns, score_order, several_models
+from greentilt.data.tables import heldout_columns, heldout_orders, score_order, several_models
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.formats import Source, load_cells
+from greentilt.data.tables.schema import USER_AND_ITEM
 from greentilt.data.tables.score_schemas import CANDIDATES, HELDOUT
 from greentilt.data.tables.selection import EXTRA
 from greentilt.data.tables.sentinels import find_sentinels
@@ -21,6 +22,7 @@ from greentilt.errors import InputError
 DEFAULTS = ReadSettings()
 IN_BOTH_SPLITS = "test event that is in validation too"
 RISING = "user whose rows run from the lowest score to the highest, which is taken as the best"
+LOG_LABELS = "purchase", "rating"  # the columns of a log that may also be a label
 PADDING_ID = r"(?i)-1(\.0)?|(\[|<|__)(pad|padding|mask|unk)(\]|>|__)|(?-i:PAD)"
 
 
@@ -103,18 +105,44 @@ def _with_pins_first(cells: Cells, frame: pd.DataFrame) -> pd.DataFrame:
 
 def read_heldout(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
     """The hits, as `user_id` and `item_id`. Where the source has both "validation" and "test", `split` says which."""
+    purchases = heldout_orders.read_purchases(source, settings)
+    if purchases is None:
+        return _read_hits(source, settings)
+    headers, positions = purchases.reading.layout.headers, purchases.reading.positions
+    if not positions.keys() >= USER_AND_ITEM.keys():
+        return purchases
+    columns = settings.columns.get("heldout", {}) | {column: headers[positions[column]] for column in USER_AND_ITEM}
+    return _read_hits(source, settings.model_copy(update={"columns": {"heldout": columns}}), purchases)
+
+
+def _read_hits(source: Source, settings: ReadSettings, purchases: Table | None = None) -> Table:
+    """The rows that their label and split make targets. Of order lines, only the `purchases` can be."""
     headers = heldout_columns.headers_to_look_at(source, settings)
+    if purchases:  # a quantity of 1 or -1 is no label
+        reading = purchases.reading
+        used = {reading.layout.headers[at] for column, at in reading.positions.items() if column not in LOG_LABELS}
+        headers = [header for header in headers if header not in used]
     cells = load_cells(source, HELDOUT, settings, extra=headers)
     cells = _without(cells, "row without a user, dropped", _is_empty(cells.frame["user_id"]))
+    if purchases:
+        cells = _without(cells, "row without an item, dropped", _is_empty(cells.frame["item_id"]))
     frame = users_and_items(cells)
     others = [heldout_columns.Column(header, cells.frame[EXTRA + header]) for header in headers]
+    split = heldout_columns.find_split(cells, others, frame["user_id"])
+    hits = heldout_columns.find_hits(cells, others, frame["user_id"])
+    if purchases and split is None and hits is None:
+        return purchases
     is_target = pd.Series(True, frame.index)
-    if (split := heldout_columns.find_split(cells, others, frame["user_id"])) is not None:
+    if split is not None:
         frame["split"], is_target = split, split != "train"
         cells.count("training row, dropped", ~is_target)
-    if (hits := heldout_columns.find_hits(cells, others, frame["user_id"])) is not None:
+    if hits is not None:
         cells.count("row whose label is not positive, dropped", is_target & ~hits)
         is_target &= hits
+    if purchases:
+        is_bought = pd.MultiIndex.from_frame(frame[list(USER_AND_ITEM)]).isin(pd.MultiIndex.from_frame(purchases.frame))
+        cells.count("row of an item that its user did not buy and keep, dropped", is_target & ~is_bought)
+        is_target &= is_bought
     frame = frame[is_target]
     if frame.empty:
         raise InputError(f"{cells.source}: every row is a training row or has no positive label. Give held-out hits.")

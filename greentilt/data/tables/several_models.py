@@ -7,7 +7,6 @@ from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.formats import Source, load_cells
 from greentilt.data.tables.questions import question
 from greentilt.data.tables.row_filter import distinct_values, listed
-from greentilt.data.tables.score_order import header_of
 from greentilt.data.tables.score_schemas import CANDIDATES
 from greentilt.data.tables.selection import EXTRA
 from greentilt.errors import InputError
@@ -20,7 +19,7 @@ def refuse_named_models(cells: Cells, users: np.ndarray, items: np.ndarray) -> N
     """Ask if the model column gives any user several models. One model for each user, as in an A/B test, is fine."""
     if "model" in cells.frame:
         codes, values = distinct_values(cells.frame["model"])
-        header, is_given = header_of(cells, "model"), (values != "").to_numpy()[codes]
+        header, is_given = cells.header("model"), (values != "").to_numpy()[codes]
         if not 1 < len(values) <= MOST_MODELS or not _has_several(users[is_given], codes[is_given]):
             return
         items_recur = len(items) >= 2 * (items.max() + 1)

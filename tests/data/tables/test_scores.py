@@ -253,6 +253,22 @@ def test_training_rows_beside_a_part_of_an_unknown_name_are_asked_about():
         hits(table(period=["train", "later"]))
 
 
+def test_of_order_lines_only_the_purchases_that_shoppers_kept_are_hits():
+    lines = table(
+        user_id=["u", "u", "u", None, "v", "v"],
+        item_id=list("abbcde"),
+        order_id=[1, 1, 2, 3, 4, 5],
+        quantity=[1, 2, -2, 1, 1, 1],
+        date="03/04/2026",
+    )
+    read = read_heldout(lines)
+    assert ("".join(read.frame["item_id"]), sum(read.counts.values())) == ("ade", 3)
+    assert hits(lines.assign(part=["test"] * 4 + ["train", "test"])) == "ae"
+    assert hits(table(item_id=list("abb"), quantity=[1, 1, -1])) == "a"
+    assert hits(table(event=["view", "purchase", "add_to_cart"])) == "b"
+    assert hits(table(event=["click", "click"])) == "ab"
+
+
 def test_two_labels_that_differ_are_asked_about():
     source = table(clicked=[1, 1, 0], purchased=[1, 0, 0])
     with pytest.raises(InputError, match="'clicked' or 'purchased'") as error:
