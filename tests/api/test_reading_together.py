@@ -72,6 +72,7 @@ def test_order_lines_with_titles_need_no_catalog():
         ({"Kunde": list("uuvv"), "Artikelnummer": list("abab"), "Name": "Blaue Tasse"}, "interactions"),
         ({"Invoice": [1, 1, 2, 2], "sku": list("abab"), "title": "Blue mug", "price": 2}, "interactions"),
         ({"kuka": ["x1", "x1", "x2", "x2"], "sku": list("abab"), "title": "Blue mug", "price": 2}, None),
+        ({"product_id": list("aabb"), "title": "Blue shirt", "colour": ["red", "blue"] * 2}, "items"),
         ({"Bestellnummer": range(4), "Bezeichnung": list("abcd"), "Preis": 2}, "items"),
         ({"sku": list("abcd"), "title": "Blue mug", "created_at": "2026-01-01", "quantity": 3}, "items"),
     ],

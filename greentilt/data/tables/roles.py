@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 
+import pandas as pd
+
 from greentilt.data.tables.cells import Layout
 from greentilt.data.tables.columns.choice import ColumnChoice
-from greentilt.data.tables.columns.looks import MOST, agreement, like_ids
+from greentilt.data.tables.columns.looks import MOST, agreement, like_ids, mostly
 from greentilt.data.tables.columns.shop_formats import shop_format
 from greentilt.data.tables.columns.time_column import has_dates
 from greentilt.data.tables.formats import Source, open_source, source_name
@@ -91,8 +93,14 @@ def _is_log(choice: ColumnChoice) -> bool:
         return len(repeating) >= 2 and any(has_dates(choice, at) for at in range(len(choice.headers)))
     if not items or any(choice.values(at).nunique() > MOST * len(choice.values(at)) for at in items):
         return False
-    others = (at for at in range(len(choice.headers)) if at not in _positions(choice, "kg_co2e", "title"))
-    return any(agreement(choice.side_by_side(items[0], at)) < 0.5 for at in others)
+    # A product's variants repeat its id too, but differ in size or price, and not in a time or a shopper.
+    measures = _positions(choice, "kg_co2e", "title", "size", "price", "weight_kg", "quantity")
+    varying = [at for at in range(len(choice.headers)) if agreement(choice.side_by_side(items[0], at)) < 0.5]
+    return any(at not in measures and (has_dates(choice, at) or _like_shoppers(choice.values(at))) for at in varying)
+
+
+def _like_shoppers(values: pd.Series) -> bool:
+    return like_ids(values) and mostly(values, r".*[\d@].*") and not values.is_unique
 
 
 def _columns(schema: Schema, layouts: list[Layout]) -> set[str]:

@@ -1,6 +1,7 @@
 """Cells to ids, text and numbers."""
 
 import re
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -84,17 +85,20 @@ def parse_with_units(cells: Cells, column: str, lenient: bool = False) -> tuple[
         pd.array(part, dtype="str").take(codes) for part in zip(*map(_split_unit, distinct), strict=True)
     )
     units = pd.Series(written, text.index)
-    bare = cells.frame[column].mask(units != "", pd.Series(numbers, text.index))
+    bare = cells.frame[column].mask(text != numbers, pd.Series(numbers, text.index))
     _refuse_doubtful_points(cells, column, clean_text(bare), units.str.fullmatch(OFTEN_THREE_DECIMALS).all())
     return parse_numbers(replace(cells, frame=bare.to_frame(column)), column, lenient), units
 
 
 def _split_unit(cell: str) -> tuple[str, str]:
-    match = NUMBER_WITH_UNIT.fullmatch(cell) if len(cell) <= MAX_NUMBER_CHARACTERS else None
+    match = (
+        NUMBER_WITH_UNIT.fullmatch(unicodedata.normalize("NFKC", cell)) if len(cell) <= MAX_NUMBER_CHARACTERS else None
+    )
     if match is None:
         return cell, ""
-    unit = f"{match['before'].strip()} {match['after'].strip()}".strip()
-    return ("-" if match["minus"] else "") + match["number"], unit
+    unit = f"{match['before'].strip()} {match['after'].removesuffix('-').strip()}".strip()
+    is_negative = match["minus"] or match["after"].endswith("-")  # accountants write (5) or 5-
+    return ("-" if is_negative else "") + match["number"], unit
 
 
 def _refuse_doubtful_points(cells: Cells, column: str, text: pd.Series, points_are_usual: bool) -> None:

@@ -164,9 +164,13 @@ def test_nested_analytics_events(read):
             [("1", "whole milk")],
         ),
         ("user,item,qty,price\nu,a,1,2\nv,a,2,4\nw,a,3,6\nx,a,5,10\n", ("price",), [(2,)] * 4),
+        ("user,item,qty,price\nu,a,3 pcs,２.５\nu,a,(1),2.5\nu,a,1-,2.5\n", ("quantity", "price"), [(1, 2.5)]),  # noqa: RUF001
+        ("user,item,InvoiceDate\nu,a,46115.5\n", ("timestamp",), [(46115.5,)]),
+        ("Kunde,item\n" + ",a\n" * 10_000 + "u,b\n", ("user_id",), [("",)] * 10_000 + [("u",)]),
         ("user,item,order_id,total\nu,a,1,9\nu,b,1,9\n", ("order_id",), [("1",), ("1",)]),
         ("item_id,order_id,user_id,sku\n1,1,u,A\n2,1,u,B\n3,2,u,A\n", ("item_id",), [("A",), ("B",), ("A",)]),
     ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
 def test_other_logs(read, text, columns, expected):
     table = read(text)
@@ -220,6 +224,7 @@ def test_placeholders_among_times_are_counted(read):
     [
         ("user_id,item_id,a,b\nu,a,2026-01-01,2026-02-01\n", "'a' or 'b' the time"),
         ("user_id,item_id,date\nu,a,03042026\n", "Which is the month"),
+        ("order_id,customer_id,line_item_1\n1,2,name:Mug|quantity:1\n", "a row of its own"),
         ("kuka,item_id\nx1,a\nx1,b\nx2,a\n", "user_id: kuka"),
         ("item_id,order_id,user_id,product_id\n1,1,u,7\n2,2,u,8\n", "item_id: product_id"),
         ("user_id,item_id,behavior_type\nu,a,1\nu,a,4\n", "events:\n    '1': view\n    '4': purchase"),

@@ -132,6 +132,7 @@ def test_a_footprint_per_mass_is_asked_about_and_then_multiplied(read):
         ("item_id,title,gwp_fossil\n1,Pan,3\n", "kg_co2e: gwp_fossil"),
         ("item_id,title,co2e_per_kg\n1,Pan,3\n", "kg_co2e: kg/kg"),
         ("item_id,co2e\n1,3 stars\n", "row 2: kg_co2e is '3 stars'"),
+        ("item_id,title,co2e\n1,Pan,3\n2,Pot,4\n3,,7\n", "row 4.*adds up"),
         ("item_id;kg_co2e\n1;1.250\n2;850\n", "row 2.*read.decimal"),
         ("item_id,title,price\n1,Pan,Rp 10.000\n", "row 2.*read.decimal"),
         ("item_id,title,price\n1,Pan,150 kr\n", "SEK.*read.currency"),

@@ -41,6 +41,8 @@ class ColumnChoice:
         self.headers = self.layout.headers
         self.keys = list(map(header_key, self.headers))
         self.format = shop_format(schema.name, self.headers)
+        if self.format.refusal and "item_id" not in self.schema.mapped:
+            raise InputError(f"{self.name} is an export of {self.format.name}. {self.format.refusal}")
         self.settled = set(self.schema.mapped)
         aliased = self.schema.match(self.headers)
         self.chosen = {column: at for column, at in aliased.items() if column in self.settled}
@@ -102,7 +104,7 @@ class ColumnChoice:
         """If the column is still open, give it the first of these positions whose values fit."""
         if self.is_open(column):
             for position in positions:
-                if fits is None or (len(self.values(position)) and fits(self.values(position))):
+                if fits is None or self.sample.empty or (len(self.values(position)) and fits(self.values(position))):
                     self.chosen[column] = position
                     return
 

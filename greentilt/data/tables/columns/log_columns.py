@@ -28,6 +28,7 @@ CLEARLY_MORE = 0.25  # of the rows must join, before another column replaces the
 def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = None) -> None:
     """Fill `choice`. What cannot be told, and matters, raises an `InputError` with the config that settles it."""
     choice.take("user_id", choice.named("user_id"), _has_values)
+    choice.take("user_id", choice.named("user_id"))  # the sample may hold only guests
     _choose_user_beside_alias(choice)
     choice.take("device_id" if "user_id" in choice.chosen else "user_id", choice.named("device_id"))
     choice.take("item_id", choice.named("item_id"), _has_values)

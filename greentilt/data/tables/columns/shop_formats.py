@@ -23,6 +23,7 @@ class ShopFormat:
         guests: The customer ids that stand for a guest.
         void_statuses: The statuses of an undone order, beside the usual ones.
         currency: That of its prices.
+        refusal: Why it cannot be read, and what to export instead.
     """
 
     name: str = ""
@@ -33,6 +34,7 @@ class ShopFormat:
     guests: Sequence[str] = ()
     void_statuses: Sequence[str] = ()
     currency: str | None = None
+    refusal: str = ""
 
 
 @cache

@@ -46,6 +46,11 @@
     category: {'(?<!\\),.*': "", '\\,': ","}  # the first of several
     parent: {"^id:": ""}
 
+- name: WooCommerce orders with a column for each line
+  tables: [interactions]
+  known_by: [[line_item_1, Product Item 1 Name]]
+  refusal: Export it again with each line item in a row of its own.
+
 - name: WooCommerce orders
   tables: [interactions]
   known_by: [[Item Cost, Email (Billing)], [Order Number, Order ID]]

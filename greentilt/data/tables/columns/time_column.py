@@ -14,6 +14,7 @@ WITH_MONTH_NAME = r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?
 DATE = rf"(?i).{{0,12}}(\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{2,4}}|\d{{8}}T\d{{4}}|{WITH_MONTH_NAME}).{{0,40}}"
 DIGITS_OF_DATE = r"20[0-4]\d[01]\d[0-3]\d|[0-3]?\d[0-3]\d20[0-4]\d"
 UNIX_TIME = r"(1\d|20)\d{8}(\d{3}){0,3}(\.\d+)?"  # 2001 to 2036
+SPREADSHEET_DAY = r"[3-5]\d{4}([.,]\d+)?"  # 1982 to 2064
 TIME_OF_DAY = r"(?i)\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?"
 TIME_HEADER = "timestamp|(?<!up)date$|^date|(?<!life)time$"
 ID_HEADER = "(id|key|no|nr|number|nummer|code|phone|sku|ean|isbn)$"
@@ -40,6 +41,7 @@ def _choose_timestamp(choice: ColumnChoice) -> None:
     dated = [at for at in [*clock, *choice.free()] if not choice.is_named("other_time", at) and has_dates(choice, at)]
     own = [at for at in dated if not choice.is_named("later_time", at)]
     choice.take("timestamp", [at for at in choice.named("timestamp") if at in dated])
+    choice.take("timestamp", choice.named("timestamp"), lambda values: mostly(values, SPREADSHEET_DAY))
     if choice.is_open("timestamp") and (candidates := own or dated):
         first, *others = candidates
         if not all(_same_days(_times(choice, first), _times(choice, other)) for other in others):

@@ -18,9 +18,9 @@ from greentilt.data.tables.orders.order_fields import NO_ORDER, parse_orders, wi
 from greentilt.data.tables.orders.returns import net_quantities
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.table import Table, table_of
-from greentilt.data.tables.text import is_among, may_contain, most_common
+from greentilt.data.tables.text import is_among, is_blank, may_contain, most_common
 from greentilt.data.tables.times import parse_times
-from greentilt.data.tables.values import parse_ids, parse_numbers, parse_text, refuse_empty_ids
+from greentilt.data.tables.values import parse_ids, parse_numbers, parse_text, parse_with_units, refuse_empty_ids
 from greentilt.errors import InputError
 
 DEFAULTS = ReadSettings()
@@ -117,11 +117,13 @@ def _add_amounts(cells: Cells, lines: pd.DataFrame) -> str | None:
     """Add `quantity` and `price`, where the source has them, and mark negative lines as returns. Gives the currency."""
     if "kind" not in lines:
         return None
-    quantity = parse_numbers(cells, "quantity", lenient="event" in cells.frame)
+    quantity, _ = parse_with_units(cells, "quantity", lenient="event" in cells.frame)
     cells.refuse_any("quantity", np.isinf(quantity), "A quantity is finite. Correct it.")
     column = "price" if "price" in cells.frame else "line_total"
     money, currency = parse_prices(cells, column)
     money = money.where(np.isfinite(money))
+    if column in cells.frame:
+        cells.count(f"unusable {column}, ignored", money.isna() & ~is_blank(cells.frame[column]))
     is_negative = (quantity < 0) | (money < 0)
     lines["kind"] = lines["kind"].mask(is_negative & lines["kind"].isin([Kind.PURCHASE, Kind.VOID]), Kind.RETURN)
     # Goods that are weighed, and views, may have a quantity of 0.

@@ -169,7 +169,7 @@ def _indicator(cells: Cells, column: str) -> pd.Series:
     cells.refuse_any(column, np.isinf(values), "An indicator is finite. Correct it, or leave it empty.")
     if values.isna().all():
         raise InputError(f"{cells.source}: the column of {column} holds no number. Fill it, or drop the indicator.")
-    refuse_totals(cells, values)
+    refuse_totals(cells, column, values)
     return values
 
 

@@ -27,7 +27,7 @@ def parse_products(cells: Cells) -> tuple[pd.DataFrame, str | None]:
     frame["weight_kg"] = _weights(cells)
     frame["price_usd"] = np.nan
     kg = _footprints(cells, frame)
-    refuse_totals(cells, kg)
+    refuse_totals(cells, "kg_co2e", kg)
     if cells.settings.zero_is_unknown:
         cells.count("zero footprint, taken as unknown", kg == 0)
         kg = kg.where(kg > 0)
@@ -56,12 +56,17 @@ def parse_kg(cells: Cells, column: str) -> pd.Series:
     return kg
 
 
-def refuse_totals(cells: Cells, values: pd.Series) -> None:
+def refuse_totals(cells: Cells, column: str, values: pd.Series) -> None:
     """Refuse a row of totals. It would pass for the item with the largest value, and stretch the scale."""
     largest = replace(cells, frame=cells.frame[values.abs() == values.abs().max()])
-    for column in ("item_id", "title"):
-        is_total = parse_text(largest, column).str.fullmatch(r"(?i)((grand |sub-?)?totals?|sum):?")
-        cells.refuse_any(column, is_total, "Remove the row that adds up the others.")
+    remedy = "Remove the row that adds up the others."
+    if values.count() > 2 and np.isclose(values.iloc[-1], values.iloc[:-1].sum()):
+        titles = parse_text(cells, "title")
+        if titles.iloc[-1] == "" and titles.iloc[0] != "" and not parse_text(cells, "option").iloc[-1]:
+            cells.refuse_any(column, values.index.to_series() == values.index[-1], remedy)
+    for label in ("item_id", "title"):
+        is_total = parse_text(largest, label).str.fullmatch(r"(?i)((grand |sub-?)?totals?|sum):?")
+        cells.refuse_any(label, is_total, remedy)
 
 
 def _usable(cells: Cells, column: str, numbers: pd.Series) -> pd.Series:
