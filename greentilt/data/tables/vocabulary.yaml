@@ -7,7 +7,7 @@ parts:  # written as {name} in the headers below
   shopper: (customer|cust|user|client|cliente|shopper|buyer|member|household|hshd|account|kunden?|kund|kaufer|klant|klient|klienta|usuario|utente|utilisateur|benutzer|nutzer|comprador|acheteur|musteri|клиент|покупатель|顧客|客户|用户|会員)
   order: (order|invoice|basket|transaction|receipt|ticket|bill|sale|purchase|bestell|bestellung|bestelling|auftrags?|rechnungs?|beleg|bon|commande|facture|pedido|factura|ordine|ordre|zamowienia|siparis|заказ|заказа|注文|订单)
   product: (product|prod|item|article|art|stock|goods|listing|artikel|produkt|produktu|produit|producto|produto|prodotto|articulo|articolo|vare|urun|товар|товара|商品)
-  line: (lineitem|line|orderitem|orderline|item|items|itemsitem|product|variant|unit)?
+  line: (lineitem|line|orderitem|orderline|item|items|itemsitem|product|variant|productvariant|unit)?
   category: (category|categories|categorie|categoria|kategorie|kategori|kategoria|warengruppe|produktgruppe|breadcrumbs?|категория|カテゴリ|类别|分类)
   mass: (in)?(kgs?|kilos?|kilograms?|g|gr|gms?|grams?|gramm|mg|lbs?|pounds|oz|ounces|t|tonnes?|tons?)
   money: (in)?(usd|eur|euro|gbp|chf|cad|aud|nzd|jpy|cny|inr|sek|nok|dkk|pln|czk|huf|ron|try|brl|mxn|zar|aed|sar|sgd|hkd|myr|thb|idr|php|vnd|krw|clp|cop|twd|rub|cents?|paise|pence|net|netto|gross|brutto|ht|ttc)?
@@ -40,14 +40,14 @@ headers:  # without spaces and punctuation; an earlier pattern wins
     - ".*(releas|launch|publish|expir|cancel|refund|return|due|login|export|load|ingest|etl).*"
   quantity:
     - "{line}(quantity|qty|qte|quantite|menge|anzahl|stuckzahl|cantidad|quantita|quantidade|aantal|antal|antall|ilosc|adet|количество|数量)(ordered|purchased|sold)?"
-    - "(ordered|order|bestell)(quantity|qty|menge)|units(sold)?"
+    - "(ordered|order|bestell|net)(quantity|qty|menge)|units(sold)?|unidades|pieces|stuck"
   amount: [amount]  # a quantity or a sum of money
   price:
     - "(einzel|stuck|verkaufs|regular|retail|selling|final|current|net|gross)?{line}(price|preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|цена|価格|单价|単価|价格)(each|perunit|unitaire|unitario|unit)?{money}"
     - "(sales?|list|base|original)price{money}|pvp|vk"
   line_total:
     - "(line|row|item|items|itemsitem|lineitem|product)(net|gross)?(sub)?(total|revenue|amount){money}|salesvalue"
-    - "(sales|revenue|(sub)?total|total(price|amount|value)|(sales|net)amount|spend|gesamt(preis|betrag)?|summe|betrag|umsatz|montant|importe|importo){money}"
+    - "((net)?sales|revenue|(sub)?total|total(price|amount|value)|(sales|net)amount|spend|gesamt(preis|betrag)?|summe|betrag|umsatz|montant|importe|importo){money}"
   currency: ["(order|price)?currency(code|iso)?|wahrung|devise|moneda|moeda|valuta|waluta"]
   event: ["(event|action|behaviou?r|interaction|activity)(type|name|kind)?|ereignis|aktion"]
   kind: ["(transaction|line|row|order|orderitem|item|document|record)?(type|kind)|typ|art|tipo|belegart"]
@@ -67,7 +67,7 @@ headers:  # without spaces and punctuation; an earlier pattern wins
     - "(items)?{product}?{category}(name)?(english)?|{category}(code|path|tree)"
     - "{product}?type(name)?|google(shoppinggoogle)?productcategory"
     - "aisle|commodity(desc)?|{product}group(name)?|department(name)?|rayon"
-  brand: ["(items)?{product}?(brand|vendor|manufacturer|marke|hersteller|marque|marca|merk|marka|бренд|品牌)(name)?"]
+  brand: ["(items)?{product}?(brands?|vendor|manufacturer|marke|hersteller|marque|marca|merk|marka|бренд|品牌)(name)?"]
   weight_kg:
     - "(net|netto)?{line}(net)?(weight|mass|gewicht|poids|peso|vikt|waga|вес|重量)(net|value)?({mass})?|{line}grams"
     - "(shipping|gross|package|versand|brutto)(weight|gewicht)({mass})?"

@@ -225,6 +225,7 @@ def test_placeholders_among_times_are_counted(read):
         ("user_id,item_id,a,b\nu,a,2026-01-01,2026-02-01\n", "'a' or 'b' the time"),
         ("user_id,item_id,date\nu,a,03042026\n", "Which is the month"),
         ("order_id,customer_id,line_item_1\n1,2,name:Mug|quantity:1\n", "a row of its own"),
+        ("customer_id,name,created_at\n1,Ann Lee,2026-01-01\n", "no column 'item_id'"),
         ("kuka,item_id\nx1,a\nx1,b\nx2,a\n", "user_id: kuka"),
         ("item_id,order_id,user_id,product_id\n1,1,u,7\n2,2,u,8\n", "item_id: product_id"),
         ("user_id,item_id,behavior_type\nu,a,1\nu,a,4\n", "events:\n    '1': view\n    '4': purchase"),

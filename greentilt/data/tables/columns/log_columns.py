@@ -19,6 +19,7 @@ from greentilt.data.tables.columns.unnamed_columns import (
 )
 from greentilt.data.tables.text import is_among
 from greentilt.data.tables.values import without_padding
+from greentilt.data.tables.vocabulary import header_rank
 
 type CatalogIds = Callable[[], pd.Index]  # every id that the catalog has for its items, without padding
 
@@ -175,8 +176,9 @@ def _choose_by_joining(choice: ColumnChoice, catalog: pd.Index) -> None:
 def _choose_title(choice: ColumnChoice) -> None:
     """A product's title is the same on each of its lines, unlike a review's title or a customer's name."""
     item = choice.chosen.get("item_id")
+    named = choice.named("title", "description")
     if item is None:
-        choice.take("title", choice.named("title", "description"), looks.like_words)
+        choice.take("title", (at for at in named if not _may_name_shopper(choice, at)), looks.like_words)
         return
 
     def follows_item(position: int, is_expected: bool) -> bool:
@@ -185,13 +187,21 @@ def _choose_title(choice: ColumnChoice) -> None:
             return False
         if pairs[0].duplicated().sum() >= FEWEST_REPEATS:
             return agreement(pairs) >= 0.6
-        shopper = choice.chosen.get("user_id")
-        follows_shopper = shopper is not None and agreement(choice.side_by_side(shopper, position)) >= MOST
-        return is_expected and (agreement(pairs) == 1 or not follows_shopper)
+        return is_expected and (agreement(pairs) == 1 or not _follows_shopper(choice, position) >= MOST)
 
-    named = choice.named("title", "description")
     choice.take("title", (at for at in named if follows_item(at, "rating" not in choice.chosen)), looks.like_words)
     if choice.is_open("title"):
         unnamed = [at for at in choice.free() if not choice.is_named("category", at) and follows_item(at, False)]
         distinct = [at for at in unnamed if agreement(choice.side_by_side(at, item)) >= 0.6]
         choice.take("title", distinct, looks.like_titles)
+
+
+def _follows_shopper(choice: ColumnChoice, position: int) -> float:
+    """The `agreement` of a column on the rows of one shopper."""
+    shopper = choice.chosen.get("user_id")
+    return np.nan if shopper is None else agreement(choice.side_by_side(shopper, position))
+
+
+def _may_name_shopper(choice: ColumnChoice, position: int) -> bool:
+    """A bare "name" is a product's only if some shopper has several."""
+    return header_rank("title", choice.headers[position]) == 1 and not _follows_shopper(choice, position) < MOST

@@ -30,10 +30,11 @@ def choose_time(choice: ColumnChoice) -> None:
         if choice.is_open("clock") and choice.free() and _is_daily(_times(choice, choice.chosen["timestamp"])):
             choice.take("clock", others, lambda values: mostly(values, TIME_OF_DAY, 1) and _is_full(choice, values))
     elif choice.is_open("timestamp"):
-        for position in choice.free():  # overlooking the time would change the result
-            if re.search(TIME_HEADER, choice.keys[position]) and not choice.is_named("other_time", position):
-                text = f"is the column {choice.headers[position]!r} the timestamp? If it is not, write null."
-                raise choice.ask("timestamp", text, position)
+        similar = [at for at in choice.free() if re.search(TIME_HEADER, choice.keys[at])]
+        if similar := [at for at in similar if not choice.is_named("other_time", at)]:  # the order depends on it
+            similar = list(dict.fromkeys([*choice.named("timestamp"), *similar]))
+            text = f"is the column {choice.listed(similar)} the timestamp? If it is not, write null."
+            raise choice.ask("timestamp", text, similar[0])
 
 
 def _choose_timestamp(choice: ColumnChoice) -> None:

@@ -15,6 +15,7 @@ PLACEHOLDERS = ["0", "-1", "-", "NA", "none", *NO_VALUE]
 PLACEHOLDERS += [spelling for word in GUEST_WORDS for spelling in (word, word.capitalize(), word.upper())]
 SMALLEST_SHARE = 0.01  # of the log
 LARGE_SHARE = 0.1
+TIMES_THE_MEDIAN = 3  # of the other shoppers' rows
 
 
 def parse_shoppers(cells: Cells, format_guests: Sequence[str]) -> pd.Series:
@@ -45,16 +46,16 @@ def parse_shoppers(cells: Cells, format_guests: Sequence[str]) -> pd.Series:
 
 def _is_placeholder(suspect: str, suspects: pd.Series, users: pd.Series, cells: Cells) -> bool:
     """Whether an id such as 0 holds more of the log than a shopper would."""
-    rows = suspects[suspect]
-    if "order_id" in cells.frame and (suspect == "None" or suspect.lower() in GUEST_WORDS):
+    rows, on_orders = suspects[suspect], "order_id" in cells.frame
+    if on_orders and (suspect == "None" or suspect.lower() in GUEST_WORDS):
         return True
-    if rows < SMALLEST_SHARE * len(users):
+    if not on_orders and rows < SMALLEST_SHARE * len(users):
         return False
     others = users.value_counts().drop(suspects.index)
     if others.empty:
-        return "order_id" in cells.frame and len(suspects) == 1
-    if "order_id" in cells.frame and suspect == "0" and not others.index.isin(["1", "2"]).any():
+        return on_orders and len(suspects) == 1
+    if on_orders and suspect == "0" and not others.index.isin(["1", "2"]).any():
         return True  # the shoppers are not numbered from 0
-    if rows > others.max():
-        return bool(rows >= 3 * others.median())
-    return bool(rows >= LARGE_SHARE * len(users) and rows >= 5 * others.median())
+    # A shopper who is taken for a guest loses one history. Guests who are taken for a shopper distort every list.
+    stands_out = on_orders or rows > others.max() or rows >= LARGE_SHARE * len(users)
+    return bool(stands_out and rows >= TIMES_THE_MEDIAN * others.median())
