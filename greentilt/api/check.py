@@ -11,6 +11,7 @@ from greentilt.api.magnitudes import with_likely_magnitudes
 from greentilt.api.reading import read_shop
 from greentilt.config.tree import Config
 from greentilt.data.indicators import KG
+from greentilt.data.own_scores import check_scores
 from greentilt.data.splits import split_log, split_sizes
 from greentilt.data.tables.formats import Source
 from greentilt.data.tables.orders.derived_catalog import derived_catalog
@@ -37,7 +38,8 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
     checked = Checked()
     ids: list[tuple[TableFacts, dict[str, pd.Index]]] = []
     roles = [*named.items(), *_with_roles(sources, set(named), config, checked)]
-    for role, table in _with_derived_catalog(read_shop(roles, config, lambda: _noting(checked)), roles, checked):
+    tables = read_shop(roles, config, lambda: _noting(checked))
+    for role, table in _with_derived_catalog(tables, roles, checked):
         facts = _facts(role, table)
         if role == "interactions":
             with _noting(checked, f"{table.source}: "):
@@ -55,6 +57,10 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
         id_columns = table.frame.filter(["user_id", "item_id"])
         ids.append((facts, {name: pd.Index(column.unique()) for name, column in id_columns.items()}))
     _join(ids, checked)
+    by_role = dict(tables)
+    if by_role.keys() >= {"candidates", "heldout"} and not checked.problems:  # it would repeat those of the joins
+        with _noting(checked):
+            check_scores(by_role["candidates"], by_role["heldout"], config.rerank.pool, config.rerank.k)
     return checked
 
 

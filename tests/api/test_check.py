@@ -120,3 +120,11 @@ def test_it_imports_neither_torch_nor_ray(files):
         "assert not check(sys.argv[1:], {}, Config()).problems; assert not {'torch', 'ray'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, *files(a=EVENTS, b=ITEMS)], check=True)
+
+
+def test_scores_on_which_nothing_can_be_measured_are_a_problem():
+    scores = pd.DataFrame({"user_id": list("uuvv"), "item_id": list("abab"), "score": [2.0, 1.0] * 2})
+    orders = pd.DataFrame({"Customer ID": list("uv"), "StockCode": list("ab"), "InvoiceNo": [1, 2]})
+    checked = check([scores, orders], {}, Config())
+    assert [table.role for table in checked.tables] == ["candidates", "heldout"]
+    assert "Nothing can be measured" in checked.problems[0]

@@ -51,7 +51,7 @@ def roles_of(source: Source, settings: ReadSettings, indicators: Mapping[str, st
     if not found["heldout"].issuperset(SCHEMAS["heldout"].required):
         choice = ColumnChoice(source, SCHEMAS["interactions"], settings)
         if "score" not in found["candidates"] and _is_log(choice):
-            return [["interactions"]]
+            return [["heldout"] if re.search(FILE_NAME_HINTS["heldout"], file_name) else ["interactions", "heldout"]]
         found["items"] |= {column for column in ("item_id", "title") if _positions(choice, column)}
     if not any(found.values()):
         raise InputError(

@@ -12,6 +12,9 @@ from greentilt.data.tables.text import clean_text, most_common
 from greentilt.data.tables.values import parse_text
 from greentilt.errors import InputError
 
+PRICES = "price", "line_total"
+KEPT_TYPES = "item_id", *PRICES  # the other columns are parsed again
+
 
 def derived_catalog(log: Table, indicators: Mapping[str, str] = {}) -> Table:
     """The items of a log, each with its usual title and attributes and its median price."""
@@ -28,9 +31,9 @@ def derived_catalog(log: Table, indicators: Mapping[str, str] = {}) -> Table:
         column: most_common(clean_text(values) if values.dtype == "str" else values, items).set_axis(first_rows.index)
         for column, values in lines.drop(columns="item_id").items()
     }
-    positions = {column: at for column, at in log.reading.positions.items() if column in lines}
+    positions = {column: at for column, at in log.reading.positions.items() if column in (*lines, *PRICES)}
     reading = replace(log.reading, positions=positions, rows=len(first_rows), skipped={}, notes=[])
-    reading = replace(reading, types={column: kind for column, kind in reading.types.items() if column == "item_id"})
+    reading = replace(reading, types={column: kind for column, kind in reading.types.items() if column in KEPT_TYPES})
     reading.notes.append("Made from the order lines: each item's usual title and median price")
     frame = pd.DataFrame(usual)
     cells = Cells(f"the items of {log.source}", frame, reading, log.product_cells.settings)
