@@ -339,6 +339,16 @@ def test_any_order_lines_are_read_or_refused(columns):
     assert np.all(table.frame.get("quantity", 1) > 0)
 
 
+def test_the_gift_shop_without_its_headers(shared_data):
+    log = pd.read_csv(
+        shared_data / "giftshop" / "orders.csv.gz", nrows=10_000, dtype=str, header=0, names=list("abcdefgh")
+    )
+    with pytest.raises(InputError, match="user_id: g\n      item_id: b"):
+        read_interactions(log)
+    with pytest.raises(InputError, match="quantity: d"):
+        read_interactions(log, ReadSettings(columns={"interactions": {"user_id": "g", "item_id": "b"}}))
+
+
 def test_the_gift_shop(shared_data):
     table = read_interactions(shared_data / "giftshop" / "orders.csv.gz")
     items = derived_catalog(table).frame.set_index("item_id")

@@ -37,6 +37,7 @@ def like_titles(values: pd.Series) -> bool:
 
 def like_ids(values: pd.Series) -> bool:
     """Whole numbers or codes."""
+    values = values.str.removesuffix(".0")  # as pandas saves ids beside empty cells
     return mostly(values, r"[^\s:/]{1,80}", 0.95) and not mostly(values, r"-?\d*[.,]\d{1,4}|\d{4}-\d\d-\d\d", 0.2)
 
 

@@ -77,4 +77,5 @@ def _likeness(choice: ColumnChoice, position: int, is_shopper: bool) -> tuple[bo
     pairs = choice.side_by_side(position, choice.chosen["timestamp"])
     one_at_a_time = agreement(pairs.set_axis([1, 0], axis=1))
     fits = np.isnan(one_at_a_time) or (one_at_a_time >= looks.MOST) == is_shopper
-    return agreement(pairs) < ALWAYS, bool(fits), values.nunique()
+    comes_again = values.nunique() < ALWAYS * len(pairs.drop_duplicates())
+    return comes_again, bool(fits), values.nunique()
