@@ -59,7 +59,10 @@ OtherMethod = Annotated[str | None, Parameter(help="Another of the run's methods
 EstimatorFlag = Annotated[str | None, Parameter(help=f"{_choices('pcf/estimators')} Default: calibrated.")]
 Backbones = Annotated[
     list[str] | None,
-    Parameter(help=f"{_choices('models/backbones', 'popular', 'a RecBole model')} Repeatable. Default: bpr."),
+    Parameter(
+        help=f"{_choices('models/backbones', 'popular', 'a RecBole model')} Repeatable. "
+        "Default: hybrid, or bpr for grace and folded."
+    ),
 ]
 Methods = Annotated[
     list[str] | None,

@@ -12,7 +12,7 @@ from greentilt.errors import InputError, did_you_mean
 from greentilt.settings import Settings
 from greentilt.user_code import code_hash
 
-RESERVED_NAMES = "none", "control", "original", "grace", "own", "measured", "popular"  # taken in outputs
+RESERVED_NAMES = "none", "control", "original", "grace", "own", "measured", "popular", "most-bought"  # in outputs
 
 
 class Part(Settings):

@@ -24,6 +24,7 @@ from greentilt.errors import InputError
 from greentilt.grace.tuning.space import checked_space
 from greentilt.jobs.placement.threads import share_the_machine
 from greentilt.jobs.stages.lists import MakeLists
+from greentilt.models.folder import read_description
 from greentilt.models.imported import exported
 from greentilt.pipeline.paper_figures import estimator_rows
 from greentilt.pipeline.prepare import Inputs, estimated_catalog
@@ -236,9 +237,10 @@ class Study:
             return run.rerank(scores, policy, k, user_ids, allowed_ids)
         if interactions is not None:
             today = read_tables(config, {"interactions": interactions})["interactions"]
-            policy = run.with_histories(today, policy)
-            user_ids = today.frame["user_id"].drop_duplicates().to_numpy(object) if user_ids is None else user_ids
-        return MakeLists(policy, run.impacts, k, config.cluster).table(user_ids, allowed_ids)
+            policy = run.with_histories(today, None, policy)
+            if user_ids is None:
+                user_ids = today.frame["user_id"][today.frame["user_id"] != ""].drop_duplicates().to_numpy(object)
+        return MakeLists(policy, run.impacts(policy.scorer), k, config.cluster).table(user_ids, allowed_ids)
 
     def export(
         self, ids: str, original: str | None = None, *, backbone: str | None = None, method: str | None = None
@@ -252,8 +254,11 @@ class Study:
             method: Another of its methods. "none" gives the model from before a fine-tune.
         """
         scorer = FinishedRun(self.folder, read_summary(self.folder)).policy(backbone, method).scorer
-        if scorer.model is None:
-            raise InputError(f"{scorer.name!r} has no weights to export. Name a trained backbone with --backbone.")
+        if scorer.model is None or not read_description(scorer.model.folder)[0].has_gradients:
+            raise InputError(
+                f"{scorer.name!r} has no weights that RecBole could load. Name another of the run's backbones with "
+                "--backbone, or repeat the run with --backbone bpr."
+            )
         return exported(scorer.model.folder, scorer.data.folder, ids, original)
 
     def result(self) -> Result:

@@ -27,7 +27,7 @@ from greentilt.registry import Part, is_dotted_path
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.settings import PathText, Settings, plain_errors
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE, POPULAR
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, YARDSTICKS
 
 DEFAULT_METHODS = "linear", "utility"
 VARIANT_GROUPS = "method", "backbones", "grace", "rerank", "choice", "options"  # what a variant may set
@@ -58,7 +58,7 @@ class Config(Settings):
     heldout: PathText | None = None
     checkpoint: CheckpointSettings | None = None
 
-    backbones: tuple[str, ...] = ()  # none: the checkpoint's if there is one, else bpr
+    backbones: tuple[str, ...] = ()  # none: the checkpoint's if there is one, else hybrid, or bpr if a method needs it
     methods: tuple[str, ...] = DEFAULT_METHODS
     indicators: dict[str, Indicator] = CARBON_ALONE
     seed: int = Field(0, ge=0, lt=2**32)
@@ -97,12 +97,12 @@ class Config(Settings):
     @field_validator("backbones")
     @classmethod
     def _known_backbones(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return _each_once(names, Backbone, POPULAR)
+        return _each_once(names, Backbone)
 
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return _each_once(names, Reranker, GRACE)
+        return _each_once(names, Reranker)
 
     @field_validator("estimate", "tables")
     @classmethod
@@ -144,6 +144,14 @@ class Config(Settings):
         named += [self.checkpoint.file, self.checkpoint.ids] if self.checkpoint else []
         of_catalogs = [path for catalog in self.catalog_configs().values() for path in catalog.files]
         return [*self._origin.files, *filter(None, named), *of_catalogs]
+
+    @property
+    def split_settings(self) -> DataSettings:
+        """`data`. Beside a checkpoint nothing is left to the data, since the split must be RecBole's."""
+        as_recbole = {"mask_seen": True, "baskets": False} if self.checkpoint else {}
+        return self.data.model_copy(
+            update=as_recbole | self.data.model_dump(include=set(as_recbole), exclude_none=True)
+        )
 
     @property
     def indicator_headers(self) -> dict[str, str]:
@@ -197,7 +205,7 @@ class Config(Settings):
     @property
     def backbone_names(self) -> list[str]:
         """The names of `backbones`, also of those that are given by a dotted path."""
-        return [name if name == POPULAR else Backbone.named(name).name for name in self.backbones]
+        return [name if name in YARDSTICKS else Backbone.named(name).name for name in self.backbones]
 
     def _member(self, group: str, name: str, own: dict[str, Any]) -> Self:
         overrides: dict[str, Any] = {group: {}}
@@ -209,10 +217,10 @@ class Config(Settings):
             raise InputError(f"{group}.{name}: {error}") from None
 
 
-def _each_once(names: tuple[str, ...], kind: type[Part], other: str) -> tuple[str, ...]:
-    """Parts of this kind or the name `other`, spelled as they spell themselves. A dotted path stays as it is."""
+def _each_once(names: tuple[str, ...], kind: type[Part]) -> tuple[str, ...]:
+    """Parts of this kind or its other names, spelled as they spell themselves. A dotted path stays as it is."""
     spelled = {}
     for given in names:
-        name = other if given.lower() == other else kind.named(given).name
+        name = given.lower() if given.lower() in kind.other_names else kind.named(given).name
         spelled[name] = given if is_dotted_path(given) else name
     return tuple(spelled.values())

@@ -113,6 +113,7 @@ class Log:
     items: np.ndarray  # (events,) int32
     train_end: np.ndarray  # (users,) int64
     validation_end: np.ndarray  # (users,) int64
+    in_baskets: bool = False  # whether whole orders are held out
 
     @property
     def n_users(self) -> int:
@@ -137,12 +138,13 @@ class Log:
         Args:
             part: Whose events are the targets.
             per_event: If true, each event is a query, whose history is all that came before it. Otherwise each user
-                with events in the part is one query, whose history ends where the part begins.
+                with events in the part is one query, whose history ends where the part begins. That is always so
+                in a log of baskets, where the history would give away the rest of the order.
         """
         starts = self.train_end if part == "validation" else self.validation_end
         ends = self.validation_end if part == "validation" else self.offsets[1:]
         events = Ragged.from_spans(np.arange(len(self.items)), starts, ends)
-        if per_event:
+        if per_event and not self.in_baskets:
             targets = Ragged(np.arange(len(events.items) + 1), self.items[events.items])
             return Queries(events.rows, events.items, targets)
         users = np.flatnonzero(ends > starts)

@@ -19,7 +19,13 @@ class DataSettings(Settings):
         max_user_events: Drops users with more events.
         min_item_events: Drops items with fewer events.
         mask_seen: Whether a user's own items are kept out of their lists. Repeats of an item are then dropped.
-        split: Holds out each user's last two events, a share of each user's events, or all events after two times.
+            By default they are, unless people buy again.
+        baskets: Whether whole orders are held out. By default they are if the log has order ids, or shared times.
+        purchases_only: Whether only purchases are held out, and views are mere hints. By default they are, unless the
+            purchases are too few to split.
+        split: Holds out each user's last two events or orders, a share of them, or all events after two times.
+        per_event: Whether a run with a sequential backbone measures each held-out event, as the papers do. Otherwise
+            each shopper has one list, and all weigh alike.
         ratios: The shares of training, validation and test. A time split uses them unless its times are given.
         validation_from: The time at which validation begins in a time split.
         test_from: The time at which the test begins in a time split.
@@ -29,8 +35,11 @@ class DataSettings(Settings):
     min_user_events: PositiveInt = 1
     max_user_events: PositiveInt | None = None
     min_item_events: PositiveInt = 1
-    mask_seen: bool = True
+    mask_seen: bool | None = None
+    baskets: bool | None = None
+    purchases_only: bool | None = None
     split: Literal["leave-last-out", "ratio", "time"] = "leave-last-out"
+    per_event: bool = False
     ratios: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.8, 0.1, 0.1)
     validation_from: Moment | None = None
     test_from: Moment | None = None

@@ -1,20 +1,25 @@
 """The split log and the id maps, as a stage's folder holds them."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from greentilt.data.log import Log, Ragged
+from greentilt.data.activity import Activity
+from greentilt.data.events import id_codes
+from greentilt.data.log import HeldoutPart, Log, Queries, Ragged
 from greentilt.data.settings import DataSettings
-from greentilt.data.splits import id_codes, split_log, split_sizes
+from greentilt.data.splits import split_log, split_sizes
 from greentilt.store.cache import EXTRA
 from greentilt.store.locations import Location
 from greentilt.store.stage import Stage
 
 ARRAYS = "offsets", "items", "train_end", "validation_end"
+IN_BASKETS = "in_baskets"
+ACTIVITY, ACTIVITY_ITEMS = f"{EXTRA}/activity.safetensors", f"{EXTRA}/activity_items.parquet"
 LAST_TIMES = f"{EXTRA}/last_times.parquet"  # of each user's last event: they tell a repeat from an event given again
 
 
@@ -44,7 +49,24 @@ class DataFacts:
 
 
 @dataclass(frozen=True)
-class PrepareLog(Stage[DataFacts]):
+class LogFacts(DataFacts):
+    """Also how the log was split.
+
+    Attributes:
+        settings: Those of the stage, with what was decided from the data.
+        decisions: What was decided, as sentences.
+        guest_baskets: The number of orders without a customer.
+        activity_hash: Stands for the `Activity` in the key of a stage that reads it. Other stages do not depend on it.
+    """
+
+    settings: DataSettings
+    decisions: list[str]
+    guest_baskets: int
+    activity_hash: str
+
+
+@dataclass(frozen=True)
+class PrepareLog(Stage[LogFacts]):
     """Filter and split the interactions."""
 
     label = "log"
@@ -55,29 +77,26 @@ class PrepareLog(Stage[DataFacts]):
     @classmethod
     def of(cls, interactions: pd.DataFrame, settings: DataSettings) -> Self:
         """The same stage with each id looked up once, for both the key and the work."""
-        ids = {name: pd.Categorical.from_codes(*id_codes(interactions[name])) for name in ("user_id", "item_id")}
+        names = interactions.columns.intersection(["user_id", "item_id", "order_id"])
+        ids = {name: pd.Categorical.from_codes(*id_codes(interactions[name])) for name in names}
         return cls(interactions.assign(**ids), settings)
 
-    @property
-    def keeps_last_times(self) -> bool:
-        """Whether today's events will have to be told from repeats by their times."""
-        return not self.data.mask_seen and "timestamp" in self.interactions
-
-    def recipe(self) -> dict[str, Any]:
-        """A log that 0.2.0 stored lacks the last times, so it serves only where none are needed."""
-        return super().recipe() | ({"revision": 2} if self.keeps_last_times else {})
-
-    def build(self, folder: Location) -> DataFacts:
+    def build(self, folder: Location) -> LogFacts:
         split = split_log(self.interactions, self.data)
-        log, filtered = split.log, split.filtered
+        log, filtered, activity = split.log, split.filtered, split.activity
         write_ids(folder, split.user_ids, log.item_ids)
         arrays = {name: getattr(log, name) for name in ARRAYS}
         arrays |= {"filtered_offsets": filtered.offsets, "filtered_items": filtered.items}
-        (folder / "log.safetensors").write_arrays(arrays)
-        if self.keeps_last_times:
+        (folder / "log.safetensors").write_arrays(arrays | ({IN_BASKETS: np.ones(1, bool)} if log.in_baskets else {}))
+        (folder / ACTIVITY).write_arrays(activity.arrays())
+        (folder / ACTIVITY_ITEMS).write_frame(pd.DataFrame({"item_id": pd.array(activity.item_ids, dtype="str")}))
+        if not split.settings.mask_seen and "timestamp" in self.interactions:
             last_times = self.interactions.groupby("user_id", observed=True)["timestamp"].max()
             (folder / LAST_TIMES).write_frame(last_times.reindex(split.user_ids).to_frame())
-        return DataFacts(log.n_users, log.n_items, split_sizes(log), split.dropped)
+        counts = log.n_users, log.n_items, split_sizes(log), split.dropped
+        guests = len(activity.train_end) - len(split.user_ids)
+        digest = hashlib.sha256((folder / ACTIVITY).read_bytes()).hexdigest()
+        return LogFacts(*counts, split.settings, split.decisions, guests, digest)
 
 
 def write_ids(folder: Location, user_ids: pd.Index | np.ndarray, item_ids: pd.Index | np.ndarray) -> None:
@@ -101,5 +120,25 @@ def load_log(folder: Location) -> StoredLog:
     """The log in a finished `PrepareLog` stage's folder."""
     arrays, user_ids = (folder / "log.safetensors").read_arrays(), read_user_ids(folder)
     kept = user_ids[: len(arrays["train_end"])].to_numpy(object)
-    log = Log(kept, read_item_ids(folder), *(arrays[name] for name in ARRAYS))
+    log = Log(kept, read_item_ids(folder), **{name: arrays[name] for name in ARRAYS}, in_baskets=IN_BASKETS in arrays)
     return StoredLog(log, user_ids, Ragged(arrays["filtered_offsets"], arrays["filtered_items"]))
+
+
+@lru_cache(maxsize=1)
+def load_activity(folder: Location) -> Activity:
+    """The activity in a finished `PrepareLog` stage's folder. Before format 4, a run kept only its log."""
+    if not (folder / ACTIVITY).is_file():
+        return Activity.of_log(load_log(folder).log)
+    item_ids = (folder / ACTIVITY_ITEMS).read_frame()["item_id"].to_numpy(object)
+    return Activity(item_ids, **(folder / ACTIVITY).read_arrays())
+
+
+def heldout_queries(folder: Location, part: HeldoutPart, users: range, per_event: bool) -> Queries:
+    """The held-out queries of a shard of users, from a finished `PrepareLog` stage's folder."""
+    queries = _all_queries(folder, part, per_event)
+    return queries.take(np.arange(*np.searchsorted(queries.users, [users.start, users.stop])))
+
+
+@lru_cache(maxsize=2)
+def _all_queries(folder: Location, part: HeldoutPart, per_event: bool) -> Queries:
+    return load_log(folder).log.heldout(part, per_event)

@@ -8,7 +8,7 @@ from greentilt.errors import InputError
 from greentilt.models.recbole_names import recbole_names, recbole_sources
 from greentilt.models.settings import Schedule, TrainSettings
 from greentilt.registry import Part, registered_parts
-from greentilt.store.row_names import POPULAR
+from greentilt.store.row_names import YARDSTICKS
 from greentilt.user_code import code_hash
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class Backbone(Part):
         label: How the report spells it. By default, the name.
         recommender: The `Recommender` class that holds the weights, or its dotted path. With a path, looking
             the backbone up imports no torch.
+        has_gradients: Whether it is a PyTorch model, which GRACE can fine-tune. Only `hybrid` is not.
         sequential: Whether it reads a user's history. It is then measured on each held-out event, and not refitted.
         serves_new_users: Whether it reads nothing but the history, and so can rank for users who came after training.
         dot_product: Whether a score is the dot product of the two factors, as the method `folded` requires.
@@ -40,10 +41,11 @@ class Backbone(Part):
 
     kind = "backbone"
     package = "greentilt.models.backbones"
-    other_names = (POPULAR,)
+    other_names = YARDSTICKS
 
     label: ClassVar[str]
     recommender: ClassVar[type | str] = object
+    has_gradients: ClassVar[bool] = True
     sequential: ClassVar[bool] = False
     serves_new_users: ClassVar[bool] = False
     dot_product: ClassVar[bool] = True
@@ -86,7 +88,7 @@ class Backbone(Part):
         """
         if missing := [column for column in self.catalog_columns if column not in items]:
             raise InputError(f"{self.name} reads the column {missing[0]!r}. The catalog has: {', '.join(items)}.")
-        return items[list(self.catalog_columns)].fillna({"category": "", "brand": ""})
+        return items[list(self.catalog_columns)].fillna({"title": "", "category": "", "brand": ""})
 
     def schedule(self, settings: TrainSettings, n_events: int) -> Schedule:
         """`settings` with every default filled in, for a log with `n_events` training events.

@@ -79,6 +79,12 @@ def read_trained_ids(folder: Location, trained_on: Log) -> TrainedIds:
     return TrainedIds(known.users & imported["users"], imported["items"])
 
 
+def serving_weights(model_folder: Location) -> Location:
+    """The weights that make the lists: those trained on all events, where there are any."""
+    refitted = model_folder / REFITTED
+    return refitted if refitted.is_file() else model_folder / VALIDATED
+
+
 def read_tensors(file: Location) -> dict[str, Tensor]:
     """The named tensors of a safetensors file, on the CPU."""
     import safetensors.torch

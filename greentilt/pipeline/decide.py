@@ -12,7 +12,7 @@ from greentilt.pipeline.savings import Effects, MeasureEffects, RunBackTest
 from greentilt.progress import logger
 from greentilt.rerank.linear_reranker import LinearReranker
 from greentilt.serving.scorers import BackboneScorer
-from greentilt.store.row_names import POPULAR
+from greentilt.store.row_names import YARDSTICKS
 from greentilt.store.stage import Artifact
 from greentilt.store.summary import BackTest, ListCounts, PaperFigures
 
@@ -41,28 +41,28 @@ class Decision:
 def decide(run: Prepared, evaluations: Sequence[Evaluation]) -> Decision:
     """Ship the recommender that is most accurate on validation under its preferred method."""
     config, cache = run.config, run.cache
-    # Popularity is only a yardstick, unless the config names it.
-    eligible = [each for each in evaluations if each.name != POPULAR or POPULAR in config.backbones]
+    # A yardstick ships only if the config names it.
+    eligible = [each for each in evaluations if each.name not in YARDSTICKS or each.name in config.backbones]
     contenders = [each for each in eligible if each.preferred.setting is not None] or eligible
     best = most_accurate([each.preferred for each in contenders])
     shipped = next(each for each in contenders if each.preferred is best)
-    effects = back_test = None
+    effects, back_test, impacts = None, None, shipped.runner.run.impacts
     if best.setting is not None:
-        item_ids, settings = run.impacts.item_ids, best.points["setting"].unique()
+        item_ids, settings = impacts.item_ids, best.points["setting"].unique()
         items, footprints = run.catalog.describe(item_ids), run.catalog.footprints_of(item_ids)
         effects = cache.get(MeasureEffects(shipped.runner.comparison(best), items, footprints, settings)).facts
         back_test = _back_test(run, shipped)
-    lists = cache.get(MakeLists(best.policy, run.impacts, config.rerank.k, config.cluster))
+    lists = cache.get(MakeLists(best.policy, impacts, config.rerank.k, config.cluster))
     return Decision(shipped, lists, effects, back_test, _indexes(run, eligible), paper_figures(config, eligible))
 
 
 def _back_test(run: Prepared, shipped: Evaluation) -> BackTest | None:
     """Apply the decision's method once more, to a catalog whose measured footprints are hidden and estimated."""
-    item_ids, backbone = run.impacts.item_ids, run.backbones.get(shipped.name)
+    item_ids, backbone = shipped.runner.run.impacts.item_ids, run.backbones.get(shipped.name)
     truth = run.catalog.footprints_of(item_ids)
     if truth is None or not run.wants_back_test:
         return None
-    if backbone and "indicator" in item_features(run, backbone):
+    if backbone and backbone.has_gradients and "indicator" in item_features(run, backbone):
         logger.warning(f"No back-test: {backbone.name} was trained on the footprints that it would hide")
         return None
     estimates = run.estimation.with_measured_hidden()

@@ -3,19 +3,22 @@
 from dataclasses import dataclass, replace
 from typing import cast
 
+import numpy as np
 import pandas as pd
 
 from greentilt.config.tree import DEFAULT_METHODS
 from greentilt.data.candidates import DEFAULT_POOL
 from greentilt.data.stored_candidates import HeldoutFacts
+from greentilt.data.stored_log import LogFacts, load_activity
 from greentilt.evaluation.decision import best_method
+from greentilt.jobs.stages.hybrid import FitHybrid
 from greentilt.jobs.stages.training import TrainModel
 from greentilt.models.backbone import Backbone
 from greentilt.pipeline.method_runner import MethodResult, MethodRunner
 from greentilt.pipeline.prepare import Prepared
 from greentilt.pipeline.suitability import unmet_need
-from greentilt.serving.scorers import BackboneScorer, OwnScorer
-from greentilt.store.row_names import GRACE, OWN_SCORES, POPULAR
+from greentilt.serving.scorers import OwnScorer, log_scorer
+from greentilt.store.row_names import GRACE, OWN_SCORES, YARDSTICKS
 from greentilt.store.stage import Artifact
 
 
@@ -50,8 +53,8 @@ def evaluate(run: Prepared, name: str) -> Evaluation:
         if suited == [GRACE]:
             beside += [runner.with_saving(runner.apply(method)) for method in DEFAULT_METHODS]
     for label, variant in config.variant_configs(name).items():
-        if name != POPULAR and not unmet_need(variant.methods[0], backbone):
-            varied = replace(runner, run=replace(run, config=variant, with_baselines=False))
+        if name not in YARDSTICKS and not unmet_need(variant.methods[0], backbone):
+            varied = replace(runner, run=replace(runner.run, config=variant, with_baselines=False))
             beside.append(replace(runner.with_saving(varied.apply(variant.methods[0])), method=label))
     asked = asked or [runner.baseline()]
     return Evaluation(runner, asked + beside, best_method(asked, config.choice))
@@ -64,7 +67,8 @@ def method_runner(run: Prepared, name: str) -> MethodRunner:
     config, backbone = run.config, run.backbones.get(name)
     pool = config.rerank.pool or max(DEFAULT_POOL, config.rerank.k)
     model = _model(run, backbone) if backbone else None
-    return MethodRunner.of(run, BackboneScorer(run.data, backbone, model, pool, config.data.mask_seen))
+    scorer = log_scorer(run.data, name, backbone, model, pool, bool(config.data.mask_seen))
+    return MethodRunner.of(run.with_items(scorer.item_ids()), scorer)
 
 
 def item_features(run: Prepared, backbone: Backbone) -> pd.DataFrame:
@@ -73,10 +77,24 @@ def item_features(run: Prepared, backbone: Backbone) -> pd.DataFrame:
     return backbone.features(listed.fillna({"category": "", "brand": ""}).assign(indicator=run.impacts.cost))
 
 
+def _whole_catalog(run: Prepared, backbone: Backbone) -> pd.DataFrame:
+    """What a backbone reads of every item with an event, and then of the titled items that have never had one."""
+    items, item_ids = run.tables["items"].frame, load_activity(run.data.folder).item_ids
+    if run.config.data.min_item_events == 1:
+        is_new = (items["title"] != "") & ~items["item_id"].isin(run.tables["interactions"].frame["item_id"].unique())
+        item_ids = np.append(item_ids, items["item_id"][is_new])
+    listed = items.set_index("item_id").reindex(pd.Index(item_ids, dtype="str", name="item_id"))
+    return backbone.features(listed).reset_index()
+
+
 def _model(run: Prepared, backbone: Backbone) -> Artifact[object]:
     if run.imported and run.imported.facts.backbone == backbone.name:
         return run.imported
     config, train = run.config, run.config.train
+    if not backbone.has_gradients:
+        log, catalog = cast(Artifact[LogFacts], run.data), _whole_catalog(run, backbone)
+        settings = bool(config.data.mask_seen), config.refit, config.seed, config.cluster
+        return run.cache.get(FitHybrid(backbone, log, log.facts.activity_hash, catalog, *settings))
     if "timestamp" not in run.tables["interactions"].frame and train.recency is None:
         train = train.model_copy(update={"recency": 0.0})  # the order of the rows may mean nothing
     stage = TrainModel(
@@ -86,7 +104,7 @@ def _model(run: Prepared, backbone: Backbone) -> Artifact[object]:
         train=train,
         seed=config.seed,
         k=config.rerank.k,
-        mask_seen=config.data.mask_seen,
+        mask_seen=bool(config.data.mask_seen),
         refit=config.refit,
         cluster=config.cluster,
     )

@@ -18,7 +18,7 @@ from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.reranker import Reranker, load_reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy
-from greentilt.serving.scorers import BackboneScorer, Scorer
+from greentilt.serving.scorers import BackboneScorer, LogScorer, Scorer
 from greentilt.store.ownership import POINTS
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE
 from greentilt.store.stage import Artifact
@@ -53,7 +53,7 @@ class MethodRunner:
     candidates: Artifact[HeldoutFacts]
 
     @classmethod
-    def of(cls, run: Prepared, scorer: BackboneScorer) -> MethodRunner:
+    def of(cls, run: Prepared, scorer: LogScorer) -> MethodRunner:
         """Ranks the held-out queries with `scorer`."""
         return cls(
             run, scorer, run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster))
@@ -103,7 +103,7 @@ class MethodRunner:
             choice=config.choice,
             seed=config.seed,
             k=config.rerank.k,
-            mask_seen=config.data.mask_seen,
+            mask_seen=bool(config.data.mask_seen),
             per_event=run.per_event,
             cluster=config.cluster,
             with_control=run.with_baselines,

@@ -1,8 +1,10 @@
 """The first step of a run: the log or the user's scores, and the catalog with its footprints."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from greentilt.config.tree import Config
 from greentilt.data.catalog import Catalog, count_uncatalogued
@@ -18,17 +20,16 @@ from greentilt.models.imported import ImportCheckpoint
 from greentilt.pcf.catalog import needs_estimate
 from greentilt.pcf.estimation import Estimation
 from greentilt.pcf.estimator import Estimator
-from greentilt.pipeline.suitability import check_methods
+from greentilt.pipeline.suitability import check_backbones, check_methods, default_backbone
 from greentilt.rerank.reranker import Reranker
 from greentilt.store.cache import StageCache
-from greentilt.store.row_names import GRACE, OWN_SCORES, POPULAR
+from greentilt.store.row_names import GRACE, MOST_BOUGHT, OWN_SCORES, POPULAR, YARDSTICKS
 from greentilt.store.stage import Artifact
 from greentilt.store.summary import Imported
 
 if TYPE_CHECKING:
     from greentilt.pcf.benchmark import BenchmarkResult, Protocol
 
-DEFAULT_BACKBONE = "bpr"
 WORTH_BACK_TESTING = 0.05  # the share of items to be estimated, from which a back-test is made unasked
 
 
@@ -106,15 +107,23 @@ class Prepared(Inputs):
     @property
     def recommenders(self) -> list[str]:
         """The names of all that the run evaluates."""
-        return [OWN_SCORES] if "candidates" in self.tables else [*self.backbones, POPULAR]
+        if "candidates" in self.tables:
+            return [OWN_SCORES]
+        return [*self.backbones, *([] if self.config.data.mask_seen else [MOST_BOUGHT]), POPULAR]
 
     @property
     def per_event(self) -> bool:
-        """Whether each held-out event is a query of its own, as a sequential backbone needs.
+        """Whether each held-out event is a query of its own, as the papers measure a sequential backbone.
 
         It holds for the whole run, because NDCG per event and NDCG per user do not compare.
         """
-        return any(backbone.sequential for backbone in self.backbones.values())
+        data = self.config.data
+        is_wanted = data.per_event or data.split == "leave-last-out"  # there a user has one event in each part anyway
+        return is_wanted and any(backbone.sequential for backbone in self.backbones.values())
+
+    def with_items(self, item_ids: np.ndarray) -> Self:
+        """The same run, with the impacts of the items that one of its recommenders can list."""
+        return replace(self, impacts=self.catalog.impacts(item_ids))
 
 
 def prepare(inputs: Inputs) -> Prepared:
@@ -131,13 +140,15 @@ def prepare(inputs: Inputs) -> Prepared:
         )
     else:
         events, names = tables["interactions"], config.backbone_names
-        data = cache.get(PrepareLog.of(events.frame, config.data))
+        data = log = cache.get(PrepareLog.of(events.frame, config.split_settings))
+        config = config.with_overrides({"data": log.facts.settings.model_dump()})  # with what the log has decided
         if config.checkpoint:
             imported = cache.get(ImportCheckpoint.of(config.checkpoint, data))
             names = [imported.facts.backbone, *names]
-        names = names or [DEFAULT_BACKBONE]
-        backbones = {name: config.part(Backbone, name) for name in names if name != POPULAR}
+        names = names or [default_backbone(config)]
+        backbones = {name: config.part(Backbone, name) for name in names if name not in YARDSTICKS}
         check_methods(config, {name: backbones.get(name) for name in names})
+        check_backbones(config, names, backbones)
 
     items, item_ids = tables["items"], read_item_ids(data.folder)
     uncatalogued = count_uncatalogued(item_ids, events.source, items.frame, items.source)
@@ -150,7 +161,7 @@ def prepare(inputs: Inputs) -> Prepared:
         if any(each.part(Reranker, name).swaps_within_categories for name in each.methods if name != GRACE):
             catalog.require_categories()
     return Prepared(
-        **vars(inputs),
+        **vars(replace(inputs, config=config)),
         data=data,
         backbones=backbones,
         imported=imported,

@@ -1,6 +1,6 @@
 """What a run cannot do: a method on the wrong backbone, or a table of what it does not measure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from greentilt.config.tree import DEFAULT_METHODS, Config
 from greentilt.errors import InputError, did_you_mean
@@ -8,16 +8,25 @@ from greentilt.models.backbone import Backbone
 from greentilt.pcf.estimator import Estimator
 from greentilt.progress import logger
 from greentilt.rerank.reranker import Reranker, check_grids
-from greentilt.store.row_names import GRACE, OWN_SCORES
+from greentilt.store.row_names import GRACE, MOST_BOUGHT, OWN_SCORES
+
+DEFAULT_BACKBONE, DEFAULT_NEURAL_BACKBONE = "hybrid", "bpr"
 
 
 def unmet_need(method: str, backbone: Backbone | None) -> str | None:
     """What a method needs and the backbone is not, if anything. Popularity and a user's scores have no backbone."""
     if method == GRACE:
-        return None if backbone else "a trained backbone"
+        return None if backbone and backbone.has_gradients else "a backbone with gradients, such as bpr or sasrec"
     if Reranker.named(method).whole_catalog and not (backbone and backbone.dot_product):
         return "a dot-product backbone, such as bpr or sasrec"
     return None
+
+
+def default_backbone(config: Config) -> str:
+    """The most accurate backbone, unless a method or a variant needs gradients or vectors."""
+    hybrid = Backbone.named(DEFAULT_BACKBONE)()
+    methods = (name for each in (config, *config.variant_configs().values()) for name in each.method_names)
+    return DEFAULT_NEURAL_BACKBONE if any(unmet_need(method, hybrid) for method in methods) else DEFAULT_BACKBONE
 
 
 def check_methods(config: Config, backbones: Mapping[str, Backbone | None]) -> None:
@@ -34,6 +43,14 @@ def check_methods(config: Config, backbones: Mapping[str, Backbone | None]) -> N
     running = {label for name in backbones for label in config.variant_configs(name)}
     if idle := [label for label in config.variants if label not in running]:
         logger.warning(f"Variants left out, since their backbones are not in this run: {', '.join(idle)}")
+
+
+def check_backbones(config: Config, names: Sequence[str], backbones: Mapping[str, Backbone]) -> None:
+    """Refuse a baseline that the log rules out, and say so if nothing reads the `train` settings."""
+    if MOST_BOUGHT in names and config.data.mask_seen:
+        raise InputError(f"{MOST_BOUGHT} lists what a shopper has bought before. Set data.mask_seen to false.")
+    if config.train.model_fields_set and not any(each.has_gradients for each in backbones.values()):
+        logger.warning(f"The train.* settings are not used by {' or '.join(names)}. For them, add --backbone bpr.")
 
 
 def check_config(config: Config) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from greentilt.data.stored_log import LogFacts
 from greentilt.evaluation.decision import figures
 from greentilt.pcf.estimator import Estimator
 from greentilt.pipeline.decide import Decision
@@ -102,6 +103,8 @@ def _data_counts(run: Prepared, shipped: Evaluation) -> summary.DataCounts:
         unknown_values=run.catalog.unknown_values(),
         tables={name: {"rows": len(table.frame), **table.counts} for name, table in run.tables.items()},
         ordered_by_time="timestamp" in interactions.frame if interactions else None,
+        guest_baskets=facts.guest_baskets if isinstance(facts, LogFacts) else 0,
+        decisions=facts.decisions if isinstance(facts, LogFacts) else [],
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from greentilt.data.footprints import format_kg
 from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE, OWN_SCORES, POPULAR
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, MOST_BOUGHT, OWN_SCORES, POPULAR
 from greentilt.store.summary import Figures, Findings, MethodWords
 
 UNKNOWN = "n/a"
@@ -39,7 +39,11 @@ class Names:
     """
 
     def __init__(self, *runs: Findings) -> None:
-        self.backbones = {POPULAR: "popularity", OWN_SCORES: "your scores"}
+        self.backbones = {
+            POPULAR: "popularity",
+            MOST_BOUGHT: "each shopper's most-bought items",
+            OWN_SCORES: "your scores",
+        }
         self.methods = {BASELINE: _BASELINE}
         for run in runs:
             self.backbones |= run.backbones

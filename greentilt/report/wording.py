@@ -1,6 +1,7 @@
 """A summary in words, for the report and the terminal alike."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from greentilt.data.indicators import COMBINED_SCORE, KG
 from greentilt.data.tables.scores import IN_BOTH_SPLITS
 from greentilt.report import terms
 from greentilt.report.terms import Names, counted, measure_name, number, percent, signed
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE, POPULAR
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, YARDSTICKS
 from greentilt.store.summary import Findings, ResultRow, RunSummary, StudySummary, Summary
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
@@ -114,14 +115,14 @@ def _spread(changes: list[float | None]) -> str:
 
 def _of_backbones(run: RunSummary) -> Iterator[str]:
     baselines = {row.backbone: row.level("ndcg") or 0 for row in run.results if row.method == BASELINE}
-    popular = baselines.pop(POPULAR, None)
-    if popular is None:
+    yardsticks = {name: baselines.pop(name) for name in YARDSTICKS if name in baselines}
+    if not yardsticks:
         yield "There is no popularity baseline, because a sweep of your own scores sees no interaction log."
-    for backbone, ndcg in baselines.items():
-        if popular is not None and ndcg <= popular:
+    for (backbone, ndcg), (yardstick, to_beat) in product(baselines.items(), yardsticks.items()):
+        if ndcg <= to_beat:
             yield (
-                f"{Names(run).backbone(backbone)} does not beat popularity on test "
-                f"(NDCG {ndcg:.4f} against {popular:.4f}), so its accuracy is a weak yardstick."
+                f"{Names(run).backbone(backbone)} does not beat {Names(run).backbone(yardstick)} on test "
+                f"(NDCG {ndcg:.4f} against {to_beat:.4f}), so its accuracy is a weak yardstick."
             )
     if imported := run.imported:
         yield (
@@ -154,6 +155,7 @@ def _of_the_choice(run: RunSummary) -> Iterator[str]:
 
 
 def _of_the_data(run: RunSummary) -> Iterator[str]:
+    yield from run.data.decisions
     if twice := run.data.tables.get("heldout", {}).get(IN_BOTH_SPLITS):
         yield f"{twice:,} test events are in validation too, so the test is not independent of the choice."
     if run.data.ordered_by_time is False:

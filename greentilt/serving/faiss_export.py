@@ -7,7 +7,8 @@ import pyarrow as pa
 from greentilt.data.log import Ragged
 from greentilt.data.stored_log import load_log
 from greentilt.models import folder as models
-from greentilt.serving.scorers import BackboneScorer, serving_weights
+from greentilt.models.folder import serving_weights
+from greentilt.serving.scorers import BackboneScorer
 from greentilt.store.locations import Location
 
 INDEX, ITEMS, USERS = "items.faiss", "items.parquet", "users.parquet"

@@ -9,7 +9,6 @@ import pandas as pd
 
 from greentilt.data.candidates import DEFAULT_POOL
 from greentilt.data.catalog import Catalog
-from greentilt.data.history_update import updated_log
 from greentilt.data.indicators import Impacts, Indicator
 from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import read_item_ids
@@ -23,7 +22,7 @@ from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.reranker import Reranker, load_reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy, rerank_table
-from greentilt.serving.scorers import BackboneScorer, OwnScorer, Scorer
+from greentilt.serving.scorers import BackboneScorer, OwnScorer, Scorer, log_scorer
 from greentilt.settings import plain_errors
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
@@ -66,10 +65,9 @@ class FinishedRun:
             items = pd.DataFrame({"item_id": ids, "title": "", "category": "", "price": np.nan})
         return Catalog(f"the catalog of {self.folder}", items, self.footprints, self._indicators)
 
-    @cached_property
-    def impacts(self) -> Impacts:
-        """Those of the items that the run can recommend."""
-        return self.catalog.impacts(read_item_ids(self.data.folder))
+    def impacts(self, scorer: Scorer) -> Impacts:
+        """Those of the items that one of the run's scorers can recommend."""
+        return self.catalog.impacts(scorer.item_ids())
 
     def policy(self, backbone: str | None, method: str | None, setting: float | None = None, k: int = 1) -> Policy:
         """The policy of one of the run's backbones and methods, for lists of `k`. What is None is as the run chose."""
@@ -91,10 +89,10 @@ class FinishedRun:
             if setting is not None:
                 raise InputError("Only a re-ranker takes a setting. Name one with --method, or give --lambda.")
             return Policy(scorer, None, stored.setting)
-        if np.isnan(self.impacts.cost).any():
+        if np.isnan(costs := self.impacts(scorer).cost).any():
             raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
         if reranker.whole_catalog and isinstance(scorer, BackboneScorer):
-            scorer = replace(scorer, pool=k, item_costs=self.impacts.cost)
+            scorer = replace(scorer, pool=k, item_costs=costs)
         setting = (stored.setting or 0) if setting is None else setting
         reranker.check_setting(setting)
         return Policy(scorer, reranker, setting)
@@ -112,16 +110,13 @@ class FinishedRun:
             if absent := len(user_ids) - candidates.frame["user_id"].nunique():
                 logger.warning(f"Users without candidates, and so no rows: {absent:,} of {len(user_ids):,}")
         pool = self._rerank_settings.pool and max(self._rerank_settings.pool, k)
-        if isinstance(policy.scorer, BackboneScorer):
+        if not isinstance(policy.scorer, OwnScorer):
             pool = None if policy.reranker.whole_catalog else policy.scorer.pool
         return rerank_table(candidates, self.catalog, policy.reranker, policy.setting or 0, pool, k, allowed_ids)
 
-    def with_histories(self, interactions: Table, policy: Policy) -> Policy:
-        """The same policy, serving from the run's histories with today's events added."""
-        if not isinstance(policy.scorer, BackboneScorer):
-            raise InputError("A sweep of your own scores has no model to read histories. Give today's --candidates.")
-        today = updated_log(self.data.folder, interactions, self._data_settings)
-        return replace(policy, scorer=replace(policy.scorer, today=today))
+    def with_histories(self, interactions: Table, products: pd.DataFrame | None, policy: Policy) -> Policy:
+        """The same policy, serving from the run's histories with today's events added. `products` are their items."""
+        return replace(policy, scorer=policy.scorer.with_histories(interactions, products, self._data_settings))
 
     def _scorer(self, backbone: str, model_stage: str | None, k: int) -> Scorer:
         if backbone == OWN_SCORES:
@@ -129,7 +124,7 @@ class FinishedRun:
         model = self._cache.open(model_stage) if model_stage else None
         pool = max(self._rerank_settings.pool or DEFAULT_POOL, self._rerank_settings.k, k)
         described = read_description(model.folder)[0] if model else None
-        return BackboneScorer(self.data, described, model, pool, self._data_settings.mask_seen)
+        return log_scorer(self.data, backbone, described, model, pool, bool(self._data_settings.mask_seen))
 
     def _named(self, kind: str, name: str, known: Collection[str]) -> str:
         found = name if name in known else next((each for each in known if each.lower() == name.lower()), None)

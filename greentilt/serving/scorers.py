@@ -1,20 +1,26 @@
 """Where candidates come from: a backbone, popularity, or the user's own scores."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import ClassVar, Literal, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
 from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.history_update import updated_log
 from greentilt.data.log import HeldoutPart, Log, Queries
 from greentilt.data.own_scores import ALL_CANDIDATES
-from greentilt.data.stored_log import StoredLog, load_log, read_user_ids
+from greentilt.data.settings import DataSettings
+from greentilt.data.stored_log import StoredLog, heldout_queries, load_log, read_item_ids, read_user_ids
+from greentilt.data.tables.table import Table
+from greentilt.errors import InputError
 from greentilt.models import folder as models
 from greentilt.models.backbone import Backbone
 from greentilt.models.trained_ids import best_items, without_history
+from greentilt.serving.hybrid_scorer import HybridScorer
 from greentilt.store.locations import Location
-from greentilt.store.row_names import OWN_SCORES, POPULAR
+from greentilt.store.row_names import MOST_BOUGHT, OWN_SCORES, POPULAR
 from greentilt.store.stage import Artifact
 
 UNKNOWN_USER = -1  # the index of an id that the run has never met
@@ -32,6 +38,7 @@ class BackboneScorer:
         mask_seen: Whether a user's earlier items are left out.
         item_costs: If given, the candidates are all items that are in the top `pool` at some price on these costs.
         today: Histories to serve from, in place of the run's.
+        most_bought: Whether, without a backbone, a user's own items come before the popular ones.
     """
 
     data: Artifact[object]
@@ -41,19 +48,39 @@ class BackboneScorer:
     mask_seen: bool
     item_costs: np.ndarray | None = None
     today: StoredLog | None = None
+    most_bought: Literal[True] | None = None
 
     @property
     def name(self) -> str:
-        return self.backbone.name if self.backbone else POPULAR
+        if self.backbone:
+            return self.backbone.name
+        return MOST_BOUGHT if self.most_bought else POPULAR
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.model is not None
 
     def user_ids(self) -> pd.Index:
         """The id of each user index."""
         return read_user_ids(self.data.folder) if self.today is None else self.today.user_ids
 
+    def item_ids(self) -> np.ndarray:
+        """The id of each item index."""
+        return read_item_ids(self.data.folder)
+
+    def with_histories(self, interactions: Table, products: pd.DataFrame | None, settings: DataSettings) -> Self:
+        """The same scorer, serving from the run's histories with today's events added.
+
+        Args:
+            interactions: Today's events.
+            products: What their lines say of their items, which only a scorer that reads titles can use.
+            settings: Those that the run's log was made with.
+        """
+        return replace(self, today=updated_log(self.data.folder, interactions, settings))
+
     def heldout(self, part: HeldoutPart, users: range, per_event: bool) -> tuple[Heldout, int]:
         """The held-out queries of these users with their candidates, and how many had no history to go by."""
-        queries = _heldout_queries(self.data.folder, part, per_event)
-        queries = queries.take(np.arange(*np.searchsorted(queries.users, [users.start, users.stop])))
+        queries = heldout_queries(self.data.folder, part, users, per_event)
         weights = self.model.folder / models.VALIDATED if self.model else None
         candidates, fallback = self._rank(weights, load_log(self.data.folder).log, queries, self.pool, None)
         return Heldout(queries.users, candidates, queries.targets), int(fallback.sum())
@@ -69,7 +96,7 @@ class BackboneScorer:
             The candidates, and for each user whether they are popularity's in place of the model's.
         """
         stored = self.today or load_log(self.data.folder)
-        log, weights = stored.log.unsplit(), serving_weights(self.model.folder) if self.model else None
+        log, weights = stored.log.unsplit(), models.serving_weights(self.model.folder) if self.model else None
         in_log = (users != UNKNOWN_USER) & (users < log.n_users)
         queries = log.serving_queries(np.where(in_log, users, 0))
         queries.history_end[~in_log] = log.offsets[0]
@@ -90,6 +117,7 @@ class BackboneScorer:
     def _rank(
         self, weights: Location | None, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
     ) -> tuple[Candidates, np.ndarray]:
+        from greentilt.models.most_bought import most_bought_pools
         from greentilt.models.popularity import popular_pools
         from greentilt.rerank.folded import contenders
 
@@ -97,6 +125,8 @@ class BackboneScorer:
             return Candidates.from_pools(popular_pools(log, these, min(pool, log.n_items), self.mask_seen, allowed))
 
         cold = without_history(log, queries)
+        if self.most_bought:
+            return Candidates.from_pools(most_bought_pools(log, queries, min(pool, log.n_items), allowed)), cold
         if weights is None or cold.all():
             return popular(queries), cold
         model, trained_on = models.load_model(weights, self.data.folder)
@@ -110,24 +140,15 @@ class BackboneScorer:
         return _in_order([popular(cold_queries), warm], groups), cold
 
 
-def serving_weights(model_folder: Location) -> Location:
-    """The weights that make the lists: those trained on all events, where there are any."""
-    refitted = model_folder / models.REFITTED
-    return refitted if refitted.is_file() else model_folder / models.VALIDATED
-
-
 def _in_order(parts: list[Candidates], rows: list[np.ndarray]) -> Candidates:
     return Candidates.join(parts).take(np.argsort(np.concatenate(rows)))
-
-
-@lru_cache(maxsize=2)
-def _heldout_queries(log_folder: Location, part: HeldoutPart, per_event: bool) -> Queries:
-    return load_log(log_folder).log.heldout(part, per_event)
 
 
 @dataclass(frozen=True)
 class OwnScorer:
     """The candidates that a `PrepareScores` stage holds. It has the same methods as `BackboneScorer` for serving."""
+
+    wants_gpu: ClassVar[bool] = False
 
     data: Artifact[object]
     name: str = field(default=OWN_SCORES, init=False)
@@ -135,6 +156,12 @@ class OwnScorer:
 
     def user_ids(self) -> pd.Index:
         return read_user_ids(self.data.folder)
+
+    def item_ids(self) -> np.ndarray:
+        return read_item_ids(self.data.folder)
+
+    def with_histories(self, interactions: Table, products: pd.DataFrame | None, settings: DataSettings) -> NoReturn:
+        raise InputError("A sweep of your own scores has no model to read histories. Give today's --candidates.")
 
     def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
         stored = _own_candidates(self.data.folder)
@@ -144,7 +171,22 @@ class OwnScorer:
         return candidates, users == UNKNOWN_USER
 
 
-Scorer = BackboneScorer | OwnScorer
+LogScorer = BackboneScorer | HybridScorer
+Scorer = LogScorer | OwnScorer
+
+
+def log_scorer(
+    data: Artifact[object],
+    name: str,
+    backbone: Backbone | None,
+    model: Artifact[object] | None,
+    pool: int,
+    mask_seen: bool,
+) -> LogScorer:
+    """The scorer of a backbone with its model, or of the baseline `name`."""
+    if backbone and model and not backbone.has_gradients:
+        return HybridScorer(data, backbone, model, pool, mask_seen)
+    return BackboneScorer(data, backbone, model, pool, mask_seen, most_bought=True if name == MOST_BOUGHT else None)
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ from typing import Any
 
 from greentilt.store.row_names import BASELINE
 
-FORMAT = 3
+FORMAT = 4
 
 Content = dict[str, Any]
 
@@ -35,6 +35,9 @@ def migrate(content: Content) -> Content:
     if content["format"] == 2:
         older = _study_from_format_2(content) if "catalogs" in content else _run_from_format_2(content)
         content = {"estimators": []} | older | {"format": 3}
+    if content["format"] == 3:
+        older = _study_from_format_3(content) if "catalogs" in content else _run_from_format_3(content)
+        content = older | {"format": 4}
     return content
 
 
@@ -80,6 +83,15 @@ def _study_from_format_2(old: Content) -> Content:
         for name, run in old["catalogs"].items()
     }
     return old | {"catalogs": catalogs, "inputs": []}
+
+
+def _run_from_format_3(old: Content) -> Content:
+    """Format 3 knew no guests, and left nothing to the data."""
+    return old | {"data": old["data"] | {"guest_baskets": 0, "decisions": []}}
+
+
+def _study_from_format_3(old: Content) -> Content:
+    return old | {"catalogs": {name: _run_from_format_3(run) for name, run in old["catalogs"].items()}}
 
 
 def _with_words(run: Content, results: list[Content], varied: list[str]) -> Content:

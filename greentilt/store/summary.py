@@ -152,6 +152,8 @@ class DataCounts(Record):
         unknown_values: By indicator, the items that have no value.
         tables: By table, its `rows` and the rows dropped or changed, by cause.
         ordered_by_time: None where no interactions were read.
+        guest_baskets: The orders without a customer.
+        decisions: What was decided from the log, as sentences.
     """
 
     users: int
@@ -163,6 +165,8 @@ class DataCounts(Record):
     unknown_values: Counts
     tables: dict[str, Counts]
     ordered_by_time: bool | None
+    guest_baskets: int
+    decisions: list[str]
 
 
 class ListCounts(Record):

@@ -55,9 +55,36 @@ class Tasks:
         results = dict(run_tasks(label, names, lambda index: task.remote(shared, index), at_once, grant.check))
         return [results[index] for index in range(len(shards))]
 
+    def map_reduce[Shard, Piece, Result](
+        self,
+        label: str,
+        split: Callable[[Shard], Sequence[Piece]],
+        shards: Sequence[Shard],
+        combine: Callable[[int, Sequence[Piece]], Result],
+    ) -> list[Result]:
+        """Split each shard into as many pieces as there are shards, and combine the n-th pieces of all, for each n.
 
-def _call[Result](function: Callable[[int], Result], index: int) -> Result:
-    return function(index)
+        The pieces pass through Ray's object store, so no process holds them all. A single shard runs in this process.
+        """
+        if len(shards) == 1:
+            return [combine(0, split(shards[0]))]
+        import ray
+
+        grant, count = request(label, self.settings, self.storage), len(shards)
+        task: Any = ray.remote(num_cpus=1, max_retries=self.settings.retries)(_call)
+        splitting = ray.put(lambda index: split(shards[index]))
+        combining = ray.put(lambda index, *pieces: combine(index, pieces))
+        pieces = [task.options(num_returns=count).remote(splitting, index) for index in range(count)]
+
+        def submit(index: int) -> Any:
+            return task.remote(combining, index, *(of_shard[index] for of_shard in pieces))
+
+        results = dict(run_tasks(label, [label] * count, submit, count, grant.check))
+        return [results[index] for index in range(count)]
+
+
+def _call[Result](function: Callable[..., Result], *arguments: object) -> Result:
+    return function(*arguments)
 
 
 def run_tasks(

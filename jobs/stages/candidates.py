@@ -8,7 +8,7 @@ import numpy as np
 from greentilt.data.stored_candidates import PARTS, HeldoutFacts, heldout_file, user_shards, write_heldout
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
-from greentilt.serving.scorers import BackboneScorer
+from greentilt.serving.scorers import LogScorer
 from greentilt.store.locations import Location
 from greentilt.store.stage import Stage
 
@@ -19,7 +19,7 @@ class RankHeldout(Stage[HeldoutFacts]):
 
     label = "candidates-{scorer.name}"
 
-    scorer: BackboneScorer
+    scorer: LogScorer
     users: int
     per_event: bool  # a query for each held-out event, and not for each user
     cluster: ClusterSettings = field(compare=False)
@@ -27,7 +27,7 @@ class RankHeldout(Stage[HeldoutFacts]):
     def build(self, folder: Location) -> HeldoutFacts:
         work, shards = partial(self._rank_shard, folder), user_shards(self.users)
         counts = Tasks(self.cluster, folder).map(
-            f"Ranking with {self.scorer.name}", work, shards, bool(self.scorer.model)
+            f"Ranking with {self.scorer.name}", work, shards, self.scorer.wants_gpu
         )
         queries, without_history = np.sum(counts, axis=0)
         return HeldoutFacts(self.users, float(without_history / queries))

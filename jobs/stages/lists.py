@@ -49,7 +49,7 @@ class MakeLists(Stage[ListCounts]):
         users, shards = known.get_indexer(wanted), [slice(each.start, each.stop) for each in user_shards(len(wanted))]
         work = partial(self.policy.serve, self.impacts, self.k, allowed_items(items, allowed_ids))
         tasks = Tasks(self.cluster, scorer.data.folder)
-        served = tasks.map("Making the lists", work, [users[shard] for shard in shards], bool(scorer.model))
+        served = tasks.map("Making the lists", work, [users[shard] for shard in shards], scorer.wants_gpu)
         tables = [
             lists_table(lists, wanted[shard], items, self.impacts).assign(fallback=fallback[lists.ranked.rows])
             for shard, (lists, fallback) in zip(shards, served, strict=True)
