@@ -14,7 +14,7 @@ from greentilt.models.backbones.hybrid.sparse import best_of_product, best_of_ro
 
 AFTER, BEFORE, NEAR, TWO_HOPS, LIKE_TITLE, TITLE_THEN_NEAR = range(6)
 KINDS = 6
-KEPT, KEPT_NEAR, HOPPED = 30, 60, 20  # neighbours of an item, and those of them that a hop leads through
+KEPT, KEPT_NEAR, HOPPED = 50, 100, 30  # neighbours of an item, and those of them that a hop leads through
 SHARD_EVENTS, BLOCK_ITEMS = 500_000, 100_000
 SMOOTHING, OWN_POWER, OTHER_POWER = 3, 0.6, 0.3  # a count is divided by the two items' sales to these powers
 

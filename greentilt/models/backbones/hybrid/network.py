@@ -10,7 +10,7 @@ from greentilt.models.backbones.hybrid.shortlist import BLENDED, N_FEATURES, OWN
 
 HIDDEN = 32
 STEPS, BATCH, LEARNING_RATE = 1500, 1024, 0.01
-PENALTY = 30.0  # on the squared weights, against the summed loss: on a small log the prior rules
+PENALTY = 8.0  # on the squared weights, against the summed loss: on a small log the prior rules
 PRIOR, PRIOR_BIAS = {BLENDED: 0.5, OWN + 1: 2.0, SOLD_LATELY: 0.3}, -3.0  # the logit before anything is learned
 SMALLEST_SPREAD = 0.05  # of a feature, so that one which hardly varied cannot run wild later
 LARGEST_LOGIT = 30.0

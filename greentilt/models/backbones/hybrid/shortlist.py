@@ -16,6 +16,7 @@ FOLLOWED_EVENTS, COUNTED_EVENTS = 100, 3000  # the latest of a history, so that 
 FAINTEST = 0.02  # an event that has decayed further is not followed to its neighbours
 BESTSELLER_SHARE = 0.4  # of the pool
 FORTNIGHT = 14
+FAINT_CLAIM = np.float32(1e-20)  # keeps a blend above 0, which marks an item as found
 
 # The features. The first are each kind of neighbour under the short and the long decay.
 OWN = 2 * KINDS  # and the next three: the share of the shopper's baskets that held the item, under each decay
@@ -175,13 +176,13 @@ def _blend_neighbours(items: Items, followed: np.ndarray, scratch: Scratch) -> i
     blend, blocked, found, n_found = scratch.blend, scratch.blocked, scratch.found, 0
     for place, source in enumerate(followed):
         for kind in range(KINDS):
-            weight = BLEND[kind] * (scratch.followed[place, 0] + scratch.followed[place, 1])
+            weight = np.float32(BLEND[kind] * (scratch.followed[place, 0] + scratch.followed[place, 1]))
             for entry in range(offsets[source * KINDS + kind], offsets[source * KINDS + kind + 1]):
-                item = columns[entry]
+                item = np.uint32(columns[entry])
                 if not blocked[item]:
                     found[n_found] = item
                     n_found += blend[item] == 0
-                    blend[item] += max(weight * values[entry], 1e-20)  # never 0, or the item would be found twice
+                    blend[item] += weight * values[entry] + FAINT_CLAIM
     return n_found
 
 
@@ -233,7 +234,7 @@ def _describe(
         total += long
         for kind in range(KINDS):
             for entry in range(offsets[source * KINDS + kind], offsets[source * KINDS + kind + 1]):
-                row = slot[columns[entry]]
+                row = slot[np.uint32(columns[entry])]
                 if row >= 0:
                     features[row, 2 * kind] += short * values[entry]
                     features[row, 2 * kind + 1] += long * values[entry]

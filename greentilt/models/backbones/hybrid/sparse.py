@@ -6,6 +6,7 @@ from scipy.sparse import csr_array, eye_array
 
 type Parts = tuple[np.ndarray, np.ndarray, np.ndarray]
 PART_NAMES = "offsets", "columns", "values"
+LOW_WORD = 0xFFFFFFFF
 
 
 def best_of_rows(matrix: csr_array, keep: int) -> csr_array:
@@ -37,25 +38,28 @@ def parts(matrix: csr_array) -> Parts:
 def move_best_to_front(columns: np.ndarray, values: np.ndarray, keep: int) -> int:
     """Reorder `columns` so that those with the `keep` largest `values[column]` come first, and return their number.
 
-    Ties go to the lower column. This is Hoare's selection.
+    The values are float32 and not negative, so their bits sort as they do. Ties go to the lower column. This is
+    quickselect, with a partition that has no branch to mispredict.
     """
-    low, high = 0, len(columns) - 1
-    while low < keep <= high:
-        pivot, left, right = columns[(low + high) // 2], low, high
-        level = values[pivot]
-        while left <= right:
-            while values[columns[left]] > level or (values[columns[left]] == level and columns[left] < pivot):
-                left += 1
-            while values[columns[right]] < level or (values[columns[right]] == level and columns[right] > pivot):
-                right -= 1
-            if left <= right:
-                columns[left], columns[right] = columns[right], columns[left]
-                left, right = left + 1, right - 1
-        if keep <= right:
-            high = right
-        else:
-            low = left
-    return min(keep, len(columns))
+    if len(columns) <= keep:
+        return len(columns)
+    bits, keys = values.view(np.int32), np.empty(len(columns), np.int64)
+    for place, column in enumerate(columns):
+        keys[place] = np.int64(bits[column]) << 32 | (LOW_WORD - column)
+    low, high = 0, len(keys)
+    while low < keep < high:
+        middle = (low + high) // 2
+        pivot, keys[middle] = keys[middle], keys[high - 1]
+        larger = low
+        for place in range(low, high - 1):
+            key = keys[place]
+            keys[place], keys[larger] = keys[larger], key
+            larger += key > pivot
+        keys[high - 1], keys[larger] = keys[larger], pivot
+        low, high = (larger + 1, high) if larger < keep else (low, larger)
+    for place, key in enumerate(keys):
+        columns[place] = LOW_WORD - (key & LOW_WORD)
+    return keep
 
 
 @numba.njit(cache=True, nogil=True)
@@ -66,12 +70,13 @@ def _best_of_product(left: Parts, right: Parts, width: int, own_columns: np.ndar
     for row in range(len(own_columns)):
         count = 0
         for step in range(left_offsets[row], left_offsets[row + 1]):
+            weight, own = left_values[step], own_columns[row]
             for entry in range(right_offsets[middles[step]], right_offsets[middles[step] + 1]):
-                column, value = right_columns[entry], left_values[step] * right_values[entry]
-                if column != own_columns[row] and value > 0:
-                    touched[count] = column
-                    count += sums[column] == 0
-                    sums[column] += value
+                column = np.uint32(right_columns[entry])  # unsigned, to spare numba's check for a negative index
+                value = weight * right_values[entry] * np.float32(column != own)
+                touched[count] = column
+                count += (sums[column] == 0) & (value > 0)
+                sums[column] += value
         offsets[row + 1] = offsets[row] + move_best_to_front(touched[:count], sums, keep)
         for place in range(offsets[row + 1] - offsets[row]):
             columns[offsets[row] + place], values[offsets[row] + place] = touched[place], sums[touched[place]]
