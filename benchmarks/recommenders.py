@@ -36,7 +36,7 @@ from greentilt.pipeline.prepare import Prepared, prepare
 from greentilt.store.locations import Location
 
 FILES = {
-    **{name: ("interactions.csv", "items.csv") for name in ("amazon_beauty", "amazon_office", "recipes")},
+    **dict.fromkeys(("amazon_beauty", "amazon_office", "recipes"), ("interactions.csv", "items.csv")),
     "giftshop": ("orders.csv.gz", None),
     "grocer": ("transactions.parquet", "products.parquet"),
 }
@@ -69,7 +69,9 @@ class Bench:
             seen = seen_spans(log, queries, self.mask_seen)
             for start in range(0, len(queries), QUERIES_AT_ONCE):
                 rows = slice(start, start + QUERIES_AT_ONCE)
-                merge_tile(keys[rows], np.ascontiguousarray(score(histories[rows]), np.float32), 0, log.items, seen[rows])
+                merge_tile(
+                    keys[rows], np.ascontiguousarray(score(histories[rows]), np.float32), 0, log.items, seen[rows]
+                )
             return pools_from_keys(keys).items
 
         return rank
@@ -103,7 +105,9 @@ def als(bench: Bench, regularization: float, alpha: float) -> Rank:
 
     model = AlternatingLeastSquares(64, regularization, alpha, use_gpu=False, random_state=0)
     model.fit(bench.matrix(bench.log.train).log1p(), show_progress=False)
-    return bench.ranker(lambda rows: model.recalculate_user(np.arange(rows.shape[0]), rows.log1p()) @ model.item_factors.T)
+    return bench.ranker(
+        lambda rows: model.recalculate_user(np.arange(rows.shape[0]), rows.log1p()) @ model.item_factors.T
+    )
 
 
 def item_knn(bench: Bench, kind: str, neighbours: int) -> Rank:

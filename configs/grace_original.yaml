@@ -5,7 +5,15 @@ label: GRACE on GreenRec and RecipeEmission
 data_dir: data
 seed: 2025
 refit: false
-data: {min_user_events: 5, max_user_events: 50, min_item_events: 2, split: ratio, ratios: [0.5, 0.2, 0.3]}
+data:
+  mask_seen: true
+  baskets: false
+  per_event: true
+  min_user_events: 5
+  max_user_events: 50
+  min_item_events: 2
+  split: ratio
+  ratios: [0.5, 0.2, 0.3]
 rerank: {k: 20}     # the paper selects models by NDCG@20
 methods: [utility]  # makes the lists; the tables are of the variants
 

@@ -4,6 +4,9 @@ backbones: [sasrec]
 methods: [grace]
 seed: 2025
 data:
+  mask_seen: true
+  baskets: false
+  per_event: true
   min_user_events: 5
   max_user_events: 50
   min_item_events: 2

@@ -12,6 +12,9 @@ indicators:
   NIS: {column: nutri_score, better: higher}
   HMI: {column: meal_score, better: higher}
 data:
+  mask_seen: true
+  baskets: false
+  per_event: true
   min_user_events: 5
   max_user_events: 50
   min_item_events: 2

@@ -3,6 +3,8 @@
 backbones: [bpr, neumf, lightgcn]
 methods: [linear]
 data:
+  mask_seen: true
+  baskets: false
   split: leave-last-out   # as in its code; for its Table 2, `ratio`
 estimate:
   estimator: few-shot

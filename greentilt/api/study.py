@@ -19,6 +19,7 @@ from greentilt.data.footprints import own_footprints
 from greentilt.data.indicators import KG
 from greentilt.data.tables import schemas
 from greentilt.data.tables.formats import Source
+from greentilt.data.tables.orders.derived_catalog import derived_catalog
 from greentilt.data.tables.read import read_ids
 from greentilt.errors import InputError
 from greentilt.grace.tuning.space import checked_space
@@ -79,8 +80,8 @@ class Study:
         """Estimate footprints, train, apply each method, choose on validation, and write the lists and the report.
 
         Args:
-            interactions: The log: user_id and item_id, with an optional timestamp and rating.
-            items: The catalog: item_id, with a title or a footprint.
+            interactions: The log: user_id and item_id, with an optional timestamp, order id and more.
+            items: The catalog: item_id, with a title or a footprint. Order lines with titles need none.
             reference: Measured products for the estimator to learn from: title and kg_co2e.
 
         Returns:
@@ -237,7 +238,7 @@ class Study:
             return run.rerank(scores, policy, k, user_ids, allowed_ids)
         if interactions is not None:
             today = read_tables(config, {"interactions": interactions})["interactions"]
-            policy = run.with_histories(today, None, policy)
+            policy = run.with_histories(today, today.product_cells and derived_catalog(today).frame, policy)
             if user_ids is None:
                 user_ids = today.frame["user_id"][today.frame["user_id"] != ""].drop_duplicates().to_numpy(object)
         return MakeLists(policy, run.impacts(policy.scorer), k, config.cluster).table(user_ids, allowed_ids)

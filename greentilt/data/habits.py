@@ -11,6 +11,7 @@ from greentilt.data.settings import DataSettings
 
 SHARED_TIMES = 0.1  # of the lines, from which shared times are taken for baskets
 REPEATS = 0.05  # of a shopper's later purchases, from which people are taken to buy again
+FEWEST_REPEATS = 10  # fewer may be slips
 BASKETS_TO_SPLIT = 3  # one each for training, validation and test
 
 
@@ -71,7 +72,9 @@ def _repeat_share(bought: Events) -> float:
     baskets = pd.Series(bought.baskets)
     is_later = baskets > baskets.groupby(bought.users).transform("first")
     is_repeat = baskets > baskets.groupby(pairs).transform("first")
-    return float(is_repeat[is_later].groupby(bought.users[is_later]).mean().mean()) if is_later.any() else 0.0
+    if is_repeat.sum() < FEWEST_REPEATS:
+        return 0.0
+    return float(is_repeat[is_later].groupby(bought.users[is_later]).mean().mean())
 
 
 def _basket_evidence(interactions: pd.DataFrame, bought: Events, buys_again: bool) -> str | None:

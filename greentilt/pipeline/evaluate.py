@@ -17,7 +17,7 @@ from greentilt.models.backbone import Backbone
 from greentilt.pipeline.method_runner import MethodResult, MethodRunner
 from greentilt.pipeline.prepare import Prepared
 from greentilt.pipeline.suitability import unmet_need
-from greentilt.serving.scorers import OwnScorer, log_scorer
+from greentilt.serving.scorers import LogScorer, OwnScorer, log_scorer
 from greentilt.store.row_names import GRACE, OWN_SCORES, YARDSTICKS
 from greentilt.store.stage import Artifact
 
@@ -64,11 +64,16 @@ def method_runner(run: Prepared, name: str) -> MethodRunner:
     """The recommender `name`, trained if it has a model, with its candidates for the held-out queries."""
     if name == OWN_SCORES:  # the stage of the user's scores holds their held-out queries too
         return MethodRunner(run, OwnScorer(run.data), cast(Artifact[HeldoutFacts], run.data))
+    scorer = scorer_of(run, name)
+    return MethodRunner.of(run.with_items(scorer.item_ids()), scorer)
+
+
+def scorer_of(run: Prepared, name: str) -> LogScorer:
+    """A backbone with its model, or a baseline."""
     config, backbone = run.config, run.backbones.get(name)
     pool = config.rerank.pool or max(DEFAULT_POOL, config.rerank.k)
     model = _model(run, backbone) if backbone else None
-    scorer = log_scorer(run.data, name, backbone, model, pool, bool(config.data.mask_seen))
-    return MethodRunner.of(run.with_items(scorer.item_ids()), scorer)
+    return log_scorer(run.data, name, backbone, model, pool, bool(config.data.mask_seen))
 
 
 def item_features(run: Prepared, backbone: Backbone) -> pd.DataFrame:

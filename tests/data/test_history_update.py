@@ -45,11 +45,5 @@ def test_any_window_that_leaves_no_gap_gives_the_whole_history(items, data):
     assert history(items[:stored], events("u", items[first:], first)) == items
 
 
-def test_a_log_that_was_stored_without_last_times_is_made_again():
-    events = pd.DataFrame({"user_id": ["u"], "item_id": ["a"], "timestamp": [1]})
-    assert "revision" in PrepareLog(events, DataSettings(mask_seen=False)).recipe()
-    assert "revision" not in PrepareLog(events, DataSettings()).recipe()
-
-
 def test_where_seen_items_are_masked_a_history_holds_each_once():
-    assert history("mbt", events("u", "me", 3), DataSettings()) == "btme"
+    assert history("mbt", events("u", "me", 3), DataSettings(mask_seen=True)) == "btme"

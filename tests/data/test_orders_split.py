@@ -1,5 +1,7 @@
 """Baskets, repeats, guests and views: what is decided from a log, and how it is then split."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +33,7 @@ def parts(frame, **settings):
     letters = activity.item_ids[activity.items].astype(str)
     letters = np.where(activity.purchased, letters, np.char.upper(letters))
     cuts = zip(activity.offsets, activity.train_end, activity.validation_end, activity.offsets[1:], strict=False)
-    return ["|".join("".join(letters[a:b]) for a, b in zip(row, row[1:], strict=False)) for row in cuts]
+    return ["|".join("".join(letters[a:b]) for a, b in pairwise(row)) for row in cuts]
 
 
 def decided(frame, **settings):
@@ -52,10 +54,11 @@ def test_shared_days_are_baskets_only_among_order_lines():
 
 
 def test_repeats_are_kept_where_shoppers_buy_again_and_a_bot_does_not_decide_that():
-    assert parts(log_of("a b a", "c d e")) == ["a|b|a", "c|d|e"]
+    assert parts(log_of(*["a b a", "c d e"] * 10))[:2] == ["a|b|a", "c|d|e"]
+    assert decided(log_of("a b a c")) == {"mask_seen"}
     assert decided(log_of("a " * 500, *["a b c"] * 30)) == {"mask_seen"}
-    assert decided(log_of("aa b c", order_ids=True)) == {"mask_seen", "baskets"}
-    assert decided(log_of("a b a c"), mask_seen=True) == {"mask_seen"}
+    assert decided(log_of(*["aa b c"] * 10, order_ids=True)) == {"mask_seen", "baskets"}
+    assert decided(log_of(*["a b a c"] * 10), mask_seen=True) == {"mask_seen"}
 
 
 def test_an_order_whose_lines_have_different_times_stays_whole():
@@ -100,7 +103,7 @@ def test_no_order_is_cut_and_each_shopper_has_one_query(lines, kind, mask_seen):
             orders += filter(None, [[item for item in order["item_id"].unique() if item not in seen]])
             seen |= set(order["item_id"]) if mask_seen else set()
         cuts = log.offsets[user], log.train_end[user], log.validation_end[user], log.offsets[user + 1]
-        found = [list(log.item_ids[log.items[a:b]]) for a, b in zip(cuts, cuts[1:], strict=False)]
+        found = [list(log.item_ids[log.items[a:b]]) for a, b in pairwise(cuts)]
         n_train, n_before_test = max(len(orders) - 2, 1), max(len(orders) - 1, 1)
         expected = orders[:n_train], orders[n_train:n_before_test], orders[n_before_test:]
         assert found == [[item for order in part for item in order] for part in expected]

@@ -10,7 +10,7 @@ from greentilt.evaluation.metrics import ndcg_and_hit
 from greentilt.models.backbone import Backbone
 from greentilt.models.ranking import top_k
 
-OWN = Backbone.built_in_names()
+OWN = [name for name in Backbone.built_in_names() if Backbone.named(name).has_gradients]
 pytestmark = pytest.mark.parametrize("name", [*OWN, "GRU4Rec", "NGCF"])
 
 

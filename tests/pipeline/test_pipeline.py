@@ -21,13 +21,13 @@ def folder(shop_run, tmp_path):
 
 
 def stages(result):
-    return {re.sub(r"(-bpr|-popular)?(-linear|-utility)?-\w+$", "", name) for name in result.computed}
+    return {re.sub(r"(-hybrid|-popular)?(-linear|-utility)?-\w+$", "", name) for name in result.computed}
 
 
 def test_the_planted_answer_is_found(shop_run):
     results = shop_run[1].results.set_index(["backbone", "method"])
-    assert results.loc[("bpr", "none"), "ndcg"] > 2 * results.loc[("popular", "none"), "ndcg"]
-    chosen = results.loc[("bpr", "linear")]
+    assert results.loc[("hybrid", "none"), "ndcg"] > 2 * results.loc[("popular", "none"), "ndcg"]
+    chosen = results.loc[("hybrid", "linear")]
     assert chosen["kg_change_low"] < chosen["kg_change"] < chosen["kg_change_high"] < -0.1
     assert chosen["ndcg_change_low"] < chosen["ndcg_change"] < chosen["ndcg_change_high"]
     assert chosen["ndcg_change"] > -0.05
@@ -56,16 +56,17 @@ def test_an_items_own_footprint_wins_and_the_rest_are_estimated(shop, shop_run):
 
 
 def test_lambda_is_the_greenest_within_the_budget_on_validation(shop_run):
-    points = shop_run[1].points.query("backbone == 'bpr' and method == 'linear' and split == 'validation'")
+    points = shop_run[1].points.query("backbone == 'hybrid' and method == 'linear' and split == 'validation'")
     points = points.reset_index()
     (at,) = np.flatnonzero(points["chosen"])
     safe = points["ndcg_change"] - 1.6 * points["ndcg_change_se"] >= -0.05
     assert safe[: at + 1].all()
     assert not safe[at + 1]
     assert (
-        shop_run[1].results.query("backbone == 'bpr' and method == 'linear'")["setting"].item() == points["setting"][at]
+        shop_run[1].results.query("backbone == 'hybrid' and method == 'linear'")["setting"].item()
+        == points["setting"][at]
     )
-    chosen = shop_run[1].points.query("backbone == 'bpr' and chosen and split == 'validation'").set_index("method")
+    chosen = shop_run[1].points.query("backbone == 'hybrid' and chosen and split == 'validation'").set_index("method")
     assert shop_run[1].summary["decision"]["method"] in {"utility", chosen["kg_co2e"].idxmin()}
 
 
@@ -87,7 +88,7 @@ def test_a_change_repeats_only_what_depends_on_it(shop, folder):
 
 
 def test_a_damaged_stage_is_made_again_to_the_same_bits(shop, shop_run, folder):
-    shard = sorted(folder.glob("stages/candidates-bpr-*/test-*"))[1]
+    shard = sorted(folder.glob("stages/candidates-hybrid-*/test-*"))[1]
     shard.write_bytes(shard.read_bytes()[:100])
     result = Study(Config(), folder).run(*shop)
     assert stages(result) == {"candidates"}
@@ -103,7 +104,7 @@ def test_damaged_lists_of_the_same_size_never_replace_sound_ones(shop, shop_run,
 
 
 def test_a_damaged_model_is_not_served(folder):
-    (weights,) = folder.glob("stages/model-bpr-*/refit.safetensors")
+    (weights,) = folder.glob("stages/model-hybrid-*/refit.safetensors")
     weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
     with pytest.raises(InputError, match=r"damaged\. Repeat the command"):
         Study(out=folder).recommend(["shopper-0001"])
@@ -173,6 +174,6 @@ def test_repeats_can_be_recommended_when_allowed():
     log = pd.DataFrame({"user_id": "u", "item_id": ["milk", "bread", "tea", "milk"]})
     study = Study(Config(backbones=["popular"], data={"mask_seen": False}))
     result = study.train(log, pd.DataFrame({"item_id": ["milk", "bread", "tea"]}))
-    assert result.results[["ndcg", "kg_co2e"]].to_numpy().tolist() == [[1.0, None]]
+    assert result.results[["ndcg", "kg_co2e"]].to_numpy().tolist() == [[1.0, None]] * 2
     assert result.lists["item_id"][0] == "milk"
     assert result.footprints is None

@@ -98,7 +98,9 @@ def test_new_items_are_read_by_their_titles(run):
 def test_a_stranger_gets_what_sells_lately(order_shop):
     orders, items = order_shop
     last_week = pd.Timestamp("2026-11-01 12:00") + pd.to_timedelta(np.arange(60), "h")
-    craze = pd.DataFrame({"order_id": last_week.astype(str), "user_id": "", "item_id": "tea-new", "timestamp": last_week})
+    craze = pd.DataFrame(
+        {"order_id": last_week.astype(str), "user_id": "", "item_id": "tea-new", "timestamp": last_week}
+    )
     study = Study()
     study.train(pd.concat([orders.drop(columns="title"), craze]), pd.concat([items, UNSOLD]))
     lists = study.recommend(["stranger"])

@@ -32,7 +32,9 @@ class InProcess:
 
 def activity_of(histories, n_items=ITEMS, basket=1):
     offsets, items = offsets_of(np.array(list(map(len, histories)))), np.concatenate(histories).astype(np.int32)
-    baskets = np.concatenate([start + np.arange(len(h)) // basket for start, h in zip(offsets, histories, strict=False)])
+    baskets = np.concatenate(
+        [start + np.arange(len(h)) // basket for start, h in zip(offsets, histories, strict=False)]
+    )
     details = baskets.astype(np.int32), np.ones(len(items), bool), np.zeros(len(items))
     return Activity(np.arange(n_items), offsets, items, *details, offsets[1:], offsets[1:])
 
@@ -102,7 +104,9 @@ def test_features_equal_dense_products_with_the_decayed_history(histories, baske
     activity = activity_of(histories, basket=basket)
     matrix, sold = matrix_of(activity)
     items = items_of(item_arrays(matrix, sold), pd.Series([""] * ITEMS))
-    queries = histories_of(activity, (activity.offsets[:-1], activity.train_end), np.zeros(len(histories)), None, mask_seen)
+    queries = histories_of(
+        activity, (activity.offsets[:-1], activity.train_end), np.zeros(len(histories)), None, mask_seen
+    )
     ((_, listed, features),) = shortlists(items, queries, 100)
     by_kind = matrix.toarray().reshape(ITEMS, neighbours.KINDS, ITEMS)
     for row, history in enumerate(histories):
