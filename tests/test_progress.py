@@ -6,10 +6,10 @@ import pytest
 PROGRAM = """
 import logging
 import pandas as pd
-from greentilt import Study
+from greentilt import Config, Study
 {setup}
 scores = pd.DataFrame({{"user_id": list("uuvv"), "item_id": list("abab"), "score": [2, 1, 2, 1]}})
-Study().sweep(scores, pd.DataFrame({{"item_id": list("ab"), "kg_co2e": [2, 1]}}), scores[::2])
+Study(Config(rerank={{"k": 1}})).sweep(scores, pd.DataFrame({{"item_id": list("ab"), "kg_co2e": [2, 1]}}), scores[::2])
 """
 
 

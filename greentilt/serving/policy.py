@@ -76,7 +76,7 @@ def rerank_table(
     if (allowed := allowed_items(item_index, allowed_ids)) is not None:
         scored = scored.where(allowed[scored.ranked.items])
     impacts = catalog.impacts(item_ids)
-    return lists_table(reranker.rerank(scored.head(pool), impacts, setting, k), user_ids, item_index, impacts)
+    return lists_table(reranker.rerank(scored.pooled(pool), impacts, setting, k), user_ids, item_index, impacts)
 
 
 def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impacts: Impacts) -> pd.DataFrame:

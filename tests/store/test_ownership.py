@@ -79,7 +79,7 @@ def test_a_command_replaces_its_own_earlier_output_and_no_other(refused, command
 
 
 def test_lists_that_a_config_or_the_run_read_are_kept(refused):
-    main(f"{RERANK} earlier.csv".split())
+    main(f"{RERANK} earlier.csv --k 15".split())
     Path("study.yaml").write_text("heldout: earlier.csv")
     assert "one of the inputs" in refused(f"{RERANK} earlier.csv --config study.yaml")
     Study(out="run").sweep("earlier.csv", "items.csv", "bought.csv")

@@ -13,12 +13,14 @@ from greentilt.models.backbones.hybrid.counts import sales
 from greentilt.models.backbones.hybrid.model import NETWORK, histories_of, item_arrays, items_of, shortlists
 from greentilt.models.backbones.hybrid.neighbours import Runner, neighbours, similar_titles
 from greentilt.models.backbones.hybrid.network import Network, fit_network
-from greentilt.models.backbones.hybrid.shortlist import Items
+from greentilt.models.backbones.hybrid.shortlist import Items, as_if_new
 from greentilt.models.backbones.hybrid.titles import TitleIndex, texts_of
 from greentilt.models.folder import REFITTED, VALIDATED
 from greentilt.store.locations import Location
 
 MOST_QUERIES, MOST_MISSES = 25_000, 300_000  # to fit the network on
+# A log hardly shows how a product sells in its first days. So this share of the examples is also shown as if new.
+LAUNCHES = 0.05
 
 
 def fit_hybrid(
@@ -94,6 +96,9 @@ def _network(
     for queries, listed, features in shortlists(items, histories, DEFAULT_POOL):
         hits = pd.Index(listed.pairs).isin(targets.take(queries).pairs)
         kept = hits | (rng.random(len(hits)) < miss_share)
-        examples.append(features[kept])
-        labels.append(hits[kept])
+        features, hits = features[kept], hits[kept]
+        rows, new = as_if_new(features)
+        launched = rng.random(len(rows)) < LAUNCHES
+        examples += [features, new[launched]]
+        labels += [hits, hits[rows[launched]]]
     return fit_network(np.concatenate(examples), np.concatenate(labels), miss_share, int(rng.integers(2**32)))

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from greentilt.models.backbones.hybrid.counts import VIEW_WEIGHT, Sales
-from greentilt.models.backbones.hybrid.neighbours import KINDS
+from greentilt.models.backbones.hybrid.neighbours import KINDS, LIKE_TITLE
 from greentilt.models.backbones.hybrid.sparse import Parts, move_best_to_front
 
 BLEND = 1.0, 0.5, 1.0, 1.0, 0.15, 0.3  # of the kinds of neighbours. It only decides which of them are shortlisted
@@ -16,6 +16,7 @@ FOLLOWED_EVENTS, COUNTED_EVENTS = 100, 3000  # the latest of a history, so that 
 FAINTEST = 0.02  # an event that has decayed further is not followed to its neighbours
 BESTSELLER_SHARE = 0.4  # of the pool
 FORTNIGHT = 14
+FEW_SOLD, FEW_LATELY, LOW_BLEND = map(np.float32, (0.5, 0.05, 0.003))  # added before a logarithm is taken
 FAINT_CLAIM = np.float32(1e-20)  # keeps a blend above 0, which marks an item as found
 
 # The features. The first are each kind of neighbour under the short and the long decay.
@@ -82,6 +83,17 @@ class Scratch(NamedTuple):
         lists = (np.full(size + 1, -1, np.int32) for _ in range(3))
         shares = (np.zeros((rows, 2), np.float32) for rows in (FOLLOWED_EVENTS, categories.max() + 2))
         return Scratch(allowed.copy(), ~allowed, *by_item, *lists, *shares)
+
+
+def as_if_new(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which candidates would be shortlisted by their title alone, and the features of each had it never been sold."""
+    by_title = [2 * LIKE_TITLE, 2 * LIKE_TITLE + 1]
+    rows = np.flatnonzero((features[:, by_title[1]] > 0) & (features[:, FRESH_IN_BASKETS] == 0))
+    new = features[rows]
+    new[:, np.setdiff1d(np.arange(RECENT_CATEGORY), by_title)] = 0
+    new[:, SOLD], new[:, SOLD_LATELY] = np.log(FEW_SOLD), np.log(FEW_LATELY)
+    new[:, BLENDED] = np.log(BLEND[LIKE_TITLE] * (new[:, by_title] ** 2).sum(axis=1) + LOW_BLEND)
+    return rows, new
 
 
 def longest_shortlist(pool: int, n_items: int) -> int:
@@ -248,10 +260,10 @@ def _describe(
         for feature in range(VIEWED, TIMES_BOUGHT):
             features[row, feature] = own[item, feature - OWN]
         features[row, TIMES_BOUGHT] = np.log1p(own[item, VIEWED - OWN - 1])
-        features[row, SOLD] = np.log(sales.weight[item] + np.float32(0.5))
-        features[row, SOLD_LATELY] = np.log(np.float32(sales.lately[period, item] * len(sales.weight) + 0.05))
+        features[row, SOLD] = np.log(sales.weight[item] + FEW_SOLD)
+        features[row, SOLD_LATELY] = np.log(np.float32(sales.lately[period, item] * len(sales.weight)) + FEW_LATELY)
         features[row, REPEAT_RATE] = sales.repeat_rate[item]
-        features[row, BLENDED] = np.log(scratch.blend[item] + np.float32(0.003))
+        features[row, BLENDED] = np.log(scratch.blend[item] + LOW_BLEND)
         category = items.categories[item]
         if category >= 0:
             features[row, RECENT_CATEGORY] = np.sqrt(shares[category, 0] / total)
