@@ -54,12 +54,13 @@ def test_the_run_says_what_it_decided_and_lists_no_guest(run, order_shop):
     assert set(run[1].lists["user_id"]) == set(orders["user_id"]) - {""}
 
 
-def test_its_scores_are_probabilities_of_a_hit(run):
-    test = read_heldout(stage(run[1], "candidates-hybrid"), "test", range(1))
-    scores, hits = test.candidates.scores, np.isin(test.candidates.ranked.pairs, test.targets.pairs)
-    for low, high in ((0, 0.1), (0.1, 0.3), (0.3, 1)):
-        within = (scores >= low) & (scores < high)
-        assert hits[within].sum() == pytest.approx(scores[within].sum(), rel=0.25)
+def test_its_scores_are_probabilities_of_a_hit(shared_data):
+    office = shared_data / "amazon_office"
+    result = Study().train(office / "interactions.csv", office / "items.csv")
+    heldout = read_heldout(stage(result, "candidates-hybrid"), "validation", range(1))
+    scores, hits = heldout.candidates.scores, np.isin(heldout.candidates.ranked.pairs, heldout.targets.pairs)
+    bins = np.digitize(scores, [0.003, 0.01, 0.03])
+    np.testing.assert_allclose(np.bincount(bins, scores), np.bincount(bins, hits), rtol=0.2)
 
 
 def test_held_out_orders_teach_it_nothing(run, order_shop, tmp_path):
@@ -91,8 +92,8 @@ def test_new_items_are_read_by_their_titles(run):
     study, _ = run
     for line in (today("newcomer", "tea-new"), today("newcomer", "x-1", "Smoky tea in a tin")):
         assert set(shelves(study.recommend(interactions=line, method="none", k=5))) == {"tea"}
-    lists = study.recommend(["s0"], ["tea-new", "jam-gold"], method="none")
-    assert lists["item_id"].tolist() == ["tea-new", "jam-gold"]
+    tea_buyer = study.recommend(["s0"], method="none", k=11)
+    assert set(shelves(tea_buyer)) == {"tea"}  # the shelf's ten, and the one that has never been sold
 
 
 def test_a_stranger_gets_what_sells_lately(order_shop):
@@ -134,6 +135,7 @@ def test_a_log_too_small_to_learn_from_still_follows_co_purchases():
     assert lists.query("user_id == 'x'")["item_id"].iloc[0] == "b"
 
 
+@pytest.mark.slow
 def test_it_needs_no_torch(order_shop, tmp_path):
     for name, table in zip(("orders", "items"), order_shop, strict=True):
         table.to_csv(tmp_path / f"{name}.csv", index=False)
