@@ -131,8 +131,9 @@ def _facts(role: str, table: Table) -> TableFacts:
 
 
 def _split(interactions: Table, config: Config) -> Split:
-    split = split_log(interactions.frame, config.data)
-    return Split(config.data.split, split.log.n_users, split.log.n_items, split_sizes(split.log), split.dropped)
+    split = split_log(interactions.frame, config.split_settings)
+    counts = split.log.n_users, split.log.n_items, split_sizes(split.log), split.dropped
+    return Split(config.data.split, *counts, split.guest_baskets, split.decisions)
 
 
 def _column(header: str, kind: str, values: pd.Series | None) -> Column:

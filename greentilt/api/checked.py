@@ -32,6 +32,8 @@ class Split:
     items: int
     events: dict[str, int]  # in training, validation and test
     dropped: dict[str, int]  # by the data.* filters
+    guest_baskets: int
+    decisions: list[str]  # what was decided from the log, as sentences
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,9 @@ def _table_lines(table: TableFacts) -> Iterator[str]:
     if split := table.split:
         yield f"After the filters: {sum(split.events.values()):,} events, {split.users:,} users, {split.items:,} items"
         yield from _causes({f"{cause}, dropped": count for cause, count in split.dropped.items()})
+        if split.guest_baskets:
+            yield f"Guests' orders, which count as anonymous baskets: {split.guest_baskets:,}"
+        yield from split.decisions
         yield f"Split ({split.name}): " + _listed(*(f"{count:,} {part}" for part, count in split.events.items()))
 
 

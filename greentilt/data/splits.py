@@ -41,6 +41,11 @@ class SplitLog:
     settings: DataSettings
     decisions: list[str]
 
+    @property
+    def guest_baskets(self) -> int:
+        """The number of orders without a customer."""
+        return len(self.activity.train_end) - len(self.user_ids)
+
 
 def split_log(interactions: pd.DataFrame, settings: DataSettings) -> SplitLog:
     """Sort, filter and split the interactions.

@@ -94,9 +94,8 @@ class PrepareLog(Stage[LogFacts]):
             last_times = self.interactions.groupby("user_id", observed=True)["timestamp"].max()
             (folder / LAST_TIMES).write_frame(last_times.reindex(split.user_ids).to_frame())
         counts = log.n_users, log.n_items, split_sizes(log), split.dropped
-        guests = len(activity.train_end) - len(split.user_ids)
         digest = hashlib.sha256((folder / ACTIVITY).read_bytes()).hexdigest()
-        return LogFacts(*counts, split.settings, split.decisions, guests, digest)
+        return LogFacts(*counts, split.settings, split.decisions, split.guest_baskets, digest)
 
 
 def write_ids(folder: Location, user_ids: pd.Index | np.ndarray, item_ids: pd.Index | np.ndarray) -> None:
