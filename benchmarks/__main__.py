@@ -18,6 +18,7 @@ NEEDS = {
     "footprints": [DATA],
     "llm": [DATA],
     "whole_job": [DATA, PEER],
+    "recommenders": [DATA],
     "backbones": [DATA, PEER],
     "preparation": [PEER],
     "scaling": [DATA],

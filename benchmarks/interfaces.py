@@ -35,16 +35,16 @@ STEPS = {
     ),
     "benchmark": Step("{catalogue} --json", "Study().benchmark('{catalogue}')"),
     "train": Step(
-        f"{LOG} --train.epochs 10 --out {{out}}/train",
-        f"Study(Config(train=dict(epochs=10)), '{{out}}/train').train({FRAMES})",
+        f"{LOG} --backbone bpr --train.epochs 10 --out {{out}}/train",
+        f"Study(Config(backbones='bpr', train=dict(epochs=10)), '{{out}}/train').train({FRAMES})",
     ),
     "run": Step(f"{LOG} --out {{out}}/run", f"Study(None, '{{out}}/run').run({FRAMES})"),
     "recommend": Step(
         "{out}/run --out {out}/lists.parquet", "Study(None, '{out}/run').recommend().to_parquet('{out}/lists.parquet')"
     ),
     "export": Step(
-        "{out}/run --ids {shop}/ids.json --out {out}/bpr.pth",
-        "open('{out}/bpr.pth', 'wb').write(Study(None, '{out}/run').export('{shop}/ids.json'))",
+        "{out}/train --ids {shop}/ids.json --out {out}/bpr.pth",
+        "open('{out}/bpr.pth', 'wb').write(Study(None, '{out}/train').export('{shop}/ids.json'))",
     ),
     "report": Step("{out}/run", "Study(None, '{out}/run').report()"),
     "finetune": Step(

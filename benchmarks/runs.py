@@ -24,11 +24,13 @@ class Run:
 
 def open_run(folder: Location, backbone: str | None) -> Run:
     store, summary = StageCache(folder), (folder / "summary.json").read_json()
-    stages, prefix = summary["stages"], f"candidates-{backbone or summary['decision']['backbone']}-"
+    backbone = backbone or summary["decision"]["backbone"]
+    stages, prefix = summary["stages"], f"candidates-{backbone}-"
     candidates = store.open(next((name for name in stages["all"] if name.startswith(prefix)), stages["data"]))
     shards = user_shards(summary["data"]["users"])
     parts = (Heldout.join([read_heldout(candidates.folder, part, users) for users in shards]) for part in PARTS)
-    return Run(read_item_ids(store.open(stages["data"]).folder), (folder / "footprints.parquet").read_frame(), *parts)
+    numbered_by = stages["models"].get(backbone) or stages["data"]  # a model may list items that the log lacks
+    return Run(read_item_ids(store.open(numbered_by).folder), (folder / "footprints.parquet").read_frame(), *parts)
 
 
 def catalog_of(footprints: pd.DataFrame) -> Catalog:

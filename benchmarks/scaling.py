@@ -27,7 +27,7 @@ def stage_seconds(shop: Path, workers: int) -> Counter[str]:
     flags = f"--train.epochs {EPOCHS} --train.validation_queries 1000 --refit false --cluster.train_workers {workers}"
     with ray_head(workers) as head:
         tables = "--interactions", shop / "log.csv", "--items", shop / "items.csv"
-        timed([*GREENTILT, "run", *tables, *flags.split(), "--out", out], env=head.environment)
+        timed([*GREENTILT, "run", *tables, "--backbone", "bpr", *flags.split(), "--out", out], env=head.environment)
     seconds: Counter[str] = Counter()
     for prefix, name in STAGES.items():
         for manifest in out.glob(f"stages/{prefix}-*/manifest.json"):

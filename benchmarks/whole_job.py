@@ -3,7 +3,8 @@
     python -m benchmarks.whole_job --data DIR --peer-python PEER/bin/python
 
 Both estimate footprints, train BPR with validation, sweep on validation and test, train again on all events, and write
-lists and a report. The stock job sweeps the paper's 25 lambdas. Ours is `greentilt run` with no setting changed.
+lists and a report. The stock job sweeps the paper's 25 lambdas. Ours is `greentilt run --backbone bpr`, and
+then the same with no setting changed, which builds `hybrid` in BPR's place.
 """
 
 import argparse
@@ -52,10 +53,12 @@ def main() -> None:
         print(f"Stock: {sum(parts.values()):.1f} s ({', '.join(f'{name} {s:.1f}' for name, s in parts.items())})")
         print(Path(folder, "decision.json").read_text())
         command = *GREENTILT, "run", "--interactions", beauty / "interactions.csv", "--items", beauty / "items.csv"
-        ours, again = (timed([*command, "--out", Path(folder, "run")]) for _ in range(2))
-        print(f"greentilt: {ours.seconds:.1f} s in {ours.gib:.2f} GiB; {again.seconds:.1f} s when repeated")
-        print(json.loads(Path(folder, "run", "summary.json").read_text())["sentence"])
-    state_ratio("The whole job on Beauty", "stock parts", sum(parts.values()) / ours.seconds)
+        for backbone in ("bpr", "hybrid"):
+            out, flags = Path(folder, backbone), ["--backbone", "bpr"] if backbone == "bpr" else []
+            ours, again = (timed([*command, *flags, "--out", out]) for _ in range(2))
+            print(f"{backbone}: {ours.seconds:.1f} s in {ours.gib:.2f} GiB; {again.seconds:.1f} s when repeated")
+            print(json.loads((out / "summary.json").read_text())["sentence"])
+            state_ratio(f"The whole job on Beauty, with {backbone}", "stock parts", sum(parts.values()) / ours.seconds)
 
 
 if __name__ == "__main__":

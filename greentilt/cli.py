@@ -48,7 +48,7 @@ Overrides = Annotated[
 ]
 Folder = Annotated[str, Parameter(name="--out", help="The run's folder. Repeat the command to resume in it.")]
 OutFile = Annotated[str, Parameter(name="--out", help="A file ending in .csv or .parquet.")]
-Interactions = Annotated[str | None, Parameter(help="user_id, item_id; optional timestamp, rating.")]
+Interactions = Annotated[str | None, Parameter(help="Order lines, or user_id, item_id and an optional timestamp.")]
 Items = Annotated[str | None, Parameter(help="item_id; optional title, category, brand, price, weight_kg, kg_co2e.")]
 Reference = Annotated[str | None, Parameter(help="Measured products to learn from: title, kg_co2e.")]
 Candidates = Annotated[str | None, Parameter(help="user_id, item_id, score.")]
@@ -60,7 +60,7 @@ EstimatorFlag = Annotated[str | None, Parameter(help=f"{_choices('pcf/estimators
 Backbones = Annotated[
     list[str] | None,
     Parameter(
-        help=f"{_choices('models/backbones', 'popular', 'a RecBole model')} Repeatable. "
+        help=f"{_choices('models/backbones', 'popular', 'most-bought', 'a RecBole model')} Repeatable. "
         "Default: hybrid, or bpr for grace and folded."
     ),
 ]
@@ -96,7 +96,7 @@ def demo(*, out: Folder = "runs/demo", settings: Overrides = None) -> None:
 def run(
     *, interactions: Interactions = None, flags: StudyFlags, backbone: Backbones = None, method: Methods = None
 ) -> None:
-    """From a catalog and a log to footprints, a frontier, greener lists and a report."""
+    """From orders to footprints, a frontier, greener lists and a report. Lines with titles need no --items."""
     _show(_study(**vars(flags), interactions=interactions, backbones=backbone, methods=method).run())
 
 

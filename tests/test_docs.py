@@ -37,13 +37,14 @@ def anchors(page):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, planted):
+def folder(tmp_path_factory, planted, order_shop):
     """The files that the examples name. One folder serves all pages, so that they share stages."""
     folder = tmp_path_factory.mktemp("examples")
     interactions, items = generate(shoppers=400)
     bought = interactions.drop_duplicates("user_id", keep="last")
     scores = bought[["user_id"]].merge(items[["item_id"]][::5].assign(score=range(120)), how="cross")
     tables = {"log": interactions, "scores": scores, "today": scores[:600], "bought": bought}
+    tables["orders"] = order_shop[0].merge(order_shop[1])
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
     items.fillna({"kg_co2e": 5.0}).to_csv(folder / "items.csv", index=False)
@@ -80,7 +81,7 @@ def test_the_commands_run(page, folder, monkeypatch, capsys):
 def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(blocks(ROOT / "docs" / "reference.md", "python")[0], {})
-    assert capsys.readouterr().out.startswith("Re-rank BPR")
+    assert capsys.readouterr().out.startswith("Re-rank Hybrid")
 
 
 def test_every_config_in_the_docs_loads(tmp_path):

@@ -66,6 +66,8 @@ def _counts(run: RunSummary) -> Iterator[tuple[str, int | str]]:
     else:
         yield "Test users without history (given popular items)", terms.share(data.without_history)
     yield "Lists written", run.lists.users
+    if data.guest_baskets:
+        yield "Guests' orders, used as anonymous baskets", data.guest_baskets
     yield "Lists that fell back on popular items", run.lists.fallback_users
     if run.imported:
         yield "Users unknown to the imported model", run.imported.unknown.users
