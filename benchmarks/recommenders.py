@@ -10,6 +10,7 @@ one fit is timed. Imports and numba's compiling are left out on all sides.
 import argparse
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import state_ratio
 from greentilt import Backbone, Config, Study
@@ -103,8 +105,9 @@ def hybrid(bench: Bench) -> Rank:
 def als(bench: Bench, regularization: float, alpha: float) -> Rank:
     from implicit.als import AlternatingLeastSquares
 
-    model = AlternatingLeastSquares(64, regularization, alpha, use_gpu=False, random_state=0)
-    model.fit(bench.matrix(bench.log.train).log1p(), show_progress=False)
+    with threadpool_limits(1, "blas"):  # as implicit advises, since it has threads of its own
+        model = AlternatingLeastSquares(64, regularization, alpha, use_gpu=False, random_state=0)
+        model.fit(bench.matrix(bench.log.train).log1p(), show_progress=False)
     return bench.ranker(
         lambda rows: model.recalculate_user(np.arange(rows.shape[0]), rows.log1p()) @ model.item_factors.T
     )
@@ -169,6 +172,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--without", nargs="*", default=[], help="recommenders to leave out")
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", module="implicit")
     Study().train(*generate(shoppers=200))  # loads the compiled kernels
     print("| Data | Recommender | Test NDCG@10 | Seconds |\n|---|---|---|---|")
     for name in arguments.names or FILES:
