@@ -38,7 +38,7 @@ def test_each_catalog_is_a_run_of_its_own(catalogs, tmp_path):
 
 @pytest.mark.slow
 def test_a_study_fans_out_on_ray_to_the_same_result(catalogs, tmp_path):
-    settings = {"catalogs": catalogs, "train": {"epochs": 2}, "refit": False}
+    settings = {"catalogs": catalogs, "backbones": "bpr", "train": {"epochs": 2}, "refit": False}
     fanned = Study(Config(**settings, cluster={"lanes": 2}), tmp_path / "fanned").run()
     assert sum(name.startswith("model-bpr") for name in fanned.computed) == 2
     alone = Study(Config(**settings | catalogs["north"] | {"catalogs": {}})).run()

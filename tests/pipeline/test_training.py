@@ -37,7 +37,7 @@ def test_every_backbone_trains_reranks_and_serves(tables, tmp_path):
 
 def test_two_workers_learn_what_one_learns(tables, tmp_path):
     for workers in (1, 2):
-        config = Config(train={"epochs": 3}, refit=False, cluster={"train_workers": workers})
+        config = Config(backbones="bpr", train={"epochs": 3}, refit=False, cluster={"train_workers": workers})
         Study(config, tmp_path / str(workers)).train(*tables)
     one, two = weights(tmp_path / "1"), weights(tmp_path / "2")
     for name in one:
@@ -50,12 +50,13 @@ def test_a_refusal_in_a_worker_reaches_the_user():
         Study(Config(backbones=["sasrec"])).train(log, log[["item_id"]])
 
 
-@pytest.mark.parametrize("split", ["ratio", "time"])
-def test_backbones_are_compared_on_the_same_queries(tables, split):
+@pytest.mark.parametrize(("split", "per_event"), [("ratio", True), ("time", True), ("time", False)])
+def test_backbones_are_compared_on_the_same_queries(tables, split, per_event):
     """NDCG per user is far above NDCG per event for one and the same ranking."""
-    train, data = {"epochs": 1, "size": 8, "window": 4}, {"split": split, "ratios": [0.4, 0.3, 0.3]}
-    result = Study(Config(backbones=["bpr", "sasrec"], train=train, data=data, refit=False)).train(*tables)
+    train = {"epochs": 1, "size": 8, "window": 4}
+    data = {"split": split, "ratios": [0.4, 0.3, 0.3], "per_event": per_event}
+    result = Study(Config(backbones=["bpr", "sasrec", "hybrid"], train=train, data=data, refit=False)).train(*tables)
     points = result.points.query("split == 'validation'")
-    assert points["backbone"].tolist() == ["bpr", "sasrec", "popular"]
-    queries = points["hits"] / points["hit"]
-    np.testing.assert_allclose(queries, result.summary["data"]["events"]["validation"])
+    assert points["backbone"].tolist() == ["bpr", "sasrec", "hybrid", "popular"]
+    expected = result.summary["data"]["events"]["validation"] if per_event else points["users"]
+    np.testing.assert_allclose(points["hits"] / points["hit"], expected)

@@ -28,7 +28,7 @@ def run_flags(tmp_path):
     interactions.to_csv(tmp_path / "log.csv", index=False)
     items.to_csv(tmp_path / "items.csv", index=False)
     tables = ["--interactions", f"{tmp_path}/log.csv", "--items", f"{tmp_path}/items.csv"]
-    return ["run", *tables, "--train.epochs", "2", "--out", f"{tmp_path}/out"]
+    return ["run", *tables, "--backbone", "bpr", "--train.epochs", "2", "--out", f"{tmp_path}/out"]
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
