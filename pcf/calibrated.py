@@ -31,11 +31,14 @@ class CalibratedEstimator:
     Args:
         encoder: The model that compares the meaning of titles.
         reference: Measured products with their `kg_co2e`. A true `own` marks those from the catalog itself.
+        multilingual: The model for foreign titles. It is loaded only for products that `with_languages` gave it.
     """
 
-    def __init__(self, encoder: Encoder, reference: pd.DataFrame | None = None) -> None:
+    def __init__(
+        self, encoder: Encoder, reference: pd.DataFrame | None = None, multilingual: Encoder | None = None
+    ) -> None:
         self._tokens = TokenEncoder(encoder.name)
-        self._prior = LibraryPrior(encoder, self._tokens)
+        self._prior = LibraryPrior(encoder, self._tokens, multilingual)
         self._outside: Learner | None = None
         self._own: Measured | None = None
         self._own_learners: dict[int, OwnLearner] = {}

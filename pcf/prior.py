@@ -10,12 +10,15 @@ from greentilt.data.footprints import format_kg
 from greentilt.data.intervals import Z_80
 from greentilt.pcf.encoder import Encoder
 from greentilt.pcf.footprints import Floats
+from greentilt.pcf.languages.translation import Translator
 from greentilt.pcf.library.load import read_types
 from greentilt.pcf.matching.heads import TypeScores
+from greentilt.pcf.matching.meaning import TypeMeanings
+from greentilt.pcf.matching.measures import MeasureLikelihood
 from greentilt.pcf.matching.posterior import TypeMatcher
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.quantities import Quantities, parse_quantities
-from greentilt.pcf.scaling import Scaler
+from greentilt.pcf.scaling import Scaled, Scaler, price_factor
 from greentilt.pcf.token_vectors import TokenEncoder
 from greentilt.pcf.words import fold
 
@@ -38,17 +41,21 @@ class Belief(NamedTuple):
 class LibraryPrior:
     """Matches items to product types and scales each type to the item."""
 
-    def __init__(self, encoder: Encoder, tokens: TokenEncoder) -> None:
+    def __init__(self, encoder: Encoder, tokens: TokenEncoder, multilingual: Encoder | None) -> None:
         types = read_types()
-        self._matcher = TypeMatcher(types, encoder, tokens)
+        self._translator = Translator(encoder.name)
+        self._measures = MeasureLikelihood(types)
+        self._matcher = TypeMatcher(types, TypeMeanings(types, encoder, tokens, multilingual), self._measures)
         self._scaler = Scaler(types)
         self._names = types["name"].tolist()
         self._origins = np.where(types["source"] != "", "published anchor", "model-labelled")
         self._kg = types["kg_co2e"].to_numpy()
+        self._log_price = np.log(types["price_usd"].to_numpy())
         self._sd = np.log(types["spread"].to_numpy()) / Z_80
 
     def believe(self, items: pd.DataFrame) -> Belief:
         """The belief about one or more items, from a table with the columns of `catalog.PRODUCT_COLUMNS`."""
+        items = self._translator.translate(items)
         titles = list(map(fold, items["title"]))
         fields = [(name, float) for name in Quantities._fields]
         stated = np.rec.fromrecords(list(map(parse_quantities, titles)), fields)
@@ -56,27 +63,40 @@ class LibraryPrior:
         total = named + similar
         each_item = np.arange(len(items))[:, None]
         rows = np.argpartition(total, -CANDIDATES)[:, -CANDIDATES:]
-        rows = rows[each_item, np.argsort(-total[each_item, rows])]  # the likeliest first
-        weight = total[each_item, rows].astype(float)
-        resemblance = similar[each_item, rows] / np.maximum(weight, 1e-30)  # the share of a weight that no word names
-
         scaled = self._scaler.scale(items, stated, rows, self._scaler.word_factors(titles, phrases, rows))
+
+        # The matcher knew only typical units, but a pack of 72 must cost more than one piece.
+        weight = total[each_item, rows].astype(float)
+        rest = np.clip(1 - weight.sum(axis=1, keepdims=True), 0, 1)
+        weight *= np.exp(self._measures.change_by_size(items, rows, scaled.title_factor))
+        weight /= weight.sum(axis=1, keepdims=True) + rest
+        likeliest_first = each_item, np.argsort(-weight)
+        rows, weight = rows[likeliest_first], weight[likeliest_first]
+        scaled = Scaled(*(values[likeliest_first] for values in scaled))
+        resemblance = similar[each_item, rows] / np.maximum(
+            total[each_item, rows], 1e-30
+        )  # the share that no word names
+
         variance = (self._sd[rows] * scaled.spread_factor) ** 2 + resemblance * RESEMBLANCE_SD**2
         variance += (SCALING_SD * np.log(scaled.title_factor * scaled.measure_factor)) ** 2
         candidates = LogMixture(weight / weight.sum(axis=1, keepdims=True), scaled.log_kg, np.sqrt(variance))
         total[each_item, rows] = 0
-        mixture = candidates.blend(self._pooled(total, stated), np.clip(1 - weight.sum(axis=1), 0, 1))
+        mixture = candidates.blend(self._pooled(total, stated, items["price"]), np.clip(1 - weight.sum(axis=1), 0, 1))
         factors = scaled.title_factor[:, 0], scaled.measure_factor[:, 0]
         explanations = map(self._explain, phrases, rows.tolist(), weight, resemblance, *factors, strict=True)
-        return Belief(mixture, *zip(*explanations, strict=True))
+        product_type, source, evidence = zip(*explanations, strict=True)
+        notes = zip(evidence, items["translation_note"], strict=True)
+        return Belief(mixture, product_type, source, [text + note for text, note in notes])
 
-    def _pooled(self, weight: np.ndarray, stated: np.recarray) -> LogMixture:
+    def _pooled(self, weight: np.ndarray, stated: np.recarray, prices: pd.Series) -> LogMixture:
         """One normal per item, with the mean and variance of the types under `weight`, (items, types)."""
         log_kg = np.log(self._kg)
-        sums = weight.astype(float) @ np.column_stack([np.ones_like(log_kg), log_kg, log_kg**2 + self._sd**2])
-        mean, mean_square = (sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)).T
+        terms = [np.ones_like(log_kg), log_kg, log_kg**2 + self._sd**2, self._log_price]
+        sums = weight.astype(float) @ np.column_stack(terms)
+        mean, mean_square, log_price = (sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)).T
         copies = np.fmax(stated.packs, stated.pieces)
         growth = POOLED_COUNT_ELASTICITY * np.log(np.where(copies <= 24, copies, 1))
+        growth += np.log(price_factor(prices, np.exp(log_price + growth)[:, None])[:, 0])
         return LogMixture.single(mean + growth, np.sqrt(np.maximum(mean_square - mean**2, 0) + RESEMBLANCE_SD**2 / 2))
 
     def _explain(

@@ -44,6 +44,7 @@ DEVICE_STORAGE = {"phones": 128.0, "tablets": 128.0, "computers": 400.0}  # typi
 DEVICE_STORAGE_RULE = SizeRule(0.12, 1 / 8, 16)
 MASS_ELASTICITY, USE_MASS_ELASTICITY, PRICE_ELASTICITY = 0.85, 0.4, 0.3
 MAX_MASS_RATIO, MAX_PRICE_RATIO = 30.0, 8.0
+MAX_PRICE_SHORTFALL = 50.0  # between `MAX_PRICE_RATIO` and this, a cheaper item is a smaller one in proportion
 MAX_PIECE_SHORTFALL = 25.0  # "10 count" of what comes by the thousand counts sheets or boxes
 MAX_PIECE_EXCESS = 300.0  # "48121-PK" is an article number
 MAX_COUNT_FACTOR = 15.0
@@ -102,10 +103,10 @@ class Scaler:
         title = np.where(typical.is_bulk & has_content, content, title)
 
         mass = _bounded_ratio(items["weight_kg"], typical.mass_kg * title, MAX_MASS_RATIO)
-        price = _bounded_ratio(items["price"], typical.price_usd * title, MAX_PRICE_RATIO)
         kg_by_mass = typical.made_kg_co2e * mass**MASS_ELASTICITY + typical.use_kg_co2e * mass**USE_MASS_ELASTICITY
-        by_price = price ** np.where(has_content | has_size, PRICE_ELASTICITY / 2, PRICE_ELASTICITY)
-        measure = _first_known(kg_by_mass / typical.kg_co2e, _first_known(by_price, 1))
+        elasticity = np.where(has_content | has_size, PRICE_ELASTICITY / 2, PRICE_ELASTICITY)
+        by_price = price_factor(items["price"], typical.price_usd * title, elasticity)
+        measure = _first_known(kg_by_mass / typical.kg_co2e, by_price)
         spread_factor = np.select([np.isfinite(mass) | has_content, has_size], [0.75, 0.9], 1)
         return Scaled(np.log(typical.kg_co2e * title * measure), spread_factor, title, measure)
 
@@ -135,6 +136,13 @@ class Scaler:
         paired = " ".join(pairs).split()
         singles = [stem for stem in stems if stem in self._modifiers_of and stem not in paired]
         return {number: phrase.split()[-1] for phrase in singles + pairs for number in self._modifiers_of[phrase]}
+
+
+def price_factor(prices: pd.Series, typical: Floats, elasticity: Floats | float = PRICE_ELASTICITY) -> Floats:
+    """The factor for each item's price beside the typical ones, or 1 where it is unknown."""
+    ratio = _bounded_ratio(prices, typical, MAX_PRICE_RATIO)
+    shortfall = np.minimum(_bounded_ratio(prices, typical, MAX_PRICE_SHORTFALL) / ratio, 1)
+    return _first_known(ratio**elasticity * shortfall, 1)
 
 
 def _content_factor(stated: np.recarray, pieces: Floats, typical: np.recarray) -> Floats:

@@ -13,6 +13,10 @@ class EstimateSettings(Settings):
     encoder: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers model name or folder"
     )
+    multilingual_encoder: str = Field(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        description="The same for catalogs that are not in English; empty to use the glossary alone",
+    )
     neighbours: int = Field(5, ge=1, description="References averaged by `neighbours` or shown by `few-shot`")
     llm: LlmSettings = Field(default_factory=LlmSettings)
     use_llm: bool = Field(False, description="Give `calibrated` an LLM's answers as one more signal")

@@ -23,16 +23,13 @@ class TokenEncoder:
 
     def __init__(self, name: str) -> None:
         folder = model_folder(name)
+        self._tokenizer = read_tokenizer(name)
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
             with safe_open(folder / "model.safetensors", framework="np") as weights:
                 names = weights.keys()
                 table = weights.get_tensor(next(key for key in names if key.endswith(EMBEDDING_TENSORS)))
-        except Exception as error:  # both libraries raise bare Exception
-            raise InputError(
-                f"The `calibrated` estimator needs tokenizer.json and a float32 or float16 model.safetensors "
-                f"with token embeddings in the encoder {name!r} ({error!r}). Choose another `estimate.encoder`."
-            ) from error
+        except Exception as error:  # the library raises bare Exception
+            raise _unusable(name, error) from error
         self._tokenizer.no_padding()
         self._table = (table - table.mean(axis=0)).astype(np.float32)
 
@@ -41,6 +38,22 @@ class TokenEncoder:
         plain = [" ".join(filter(str.isalpha, words_of(fold(text)))) for text in texts]
         tokens = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(plain, add_special_tokens=False)]
         return _unit_sums(tokens, self._table)
+
+
+def read_tokenizer(name: str) -> Tokenizer:
+    """The tokenizer of the encoder `name`."""
+    path = model_folder(name) / "tokenizer.json"
+    try:
+        return Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises bare Exception
+        raise _unusable(name, error) from error
+
+
+def _unusable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"The `calibrated` estimator needs tokenizer.json and a float32 or float16 model.safetensors "
+        f"with token embeddings in the encoder {name!r} ({error!r}). Choose another `estimate.encoder`."
+    )
 
 
 def spelling_vectors(texts: Iterable[str]) -> Vectors:

@@ -36,7 +36,9 @@ class ActorRunner:
     cluster: ClusterSettings
 
     def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
-        settings = EstimateSettings(encoder=self.settings.encoder, neighbours=self.settings.neighbours)
+        settings = EstimateSettings(
+            **self.settings.model_dump(include={"encoder", "multilingual_encoder", "neighbours"})
+        )
         version = self.estimator.data_version(settings)
         return self._shards(Estimate(self.estimator, version, settings, products, measured, self.cluster))
 
@@ -62,6 +64,7 @@ class Estimate(Stage[None]):
     """A footprint for each product."""
 
     label = "estimates"
+    revision = 2
 
     estimator: Estimator
     data_version: str | None

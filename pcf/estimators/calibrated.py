@@ -25,7 +25,7 @@ class Calibrated(Estimator):
     def load(self, measured: pd.DataFrame | None, settings: EstimateSettings) -> Callable[[pd.DataFrame], pd.DataFrame]:
         from greentilt.pcf.calibrated import CalibratedEstimator
 
-        return CalibratedEstimator(Encoder(settings.encoder), measured).estimate
+        return CalibratedEstimator(Encoder(settings.encoder), measured, Encoder(settings.multilingual_encoder)).estimate
 
     def data_version(self, settings: EstimateSettings) -> str:
         return f"{model_revision(settings.encoder)} {library_digest()}"
@@ -34,6 +34,11 @@ class Calibrated(Estimator):
         return not settings.use_llm
 
     def run(self, runner: Runner, products: pd.DataFrame, measured: pd.DataFrame | None) -> Estimates:
+        from greentilt.pcf.languages.survey import with_languages
+
+        products = with_languages(products, runner.settings)
+        if measured is not None:
+            measured = with_languages(measured, runner.settings)
         estimates = runner.estimates(products, measured)
         if not runner.settings.use_llm:
             return estimates, {}
@@ -44,7 +49,10 @@ class Calibrated(Estimator):
         self, runner: Runner, reference: pd.DataFrame, groups: np.ndarray, neighbours: Neighbours
     ) -> Estimates:
         from greentilt.pcf.calibrated import CalibratedEstimator
+        from greentilt.pcf.languages.survey import with_languages
 
         if runner.settings.use_llm:
             raise InputError("benchmark scores calibrated and the LLM apart. Unset estimate.use_llm.")
-        return CalibratedEstimator(Encoder(runner.settings.encoder)).estimate_held_out(reference, groups), {}
+        settings = runner.settings
+        estimator = CalibratedEstimator(Encoder(settings.encoder), multilingual=Encoder(settings.multilingual_encoder))
+        return estimator.estimate_held_out(with_languages(reference, settings), groups), {}

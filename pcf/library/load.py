@@ -1,6 +1,7 @@
 """Reads the library's data files, whose columns README.md in this folder describes."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from greentilt.pcf.words import stems_of
 
 FOLDER = Path(__file__).parent
 NUMBER_COLUMNS = ["mass_kg", "use_kg_co2e", "pieces", "size", "price_usd", "spread"]
+SMALL_GOODS_KG = 20.0  # most of what shops list is small, so an unknown thing is seldom an appliance
 HEAVY_KG = 25.0  # kg CO2e; taking an item for a type above this is a costly mistake
 
 
@@ -39,6 +41,7 @@ def read_types() -> pd.DataFrame:
         - `kg_co2e` is the typical footprint, and `made_kg_co2e` is its part without use.
         - `is_bulk` marks materials that are counted per kg or per tonne.
         - `is_heavy` marks footprints above `HEAVY_KG`. `heaviness` is a smooth form of it, near 0 for light goods.
+        - `size_prior` is the log odds of a type where nothing else decides. It is near 0 for small goods.
     """
     types = _read_folder("types").rename(columns={"file": "department"})
     types[NUMBER_COLUMNS] = types[NUMBER_COLUMNS].replace("", None).astype(float)
@@ -46,13 +49,15 @@ def read_types() -> pd.DataFrame:
     intensity = read_materials().set_index("material")["kg_co2e_per_kg"]
     made_kg = types["mass_kg"] * types["material"].map(intensity)
     kg = made_kg + types["use_kg_co2e"]
+    is_bulk = types["name"].str.contains(" per (?:kg|tonne)$")
     return types.assign(
         shelf=types["department"] + " " + types["group"],
         made_kg_co2e=made_kg,
         kg_co2e=kg,
-        is_bulk=types["name"].str.contains(" per (?:kg|tonne)$"),
+        is_bulk=is_bulk,
         is_heavy=kg > HEAVY_KG,
         heaviness=np.log1p(kg / HEAVY_KG),
+        size_prior=np.where(is_bulk, 0, -np.log1p(kg / SMALL_GOODS_KG)),  # a tonne is only a unit
     )
 
 
@@ -73,12 +78,30 @@ def word_class(name: str) -> frozenset[str]:
 
 def read_brands(types: pd.DataFrame) -> dict[str, list[int]]:
     """From a maker's name, as stems, to the rows of the types it is known for."""
-    row_of = {name: row for row, name in enumerate(types["name"])}
+    row_of = _row_of_name(types)
     return {
         brand: [row_of[name] for name in split_list(names)]
         for brands, names in pd.read_csv(FOLDER / "brands.csv").to_numpy()
         for brand in _stemmed_list(brands)
     }
+
+
+def read_specifications(types: pd.DataFrame) -> list[tuple[re.Pattern[str], list[int]]]:
+    """Patterns for folded titles, each with the rows of the types that are specified in that way."""
+    row_of = _row_of_name(types)
+    return [
+        (re.compile(pattern), [row_of[name] for name in split_list(names)])
+        for pattern, _, names in pd.read_csv(FOLDER / "specifications.csv").to_numpy()
+    ]
+
+
+def _row_of_name(types: pd.DataFrame) -> dict[str, int]:
+    return {name: row for row, name in enumerate(types["name"].tolist())}
+
+
+def read_glossary() -> pd.DataFrame:
+    """One row per English term, with a column per language. `file` says what kind of term it is."""
+    return _read_folder("glossary")
 
 
 def read_shelf_rules(name: str, types: pd.DataFrame) -> list[ShelfRule]:

@@ -37,6 +37,7 @@ class Title(NamedTuple):
 
 
 _TOKEN = re.compile(rf"\bw/|{WORD.pattern}|&|(?<![0-9]),|,(?![0-9])|[;:|()\[\]!+~*]|\s-|-\s|--|(?<=[a-z]{{4}})\.\s")
+_LEADING_TAGS = re.compile(r"^(?:[\[\u3010][^\]\u3011]{1,20}[\]\u3011] ?)+(?=.*[a-z]{3})")  # "[COD]", "[Free gift]"
 _HOST_WORDS = {"for", "fits", "replaces", "holds", "fur", "pour", "para"}
 _HOST_BEFORE_WITH = {"compatible", "works", "use", "used"}
 _EXTRA_WORDS = {"with", "w/", "includes", "including", "featuring", "without", "bonus", "mit", "avec"}
@@ -45,14 +46,19 @@ _PREPOSITIONS = {"by", "in", "from", "on"}
 
 
 def split_title(folded: str) -> Title:
-    """Split a title from `words.fold`. Punctuation and words such as "for" and "with" open a new clause."""
-    tokens = ["", *_TOKEN.findall(folded), ""]
+    """Split a title from `words.fold`. Punctuation and words such as "for" and "with" open a new clause.
+
+    Bracketed tags before the title are a marketplace's advertising, and are left out.
+    """
+    tokens = ["", *_TOKEN.findall(_LEADING_TAGS.sub("", folded)), ""]
     title = Title([], [], [], [])
     clause, role = 0, Role.MAIN
     for position in range(len(tokens) - 2):
         before, token, after = tokens[position : position + 3]
         if token == "&":
             token = "and"
+        elif token == "pcs" and before.isdigit():
+            token = "pieces"  # "tablets 60 pcs" is no tablet PC
         if token in _HOST_WORDS or (token in ("with", "to") and before in _HOST_BEFORE_WITH):
             clause += 1
             role = Role.MAIN if after in _AUDIENCES else Role.HOST

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from greentilt.pcf.library.load import read_brands, word_class
+from greentilt.pcf.library.load import read_brands, read_specifications, word_class
 from greentilt.pcf.matching.clauses import Role, Title, split_title
 from greentilt.pcf.matching.phrases import Mention, Phrase, PhraseIndex
 from greentilt.pcf.words import stems_of
@@ -32,6 +32,9 @@ IMITATION_COST = 4.5  # for a heavy type, in a title with a word such as "replac
 HEAVY_NOUN_COST = 2.0  # for a heavy type that only a bare noun points to
 LINE_BONUS = 1.5
 BRAND_COST = 3.0  # for a type that only the maker's name points to
+MAX_SENSE_COST = 2.5  # little enough for a category to outweigh
+SPECIFICATION_BONUS = 3.0  # over the best other reading, for a type that a title's figures point to
+CLEAR_SCORE = -1.5  # a phrase with a higher score is probably the head
 NO_NOUN_SCORE = -4.2  # a title whose best score is lower has no usable noun
 NO_CLAUSE = 99  # later than any clause of a real title
 SAME_KIND_LOG_RATIO = math.log(5)
@@ -66,6 +69,8 @@ class HeadFinder:
     def __init__(self, types: pd.DataFrame) -> None:
         self._phrases = PhraseIndex(types)
         self._brands = read_brands(types)
+        self._specifications = read_specifications(types)
+        self._size_prior = types["size_prior"].tolist()
         self._shelf = types["shelf"].tolist()
         self._log_kg = np.log(types["kg_co2e"]).tolist()
         self._cost_factor = (1 + 0.25 * types["heaviness"]).tolist()
@@ -106,15 +111,26 @@ class HeadFinder:
                         type_score = score - HEAVY_NOUN_COST if self._is_heavy[row] else score
                         keep_best(found, row, TypeScore(type_score, Basis.BARE_NOUN, (noun,)))
         for mention in mentions:
-            phrase, score = mention.phrase, mention.score - mention.cost
+            phrase, score = (
+                mention.phrase,
+                mention.score - mention.cost - self._sense_cost(mention.phrase.row, mention.phrase.stems),
+            )
             if phrase.is_line and title.roles[mention.end] == Role.MAIN:
                 score = max(score, self._refinement_score(mention, mentions))
             keep_best(found, phrase.row, TypeScore(score, Basis.LINE if phrase.is_line else Basis.PHRASE, phrase.stems))
         is_accessory = not word_class("accessory").isdisjoint(title.stems) or Role.HOST in title.roles
+        may_stand_alone = not (is_imitation or is_accessory)
         for stems in (title.stems, stems_of(brand)):
             if stems:
-                self._add_brand(found, stems, may_stand_alone=not (is_imitation or is_accessory))
+                self._add_brand(found, stems, may_stand_alone)
+        if may_stand_alone:
+            self._add_specified(found, folded)
         return found
+
+    def _sense_cost(self, row: int, stems: tuple[str, ...]) -> float:
+        """What a sense pays for being heavier than another of the same phrase, as a laptop does for "notebook"."""
+        lightest = max(self._size_prior[sense] for sense in (row, *self._phrases.rows_named(stems)))
+        return min(lightest - self._size_prior[row], MAX_SENSE_COST)
 
     def _mentions(self, title: Title) -> list[Mention]:
         """The phrases in a title, except both halves of a description such as "dishwasher safe"."""
@@ -179,10 +195,22 @@ class HeadFinder:
         for row in self._brands[name]:
             entry = found.get(row)
             best_phrases = (other.phrase for other in found.values() if other.score == best)
-            if entry and entry.basis == Basis.BARE_NOUN and entry.phrase in best_phrases:
+            if entry and (entry.basis == Basis.BARE_NOUN or entry.score < best) and entry.phrase in best_phrases:
                 found[row] = entry._replace(score=best + LINE_BONUS)
             elif may_stand_alone and best < NO_NOUN_SCORE:
                 keep_best(found, row, TypeScore(-BRAND_COST, Basis.LINE, tuple(name.split())))
+
+    def _add_specified(self, found: TypeScores, folded: str) -> None:
+        """Favour the types that figures such as "8+256GB" belong to, unless the title clearly names something else."""
+        for pattern, rows in self._specifications:
+            if pattern.search(folded):
+                best = max(found.values(), default=TypeScore(NO_NOUN_SCORE, Basis.BARE_NOUN, ()))
+                for row in rows:
+                    is_sense = row in found and self._sense_cost(row, found[row].phrase) > 0
+                    if is_sense or best.basis == Basis.BARE_NOUN or best.score < CLEAR_SCORE:
+                        score = max(best.score, NO_NOUN_SCORE) + SPECIFICATION_BONUS
+                        keep_best(found, row, TypeScore(score, Basis.LINE, ("specification",)))
+                return
 
 
 def keep_best(found: TypeScores, row: int, candidate: TypeScore) -> None:

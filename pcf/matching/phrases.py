@@ -82,6 +82,10 @@ class PhraseIndex:
         self._prefixes = {letters[:size] for letters in self._by_letters for size in range(1, len(letters) + 1)}
         self.noun_rows = {noun: sorted(rows) for noun, rows in nouns.items()}
 
+    def rows_named(self, stems: tuple[str, ...]) -> list[int]:
+        """The types that a phrase of the library can mean."""
+        return [phrase.row for phrase in self._by_letters.get("".join(stems), ())]
+
     def noun_score(self, noun: str) -> float:
         """The score that a key of `noun_rows` gives each of its types. It falls with their number."""
         cost = OTHER_SENSE_COST if noun in self._by_letters else BARE_NOUN_COST

@@ -57,3 +57,9 @@ Estimator.named('calibrated')().start(None, EstimateSettings())(pd.DataFrame([ro
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_each_specification_finds_its_example():
+    examples = pd.read_csv(load.FOLDER / "specifications.csv")["example"]
+    for (pattern, _), example in zip(load.read_specifications(TYPES), examples, strict=True):
+        assert pattern.search(example.lower())

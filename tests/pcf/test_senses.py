@@ -1,0 +1,60 @@
+"""Price, weight and category choose between the things that a title could be. The expectations are model-labelled."""
+
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("title", "column", "real", "tiny"),
+    [
+        ("Notebook", "price", 800, 2),
+        ("Retro fridge", "price", 600, 2),
+        ("Felt Christmas tree", "price", 120, 0.8),
+        ("Grey sofa", "price", 250, 3),
+        ("Bicycle", "weight_kg", 14, 0.03),
+        ("Refrigerator", "weight_kg", 60, 0.03),
+    ],
+)
+def test_a_price_or_weight_rules_a_heavy_type_out(library_only, products, title, column, real, tiny):
+    kg = library_only.estimate(products([title] * 2, **{column: [real, tiny]}))["kg_expected"]
+    assert kg[0] > 25
+    assert kg[1] < 6
+
+
+def test_a_bargain_or_a_luxury_keeps_its_type(library_only, products):
+    items = products(["Laptop", "Washing machine", "Coffee mug", "T-shirt"], price=[110, 90, 900, 2.5])
+    assert library_only.estimate(items)["product_type"].tolist() == ["laptop", "washing machine", "mug", "t-shirt"]
+
+
+def test_the_price_is_that_of_the_whole_pack(library_only, products):
+    kg = library_only.estimate(products(["Pack of 12 sunglasses"] * 2, price=[300, 1.5]))["kg_expected"]
+    assert kg[1] < kg[0] / 10
+
+
+def test_doubt_goes_to_the_light_sense_until_other_words_decide(library_only, products):
+    titles = ["Owl notebook", "Lenovo notebook", "ThinkPad notebook", "Notebook 16GB RAM 512GB SSD", "Notebook"]
+    kg = library_only.estimate(products(titles, category=["", "", "", "", "Computers > Laptops"]))["kg_expected"]
+    assert kg[0] < 3
+    assert (kg[1:] > 100).all()
+
+
+@pytest.mark.parametrize(
+    ("title", "category", "price", "product_type"),
+    [
+        ("Racer Tank-S-Red", "Shop/Women/Tops/Bras & Tanks,Shop/Collections/Fabrics", np.nan, "tank top"),
+        ("Tank", "Pets > Fish", np.nan, "aquarium"),
+        ("Stiletto", "Snowboard Bindings", 200, "ski boot"),
+        ("Stiletto", "Shoes", 200, "high heel"),
+        ("Mug", "Coffee", 9, "mug"),
+        ("Pore scrub", "Beauty > Skin Care > Scrubs", np.nan, "face scrub"),
+    ],
+)
+def test_the_category_decides_between_senses(library_only, products, title, category, price, product_type):
+    assert library_only.estimate(products([title], category=category, price=price))["product_type"][0] == product_type
+
+
+def test_specifications_name_a_device_that_has_no_noun(library_only, products):
+    phones = ["[COD] Vega Note 9 (12+256GB)", "Vega 9 5G 6.5 inch"]
+    others = ["Case for Vega 9 5G 6.5 inch", "Eye cream 5g", "Tablet 5G 128GB"]
+    is_phone = library_only.estimate(products(phones + others))["product_type"].str.contains("smartphone")
+    assert is_phone.tolist() == [True, True, False, False, False]
