@@ -76,12 +76,13 @@ class HeadFinder:
         self._cost_factor = (1 + 0.25 * types["heaviness"]).tolist()
         self._is_heavy = types["is_heavy"].tolist()
 
-    def scores(self, folded: str, brand: str = "") -> TypeScores:
+    def scores(self, folded: str, brand: str = "", prefers_light: bool = True) -> TypeScores:
         """The types that a title could name.
 
         Args:
             folded: The title, from `words.fold`.
             brand: The brand, folded too. It may complete a product line, or settle what a noun means.
+            prefers_light: Whether the heavier senses of a phrase score lower.
         """
         title = split_title(folded)
         mentions = self._mentions(title)
@@ -111,10 +112,9 @@ class HeadFinder:
                         type_score = score - HEAVY_NOUN_COST if self._is_heavy[row] else score
                         keep_best(found, row, TypeScore(type_score, Basis.BARE_NOUN, (noun,)))
         for mention in mentions:
-            phrase, score = (
-                mention.phrase,
-                mention.score - mention.cost - self._sense_cost(mention.phrase.row, mention.phrase.stems),
-            )
+            phrase, score = mention.phrase, mention.score - mention.cost
+            if prefers_light:
+                score -= self._sense_cost(phrase.row, phrase.stems)
             if phrase.is_line and title.roles[mention.end] == Role.MAIN:
                 score = max(score, self._refinement_score(mention, mentions))
             keep_best(found, phrase.row, TypeScore(score, Basis.LINE if phrase.is_line else Basis.PHRASE, phrase.stems))

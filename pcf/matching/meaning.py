@@ -58,7 +58,7 @@ class TypeMeanings:
             similarity[~is_foreign] = self._encoder.encode(english) @ self._english_vectors.T
         if is_foreign.any():
             assert self._multilingual is not None
-            vectors = self._multilingual.encode(list(map(_first_words, filter(None, originals))))
+            vectors = self._multilingual.encode([_first_words(title.lower()) for title in originals if title])
             centre = self._multilingual_vectors.mean(axis=0)
             cosines = unit_rows(vectors - centre) @ unit_rows(self._multilingual_vectors - centre).T
             similarity[is_foreign] = MULTILINGUAL_SCALE * cosines

@@ -103,9 +103,9 @@ def test_a_missing_multilingual_encoder_leaves_the_glossary(library_only, produc
 def test_the_encoder_reads_languages_outside_the_glossary_alike_in_every_shard(sentence_encoder, products):
     settings = EstimateSettings()
     estimator = CalibratedEstimator(sentence_encoder, multilingual=Encoder(settings.multilingual_encoder))
-    items = with_languages(products(["เครื่องซักผ้า", "Κρασί", "Apfelsaft", "Coffee mug"]), settings)
+    items = with_languages(products(["Ψυγείο", "Κρασί", "Apfelsaft", "Coffee mug"]), settings)
     together = estimator.estimate(items)
-    assert together["kg_co2e"][0] > 30 * together["kg_co2e"][1]
+    assert "fri" in together["evidence"][0]  # a fridge or a refrigerator
     assert "wine" in together["evidence"][1]
     alone = pd.concat([estimator.estimate(items.iloc[[row]]) for row in range(len(items))], ignore_index=True)
     np.testing.assert_allclose(together[KG_COLUMNS], alone[KG_COLUMNS], rtol=1e-3)

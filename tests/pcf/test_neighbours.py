@@ -63,7 +63,7 @@ def test_a_damaged_cache_is_rebuilt(sentence_encoder, tmp_path, monkeypatch):
     tokens = TokenEncoder(sentence_encoder.name)
 
     def similarities():
-        return TypeMeanings(read_types().head(5), sentence_encoder, tokens).careful(["bag"])
+        return TypeMeanings(read_types().head(5), sentence_encoder, tokens).careful(["bag"], [""])
 
     first = similarities()
     (path,) = (tmp_path / "greentilt").iterdir()
