@@ -21,6 +21,7 @@ from greentilt.data.tables.read import read_reference
 from greentilt.pcf.benchmark import score
 from greentilt.pcf.encoder import model_folder
 from greentilt.pcf.estimators.calibrated import Calibrated
+from greentilt.pcf.languages.survey import with_languages
 from greentilt.pcf.learning.products import codes_of
 from greentilt.pcf.learning.residuals import share_within_types
 from greentilt.pcf.library.load import read_materials, read_types
@@ -67,12 +68,12 @@ def unseen_devices(data: Path) -> pd.DataFrame:
     return products(pd.Series(titles, rows.index), "Electronics", rows["gwp_total"])
 
 
-def unseen_foods(data: Path) -> pd.DataFrame:
+def unseen_foods(data: Path, name_column: str = "LCI Name") -> pd.DataFrame:
     """One kilogram of each Agribalyse food that no source of the library names."""
     rows = pd.read_csv(data / "factors/agribalyse_foods.csv").drop_duplicates("LCI Name")
     sources = " ".join([*read_materials()["source"], *read_types()["source"]]).lower()
     rows = rows[[str(name).lower()[:20] not in sources for name in rows["LCI Name"]]]
-    return products(rows["LCI Name"] + ", 1 kg", "Grocery", rows["Changement climatique"])
+    return products(rows[name_column] + ", 1 kg", "Grocery", rows["Changement climatique"])
 
 
 def report_accuracy(data: Path) -> None:
@@ -83,13 +84,15 @@ def report_accuracy(data: Path) -> None:
     cases = {
         "devices": (unseen_devices(data), None),
         "foods": (unseen_foods(data), None),
+        "foods, in French": (unseen_foods(data, "Nom du Produit en Français"), None),
         "recipes, none known": (recipes[known:], None),
         "recipes, 20% known": (recipes[known:], recipes[:known].assign(own=True)),
         "the same, titles shuffled": (shuffled[known:], shuffled[:known].assign(own=True)),
     }
     scores = {}
     for name, (items, reference) in cases.items():
-        found = Calibrated().start(reference, EstimateSettings())(items.drop(columns="kg_co2e"))
+        unknown = with_languages(items.drop(columns="kg_co2e"), EstimateSettings())
+        found = Calibrated().start(reference, EstimateSettings())(unknown)
         true = items["kg_co2e"].to_numpy()
         errors = np.log(true / found["kg_co2e"]) / np.log(found["kg_high"] / found["kg_low"])
         expected, order = found["kg_expected"].to_numpy(), found["kg_expected"].to_numpy().argsort()

@@ -24,6 +24,7 @@ SCRIPT_SCORE = 8.0  # for a word in another script than the Latin
 MINOR_LANGUAGE_COST = 1.5  # for a language of the catalog other than its first
 UNEXPECTED_COST = 3.0  # for a language that the catalog is not known to have
 ODD_TITLE_COST = 4.0  # the same in an English catalog
+MODEL_NAME_COST = 7.5  # the same under an English category
 CACHED_WORDS = 1 << 16
 
 
@@ -46,11 +47,19 @@ class LanguageDetector:
     def is_english(self, word: str) -> bool:
         return word.isascii() and (word in self._english or singular(word) in self._english)
 
-    def detect(self, text: str, expected: Sequence[str]) -> str:
-        """The likeliest of `CODES`. `expected` holds the catalog's languages, the most common first."""
+    def detect(self, text: str, expected: Sequence[str], category: str = "") -> str:
+        """The likeliest of `CODES`.
+
+        Args:
+            text: A title or another text of an item.
+            expected: The catalog's languages, the most common first.
+            category: The title's. Under an English one in an English catalog, a lone foreign word is a model's name.
+        """
         if expected == [ENGLISH] and self.is_plainly_english(text):
             return ENGLISH
-        unexpected_cost = ODD_TITLE_COST if expected == [ENGLISH] else UNEXPECTED_COST
+        unexpected_cost = UNEXPECTED_COST
+        if expected == [ENGLISH]:
+            unexpected_cost = MODEL_NAME_COST if category and self.is_plainly_english(category) else ODD_TITLE_COST
         prior = np.where(np.isin(CODES, [ENGLISH, *expected]), -MINOR_LANGUAGE_COST, -unexpected_cost)
         prior[CODES.index(expected[0])] = 0
         return CODES[np.argmax(self.scores(text) + prior)]

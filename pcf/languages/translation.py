@@ -45,7 +45,7 @@ class Translator:
         blank = [""] * len(items)
         expected = [codes.split() or [ENGLISH] for codes in items.get("languages", blank)]
         titles = items["title"].tolist()
-        codes = list(map(self._detector.detect, titles, expected, strict=True))
+        codes = list(map(self._detector.detect, titles, expected, items["category"], strict=True))
         english = list(map(self._in_english, titles, codes, strict=True))
         has_encoder = items.get("multilingual_revision", blank)
         return items.assign(

@@ -89,6 +89,11 @@ def test_an_odd_title_in_an_english_catalog_is_read_without_the_multilingual_enc
     assert not found["evidence"][:-1].str.contains("read as").any()
 
 
+def test_a_foreign_word_under_an_english_category_is_a_model_name(library_only, products):
+    found = library_only.estimate(products(["Lavadora"] * 2, category=["Scarves", ""]))
+    assert found["product_type"].tolist() == ["scarf", "washing machine"]
+
+
 def test_the_languages_do_not_depend_on_the_order_of_rows(detector):
     titles = pd.Series([f"{name} {number}" for name in ("Apfelsaft", "Erdbeeren", "Mug") for number in range(300)])
     assert catalog_languages(titles, detector) == catalog_languages(titles[::-1], detector) == ["de", "en"]
