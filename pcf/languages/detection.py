@@ -19,9 +19,10 @@ CODES = [ENGLISH, OTHER, *LANGUAGES]
 TERM_SCORE = 5.0  # for a word that the language has and English has not
 SHARED_SCORE = 0.7  # for a word that both have, or a term of one or two letters
 LOANWORD_SCORE = -2.0  # for an English word that the language has not
-MAX_SPELLING_SCORE = 2.0  # for a word that neither has, by how it is spelt
+UNKNOWN_SCORE = 1.0  # for a word that neither has, since far more English words are known
+MAX_SPELLING_SCORE = 2.0  # the most that such a word scores, by how it is spelt
 SCRIPT_SCORE = 8.0  # for a word in another script than the Latin
-MINOR_LANGUAGE_COST = 1.5  # for a language of the catalog other than its first
+MINOR_LANGUAGE_COST = 1.0  # for a language of the catalog other than its first
 UNEXPECTED_COST = 3.0  # for a language that the catalog is not known to have
 ODD_TITLE_COST = 4.0  # the same in an English catalog
 MODEL_NAME_COST = 7.5  # the same under an English category
@@ -87,7 +88,7 @@ class LanguageDetector:
             scores = np.where(covered == 1, SHARED_SCORE, LOANWORD_SCORE)
         else:
             spelling = np.array([model.log_probability(word) for model in self._spelling_models])
-            odds = np.clip((spelling - spelling[0]) / 2, -MAX_SPELLING_SCORE, MAX_SPELLING_SCORE)
+            odds = np.clip(UNKNOWN_SCORE + (spelling - spelling[0]) / 2, -MAX_SPELLING_SCORE, MAX_SPELLING_SCORE)
             scores = np.where(covered > 0, np.maximum(TERM_SCORE * covered, odds), odds)
         scores[0] = 0
         return scores

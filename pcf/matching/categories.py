@@ -71,8 +71,7 @@ class CategoryReader:
         return log_odds - log_odds.max(axis=1, keepdims=True), named
 
     def _find_named(self, leaf: str) -> TypeScores:
-        scores = self._heads.scores(leaf, prefers_light=False)  # the rest of the path decides between senses
-        return {row: found for row, found in scores.items() if found.score > CLEAR_SCORE}
+        return {row: found for row, found in self._heads.scores(leaf).items() if found.score > CLEAR_SCORE}
 
     def _costs_and_leaf(self, path: list[str]) -> tuple[np.ndarray, str]:
         """Each type's cost for lying outside the path's department, and the path's leaf.

@@ -32,7 +32,8 @@ IMITATION_COST = 4.5  # for a heavy type, in a title with a word such as "replac
 HEAVY_NOUN_COST = 2.0  # for a heavy type that only a bare noun points to
 LINE_BONUS = 1.5
 BRAND_COST = 3.0  # for a type that only the maker's name points to
-MAX_SENSE_COST = 2.5  # little enough for a category to outweigh
+MAX_SENSE_COST = 2.5
+DECISIVE_CONTEXT = 2.5  # a sense that fits the category worse by this much is no rival
 SPECIFICATION_BONUS = 3.0  # over the best other reading, for a type that a title's figures point to
 CLEAR_SCORE = -1.5  # a phrase with a higher score is probably the head
 NO_NOUN_SCORE = -4.2  # a title whose best score is lower has no usable noun
@@ -76,13 +77,14 @@ class HeadFinder:
         self._cost_factor = (1 + 0.25 * types["heaviness"]).tolist()
         self._is_heavy = types["is_heavy"].tolist()
 
-    def scores(self, folded: str, brand: str = "", prefers_light: bool = True) -> TypeScores:
+    def scores(self, folded: str, brand: str = "", context: np.ndarray | None = None) -> TypeScores:
         """The types that a title could name.
 
         Args:
             folded: The title, from `words.fold`.
             brand: The brand, folded too. It may complete a product line, or settle what a noun means.
-            prefers_light: Whether the heavier senses of a phrase score lower.
+            context: The log odds of each type under the item's category. If it is given, the heavier senses of a
+                phrase score lower, where it leaves them open.
         """
         title = split_title(folded)
         mentions = self._mentions(title)
@@ -113,8 +115,8 @@ class HeadFinder:
                         keep_best(found, row, TypeScore(type_score, Basis.BARE_NOUN, (noun,)))
         for mention in mentions:
             phrase, score = mention.phrase, mention.score - mention.cost
-            if prefers_light:
-                score -= self._sense_cost(phrase.row, phrase.stems)
+            if context is not None:
+                score -= self._sense_cost(phrase, context)
             if phrase.is_line and title.roles[mention.end] == Role.MAIN:
                 score = max(score, self._refinement_score(mention, mentions))
             keep_best(found, phrase.row, TypeScore(score, Basis.LINE if phrase.is_line else Basis.PHRASE, phrase.stems))
@@ -127,10 +129,13 @@ class HeadFinder:
             self._add_specified(found, folded)
         return found
 
-    def _sense_cost(self, row: int, stems: tuple[str, ...]) -> float:
+    def _sense_cost(self, phrase: Phrase, context: np.ndarray) -> float:
         """What a sense pays for being heavier than another of the same phrase, as a laptop does for "notebook"."""
-        lightest = max(self._size_prior[sense] for sense in (row, *self._phrases.rows_named(stems)))
-        return min(lightest - self._size_prior[row], MAX_SENSE_COST)
+        rivals = self._phrases.rows_named(phrase.stems)
+        if len(rivals) == 1:
+            return 0.0
+        lightest = max(self._size_prior[row] for row in rivals if context[row] > context[phrase.row] - DECISIVE_CONTEXT)
+        return min(lightest - self._size_prior[phrase.row], MAX_SENSE_COST)
 
     def _mentions(self, title: Title) -> list[Mention]:
         """The phrases in a title, except both halves of a description such as "dishwasher safe"."""
@@ -206,7 +211,7 @@ class HeadFinder:
             if pattern.search(folded):
                 best = max(found.values(), default=TypeScore(NO_NOUN_SCORE, Basis.BARE_NOUN, ()))
                 for row in rows:
-                    is_sense = row in found and self._sense_cost(row, found[row].phrase) > 0
+                    is_sense = row in found and len(self._phrases.rows_named(found[row].phrase)) > 1
                     if is_sense or best.basis == Basis.BARE_NOUN or best.score < CLEAR_SCORE:
                         score = max(best.score, NO_NOUN_SCORE) + SPECIFICATION_BONUS
                         keep_best(found, row, TypeScore(score, Basis.LINE, ("specification",)))

@@ -59,7 +59,7 @@ class TypeMatcher:
         codes, categories = pd.factorize(items["category"])
         category_log_odds, named_by_category = self._categories.read(categories.tolist())
         phrases = [
-            self._phrases(title, brand, detail, named_by_category[code])
+            self._phrases(title, brand, detail, named_by_category[code], category_log_odds[code])
             for title, brand, detail, code in zip(titles, items["brand"], items["detail"], codes, strict=True)
         ]
         context = category_log_odds[codes]
@@ -82,11 +82,13 @@ class TypeMatcher:
             )
         return TypePosterior(named, similar, phrases)
 
-    def _phrases(self, title: str, brand: str, detail: str, named_by_category: TypeScores) -> TypeScores:
+    def _phrases(
+        self, title: str, brand: str, detail: str, named_by_category: TypeScores, context: Vectors
+    ) -> TypeScores:
         """The types that an item's words name. Its detail is read only where the title names none clearly."""
-        found = self._heads.scores(title, fold(brand))
+        found = self._heads.scores(title, fold(brand), context)
         if detail and all(entry.score < -1 for entry in found.values()):
-            for row, entry in self._heads.scores(fold(detail)).items():
+            for row, entry in self._heads.scores(fold(detail), context=context).items():
                 keep_best(found, row, entry._replace(score=entry.score - DETAIL_COST))
         for row, entry in named_by_category.items():
             score = min(entry.score, 0.5) - LEAF_COST
