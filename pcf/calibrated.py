@@ -31,7 +31,7 @@ class CalibratedEstimator:
     Args:
         encoder: The model that compares the meaning of titles.
         reference: Measured products with their `kg_co2e`. A true `own` marks those from the catalog itself.
-        multilingual: The model for foreign titles. It is loaded only for products that `with_languages` gave it.
+        multilingual: The model for foreign titles. It is loaded only if `with_languages` found the catalog foreign.
     """
 
     def __init__(

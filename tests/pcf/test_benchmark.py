@@ -98,13 +98,13 @@ def missed(*target, measured):
     ("protocol", "estimator", "metric", "low", "high"),
     [
         (PAPERS, "neighbour mean", "spearman", 0.708, 0.748),
-        missed(PAPERS, "calibrated", "rmse", 0, 1200, measured=1256),
+        missed(PAPERS, "calibrated", "rmse", 0, 1200, measured=1255),
         (PAPERS, "calibrated", "mae", 0, 450),
         (PAPERS, "calibrated", "median_ae", 0, 25),
         (PAPERS, "calibrated", "spearman", 0.82, 1),
         (PAPERS, "calibrated", "coverage", 0.7, 0.9),
         (COMPANY, "calibrated", "spearman", 0.5, 1),
-        missed(COMPANY, "calibrated", "median_factor", 1, 4.5, measured=4.96),
+        missed(COMPANY, "calibrated", "median_factor", 1, 4.5, measured=4.97),
         (COMPANY, "calibrated", "coverage", 0.7, 0.9),
     ],
 )
