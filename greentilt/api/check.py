@@ -80,7 +80,11 @@ def _with_roles(
     for source in sources:
         with _noting(checked):
             choices += [(roles, source) for roles in roles_of(source, config.read, config.indicator_headers)]
-    # Beside scores, a table of bare events is what they are judged on.
+    if "candidates" not in given and not any(roles == ["candidates"] for roles, _ in choices):
+        # Of tables that may hold scores or labels, the first holds the scores.
+        first = next((roles for roles, _ in choices if roles[0] == "candidates"), [])
+        del first[1:]
+    # Beside scores, a table of bare events or of labels is what they are judged on.
     scored = "candidates" in given or any(roles == ["candidates"] for roles, _ in choices)
     return [("heldout" if scored and "heldout" in roles else roles[0], source) for roles, source in choices]
 

@@ -85,12 +85,12 @@ class Checked:
 
 
 def _table_lines(table: TableFacts) -> Iterator[str]:
-    layout = table.layout
+    layout, separator = table.layout, table.layout.separator
     yield f"{table.source}: {table.role}"
     yield _listed(
         layout.format,
         layout.encoding,
-        layout.separator and len(layout.headers) > 1 and f"split by {SEPARATORS[layout.separator]}",
+        separator and len(layout.headers) > 1 and f"split by {SEPARATORS.get(separator, repr(separator))}",
         layout.sheet and f"sheet {layout.sheet!r}",
         layout.header_row and f"header in row {layout.header_row}",
     )

@@ -26,12 +26,18 @@ def with_likely_magnitudes(products: Table) -> Table:
     frame = products.frame
     if frame["kg_co2e"].notna().any() and "kg_expected" not in frame:
         _ask_about_footprints(products)
-    if products.stated_currency or frame["price"].count() < FEWEST_PRICES or frame["kg_co2e"].notna().all():
+    if frame["price"].count() < FEWEST_PRICES or frame["kg_co2e"].notna().all():
+        return products
+    table = products.reading.table
+    may_be_cents = (frame["price"].dropna() % 1 == 0).all() and "price" not in products.settings.units.get(table, {})
+    if products.stated_currency and not may_be_cents:
         return products
     ratios = _ratios(frame, "price_usd")
     if len(ratios) < FEWEST_PRICES or (ratios > OTHER_CURRENCY).mean() < MOST:
         return products
     cause = "price far too high for US dollars, unused for footprints until read.currency is set"
+    if products.stated_currency:
+        cause = f"price that seems to be in cents, unused for footprints until read.units.{table}.price is set"
     counts = products.counts | {cause: int(frame["price"].count())}
     return replace(products, frame=frame.assign(price_usd=float("nan")), counts=counts)
 

@@ -48,10 +48,11 @@ def open_run(
     files = list(dict.fromkeys(str(Location.parse(path)) for path in (*paths, *config.files)))
     for folder in filter(None, (study_folder, out)):
         check_outputs(folder, (FOOTPRINTS, POINTS, LISTS, REPORT, *more_outputs), files)
+    if config.read.precedent:  # that of an earlier run, whose config this was
+        config = config.with_overrides({"read.precedent": None})
     tables = read_tables(config, given)
-    # The run keeps these settings, so that `recommend` reads a day's few orders as the run read the whole log.
-    if decided := {f"read.{name}": value for each in tables.values() for name, value in each.reading.decided.items()}:
-        config = config.with_overrides(decided)
+    if "interactions" in tables:
+        config = config.with_overrides({"read.precedent": tables["interactions"].reading.decided})
     return Inputs(config, StageCache(out), tables, files, with_baselines)
 
 

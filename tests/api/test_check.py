@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pandas as pd
 import pytest
@@ -35,7 +36,7 @@ def test_it_says_how_each_file_was_understood(files):
     assert events.columns["timestamp"] == Column("ts", "Unix milliseconds", span=span)
     assert (events.ignored, events.rows, events.kept, events.counts) == (["Channel"], 7, 6, {"blank row, skipped": 1})
     dropped = {"rated too low or not at all": 1, "repeat of an item": 1, "user with too few events": 1}
-    assert events.split == Split("leave-last-out", 1, 3, {"training": 1, "validation": 1, "test": 1}, dropped)
+    assert events.split == Split("leave-last-out", 1, 3, {"training": 1, "validation": 1, "test": 1}, dropped, 0, ANY)
     assert (items.role, items.layout.encoding, items.columns["kg_co2e"].unknown) == ("items", "windows-1252", 2)
     (join,) = checked.joins
     assert (join.ids, join.found, join.missing_examples) == (4, 3, ["007"])

@@ -42,7 +42,7 @@ def test_of_two_id_columns_the_run_keeps_the_one_that_joins(tmp_path):
     log = log_of([1, 2, 3], "product_id", sku=["007", "008", "009"] * 2)
     inputs = open_run(Config(), Location.parse(tmp_path), {"interactions": log, "items": CATALOG})
     assert inputs.tables["interactions"].frame["item_id"][0] == "007"
-    assert inputs.config.read.columns == {"interactions": {"item_id": "sku"}}
+    assert inputs.config.read.precedent.columns["item_id"] == "sku"
 
 
 def test_a_catalog_takes_the_logs_prices_and_currency_and_shows_its_fees():

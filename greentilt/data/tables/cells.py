@@ -37,7 +37,7 @@ class Reading:
     skipped: dict[str, int] = field(default_factory=dict)  # rows that hold no data, by cause
     types: dict[str, str] = field(default_factory=dict)  # what each column was parsed as, filled in by the parsers
     notes: list[str] = field(default_factory=list)  # what was recognised or assumed, as `check` says it
-    decided: dict[str, Any] = field(default_factory=dict)  # `read` settings that make a later export read alike
+    decided: dict[str, Any] = field(default_factory=dict)  # the fields of a `Precedent`
     table: TableName = "items"  # whose settings apply
 
 

@@ -84,6 +84,7 @@ def _fitted(log: Table, items: Table, settings: ReadSettings) -> tuple[Table, Ta
     titles = items.frame.set_index("item_id")["title"]
     if fees := fee_ids(titles, settings, log.frame.columns):
         note_fees(items.reading, titles[fees])
+        log.reading.decided["fees"] = list(dict.fromkeys([*log.reading.decided.get("fees", ()), *fees]))
         log, items = _without(log, log.frame["item_id"].isin(fees), FEE), _without(items, titles.index.isin(fees), FEE)
     if "price" in log.frame and items.frame["price"].isna().all():
         items = with_log_prices(items, log)

@@ -9,11 +9,13 @@ import pandas as pd
 from greentilt.data.tables.cells import Layout
 from greentilt.data.tables.columns.choice import ColumnChoice
 from greentilt.data.tables.columns.looks import MOST, agreement, like_ids, mostly
+from greentilt.data.tables.columns.score_columns import has_unusual_scores
 from greentilt.data.tables.columns.shop_formats import shop_format
 from greentilt.data.tables.columns.time_column import has_dates
 from greentilt.data.tables.formats import Source, open_source, source_name
 from greentilt.data.tables.schema import Schema, columns_found, header_key
 from greentilt.data.tables.schemas import SCHEMAS
+from greentilt.data.tables.score_schemas import RANK
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.vocabulary import header_rank
 from greentilt.errors import InputError
@@ -53,6 +55,11 @@ def roles_of(source: Source, settings: ReadSettings, indicators: Mapping[str, st
         if "score" not in found["candidates"] and _is_log(choice):
             return [["heldout"] if re.search(FILE_NAME_HINTS["heldout"], file_name) else ["interactions", "heldout"]]
         found["items"] |= {column for column in ("item_id", "title") if _positions(choice, column)}
+    elif "score" not in found["candidates"] and not found["interactions"] & {"timestamp", "rating"}:
+        choice = ColumnChoice(source, SCHEMAS["interactions"], settings)
+        is_timed = any(has_dates(choice, at) for at in choice.free())
+        if not is_timed and "user_id" in choice.chosen and has_unusual_scores(choice):
+            found["candidates"].add("score")
     if not any(found.values()):
         raise InputError(
             f"{name}: no column of any table. {columns_found(widest)} "
@@ -60,7 +67,19 @@ def roles_of(source: Source, settings: ReadSettings, indicators: Mapping[str, st
         )
     if len(widest) > 1 and not re.search("user|customer", file_name):
         found["users"] = set()  # more likely events whose item column has an unknown name
-    return [_choose_roles(found, file_name)]
+    roles = _choose_roles(found, file_name)
+    if roles == ["candidates"] and not re.search(FILE_NAME_HINTS["candidates"], file_name):
+        roles += ["heldout"] * _may_be_labels(ColumnChoice(source, SCHEMAS["candidates"], settings))
+    return [roles]
+
+
+def _may_be_labels(choice: ColumnChoice) -> bool:
+    """Held-out rows may have a `relevance` in whole numbers, or a `rank` that stops short of a list's length."""
+    if "score" not in choice.chosen or "score" in choice.settled:
+        return False
+    key, values = choice.keys[choice.chosen["score"]], choice.values(choice.chosen["score"])
+    is_short_rank = key in map(header_key, RANK) and mostly(values, r"\d", 0.99)
+    return is_short_rank or (key == "relevance" and mostly(values, r"\d+", 1))
 
 
 def holds_order_lines(source: Source, settings: ReadSettings) -> bool:
@@ -91,12 +110,16 @@ def _is_log(choice: ColumnChoice) -> bool:
     if not products:  # no header is known, but a time stands beside two columns of ids that repeat
         repeating = [at for at in choice.free() if like_ids(values := choice.values(at)) and not values.is_unique]
         return len(repeating) >= 2 and any(has_dates(choice, at) for at in range(len(choice.headers)))
-    if not items or any(choice.values(at).nunique() > MOST * len(choice.values(at)) for at in items):
+    if not items or any(choice.values(at).is_unique for at in items):
         return False
     # A product's variants repeat its id too, but differ in size or price, and not in a time or a shopper.
     measures = _positions(choice, "kg_co2e", "title", "size", "price", "weight_kg", "quantity")
     varying = [at for at in range(len(choice.headers)) if agreement(choice.side_by_side(items[0], at)) < 0.5]
-    return any(at not in measures and (has_dates(choice, at) or _like_shoppers(choice.values(at))) for at in varying)
+    varying = [at for at in varying if at not in measures]
+    signs = any(has_dates(choice, at) for at in varying), any(_like_shoppers(choice.values(at)) for at in varying)
+    if any(choice.values(at).nunique() > MOST * len(choice.values(at)) for at in items):  # as in a few order lines
+        return all(signs) and bool(_positions(choice, "quantity"))
+    return any(signs)
 
 
 def _like_shoppers(values: pd.Series) -> bool:

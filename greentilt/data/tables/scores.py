@@ -8,6 +8,7 @@ import pandas as pd
 from greentilt.data.log import pair_codes
 from greentilt.data.tables import heldout_columns, heldout_orders, score_order, several_models
 from greentilt.data.tables.cells import Cells
+from greentilt.data.tables.columns.score_columns import with_score_columns
 from greentilt.data.tables.formats import Source, load_cells
 from greentilt.data.tables.schema import USER_AND_ITEM
 from greentilt.data.tables.score_schemas import CANDIDATES, HELDOUT
@@ -31,7 +32,7 @@ def read_candidates(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
 
     A higher score is better, so ranks and distances are negated. If any item is pinned, the column `pinned` marks it.
     """
-    cells = load_cells(source, CANDIDATES, settings)
+    cells = load_cells(source, CANDIDATES, with_score_columns(source, settings))
     scores = parse_numbers(cells, "score")
     if scores.isna().any():  # a short list is often filled with rows that have neither item nor score
         is_empty = _is_empty(cells.frame.loc[scores.isna(), "item_id"]).reindex(scores.index, fill_value=False)

@@ -14,6 +14,26 @@ Text = Annotated[str, Field(coerce_numbers_to_str=True)]  # YAML reads the id 0 
 COLUMNS_WITH_UNITS = "kg_co2e", "weight_kg", "price", "line_total"
 
 
+class Precedent(Settings):
+    """What a run decided from its whole log. A day's few orders could not decide it alike.
+
+    Attributes:
+        headers: All of the log's.
+        columns: The header that was taken for each of our columns.
+        day_first: Whether its dates put the day first.
+        purchases: The values of its column of events that are purchases.
+        guests: The customer ids that stood for a guest.
+        fees: The item ids that were fees.
+    """
+
+    headers: tuple[str, ...] = ()
+    columns: dict[str, str] = Field(default_factory=dict)
+    day_first: bool | None = None
+    purchases: tuple[str, ...] = ()
+    guests: tuple[str, ...] = ()
+    fees: tuple[str, ...] = ()
+
+
 class ReadSettings(Settings):
     """How to read files that could be understood in more than one way.
 
@@ -32,6 +52,7 @@ class ReadSettings(Settings):
         events: What values of the log's event or status column mean. By default their words decide.
         guests: The customer ids that stand for a guest. By default, placeholders that hold much of the log.
         fees: The item ids that are fees and not products. By default their titles decide.
+        precedent: Written by a run, for `recommend` to read today's orders as the run read its log.
     """
 
     columns: dict[TableName, dict[str, str | tuple[str, ...] | None]] = Field(default_factory=dict)
@@ -47,6 +68,7 @@ class ReadSettings(Settings):
     events: dict[Text, EventKind] = Field(default_factory=dict)
     guests: tuple[Text, ...] | None = None
     fees: tuple[Text, ...] | None = None
+    precedent: Precedent | None = None
 
     @field_validator("units")
     @classmethod

@@ -11,6 +11,7 @@ import pyarrow as pa
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.text import try_cast
 from greentilt.data.tables.values import parse_numbers, parse_text
+from greentilt.data.tables.written_dates import in_english
 
 DAY_MONTH_YEAR = r"(^|\s)(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"  # or month, day and year
 UNIX_SECONDS_RANGE = 10**8, 4 * 10**9  # 1973 to 2096
@@ -96,6 +97,7 @@ def _from_text(cells: Cells, column: str) -> pd.Series:
         return parse_numbers(cells, column)
     if has_year_last.any():
         day_first = _is_day_first(cells, column, text[has_year_last])
+        cells.reading.decided["day_first"] = day_first
         cells.reading.types[column] = "date, day first" if day_first else "date, month first"
         text = _with_century(text, r"\d{1,2}[/.-]\d{1,2}[/.-]")
         text = text.str.replace(DAY_MONTH_YEAR, r"\1\5-\4-\2" if day_first else r"\1\5-\2-\4", regex=True)
@@ -106,7 +108,7 @@ def _from_text(cells: Cells, column: str) -> pd.Series:
             if times.notna().all():
                 return times
     # Month names take a slower parser, which would read GMT+2 as two hours behind.
-    text = _with_century(text, r"\d{1,2}-[A-Za-z]{3}-")
+    text = _with_century(in_english(text), r"\d{1,2}-[A-Za-z]{3}-")
     text = text.where(text.str.contains(r"\d{4}")).str.replace(r"(?:GMT|UTC)([+-][\d:]+).*", r"\1", regex=True)
     with warnings.catch_warnings(action="ignore"):
         return pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
@@ -132,6 +134,8 @@ def _is_day_first(cells: Cells, column: str, dates: pd.Series) -> bool:
         cells.refuse_any(column, second > 12, "Other rows put the day first. Write all dates one way.")
     elif (second > 12).any():
         return False
+    elif cells.settings.precedent and cells.settings.precedent.day_first is not None:
+        return cells.settings.precedent.day_first
     elif (separator != ".").any():
         cells.refuse_any(column, first != second, "Which is the month? Set read.day_first to true or false.")
     return True

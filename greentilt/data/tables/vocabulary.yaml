@@ -2,11 +2,11 @@
 # accents. A header is only a hint: the column's values must fit too.
 
 parts:  # written as {name} in the headers below
-  id: (id|key|no|nr|num|number|nummer|numero|code|codigo|codice|ref|reference|referenz|uuid)
+  id: (id|key|no|nr|num|number|nummer|numero|code|kod|codigo|codice|ref|reference|referenz|uuid)
   of: (de|del|du|do|da|di|d|dela)?
   shopper: (customer|cust|user|client|cliente|shopper|buyer|member|household|hshd|account|kunden?|kund|kaufer|klant|klient|klienta|usuario|utente|utilisateur|benutzer|nutzer|comprador|acheteur|musteri|клиент|покупатель|顧客|客户|用户|会員)
   order: (order|invoice|basket|transaction|receipt|ticket|bill|sale|purchase|bestell|bestellung|bestelling|auftrags?|rechnungs?|beleg|bon|commande|facture|pedido|factura|ordine|ordre|zamowienia|siparis|заказ|заказа|注文|订单)
-  product: (product|prod|item|article|art|stock|goods|listing|artikel|produkt|produktu|produit|producto|produto|prodotto|articulo|articolo|vare|urun|товар|товара|商品)
+  product: (product|prod|item|article|art|stock|goods|listing|artikel|produkt|produktu|produit|producto|produto|prodotto|articulo|articolo|towaru?|vare|urun|товар|товара|商品)
   line: (lineitem|line|orderitem|orderline|item|items|itemsitem|product|variant|productvariant|unit)?
   category: (category|categories|categorie|categoria|kategorie|kategori|kategoria|warengruppe|produktgruppe|breadcrumbs?|категория|カテゴリ|类别|分类)
   mass: (in)?(kgs?|kilos?|kilograms?|g|gr|gms?|grams?|gramm|mg|lbs?|pounds|oz|ounces|t|tonnes?|tons?)
@@ -40,20 +40,21 @@ headers:  # without spaces and punctuation; an earlier pattern wins
     - ".*(releas|launch|publish|expir|cancel|refund|return|due|login|export|load|ingest|etl).*"
   quantity:
     - "{line}(quantity|qty|qte|quantite|menge|anzahl|stuckzahl|cantidad|quantita|quantidade|aantal|antal|antall|ilosc|adet|количество|数量)(ordered|purchased|sold)?"
-    - "(ordered|order|bestell|net)(quantity|qty|menge)|units(sold)?|unidades|pieces|stuck"
+    - "(ordered|order|bestell|net)(quantity|qty|menge)|units(sold)?|items(purchased|sold)|unidades|pieces|stuck"
   amount: [amount]  # a quantity or a sum of money
   price:
-    - "(einzel|stuck|verkaufs|regular|retail|selling|final|current|net|gross)?{line}(price|preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|цена|価格|单价|単価|价格)(each|perunit|unitaire|unitario|unit)?{money}"
-    - "(sales?|list|base|original)price{money}|pvp|vk"
+    - "(einzel|stuck|stuk|verkaufs|regular|retail|selling|final|current|net|gross)?{line}(price|preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|цена|価格|单价|単価|价格)(each|perunit|unitaire|unitario|unit)?{money}"
+    - "(sales?|list|base|original|discounted(selling)?)price{money}|(pvp|vk|pu|uvp|rrp|msrp|mrp|retail){money}"
+  not_price: [".*(cost|tax|vat|tva|mwst|discount|rabatt|margin|profit|fee|weight|rating|score|percent|width|height|length|volume).*"]
   line_total:
     - "(line|row|item|items|itemsitem|lineitem|product)(net|gross)?(sub)?(total|revenue|amount){money}|salesvalue"
     - "((net)?sales|revenue|(sub)?total|total(price|amount|value)|(sales|net)amount|spend|gesamt(preis|betrag)?|summe|betrag|umsatz|montant|importe|importo){money}"
   currency: ["(order|price)?currency(code|iso)?|wahrung|devise|moneda|moeda|valuta|waluta"]
   event: ["(event|action|behaviou?r|interaction|activity)(type|name|kind)?|ereignis|aktion"]
-  kind: ["(transaction|line|row|order|orderitem|item|document|record)?(type|kind)|typ|art|tipo|belegart"]
-  status: ["(order|financial|payment|line|item|bestell)?(status|state|statut|estado|stato)"]
+  kind: ["(transaction|trans|txn|line|row|order|orderitem|item|document|doc|record)?(type|kind)|typ|art|tipo|belegart"]
+  status: ["(order|financial|payment|line|item|return|refund|bestell)?(status|state|statut|estado|stato)"]
   purchase: ["(is|was)?(purchased?|bought)"]
-  cancelled: ["(is|was)?(cancell?ed|returned|return|refunded|voided|storniert)(at|on|date|flag)?|(cancel|cancellation|refund)date"]
+  cancelled: ["(is|was)?(cancell?ed|returned|return|refunded|voided|storn(o|iert)|retour(e|niert|ne)?|annule|devuelto|reso)(at|on|date|flag)?|(cancel|cancellation|refund)date"]
   returned_quantity: ["(qty|quantity)(returned|refunded)|(returned|refunded|return|refund)(qty|quantity)"]
   cancelled_quantity: ["(qty|quantity)cancell?ed|cancell?ed(qty|quantity)"]
   title:
@@ -77,28 +78,40 @@ headers:  # without spaces and punctuation; an earlier pattern wins
   kg_co2e: ["(product|total|item)?({mass})?{co2}+(total|value|wert)?({mass})?(co2e?q?)?(100g|100ml|(per|pro|par)(100g|100ml|kg|l|unit|item|piece|product))?"]
   like_footprint: [".*(co2|footprint|pcf|emission|gwp|ghg|carbon|greenhouse|fussabdruck|treibhaus|climat|klima).*"]
   footprint_unit: ["{co2}+(unit|uom|einheit)"]
+  score: ["(?!review).*(scores?|proba|probability|prediction|similarity|affinity|distance)"]
   family: ["itemgroupid|parent(sku|id)?"]
   other_id: [".*(store|shop|seller|vendor|channel|country|state|city|zip|post|region|categor|brand|aisle|department|line|item).*"]
 
 # The values of a column of events, with words parted by one space. Any other event is a weak signal, like a view.
 events:
   return: "(.* )?(refund(s|ed)?|return(s|ed)?|cancel(l?ed|lation)?|chargeback)( order| product| item| purchase)?|credit (note|memo)|retoure?|storno|gutschrift|ruckgabe|erstattung|remboursement|devolucion|reembolso|reso"
-  purchase: "(.* )?(purchased?|buy|bought)|purchases|transaction|sales?|sold|order(ed)?|line item|product|invoice|paid|conversion|(order|checkout) (completed?|placed|paid|created)|(placed?|completed?) order|ordered product|complete payment|kauf|verkauf|bestellung|rechnung|achat|vente|compra|venta|acquisto|koop"
+  purchase: "(.* )?(purchased?|buy|bought)|purchases|transaction|sales?|sold|order(s|ed)?|line item|product|invoice|paid|conversion|(order|checkout) (completed?|placed|paid|created)|(placed?|completed?) order|ordered product|complete payment|kauf|verkauf|bestellung|rechnung|achat|vente|compra|venta|acquisto|koop"
   removal: "(.* )?(remov(ed?|al)|deleted?)( .*)?|remove(from)?(cart|basket|wishlist)|uncart|unlike|unfav.*"
   fee: "fees?|shipping( fee)?|tax|coupon|discount|adjustment|service fee"
-  view: "(.* )?((page|detail|product)?view(s|ed)?|click(s|ed)?|(addto)?(cart|basket|wishlist)|impression|search|checkout)( .*)?|pv|fav.*|like|detail|select item|rating|review|play|ansicht|klick|warenkorb"
+  view: "(.* )?((page|detail|product)?view(s|ed)?|click(s|ed)?|(addto)?(carts?|basket|wishlist)|impression|search|checkout)( .*)?|pv|fav.*|like|detail|select (item|promotion|content)|add (payment|shipping) info|rating|review|play|ansicht|klick|warenkorb"
 
 # The values of a column of order statuses.
 statuses:
-  void: "(wc |order |fully )?(cancell?ed|refunded|returned|void(ed)?|failed|declined|rejected|fraud|trash|unavailable|(checkout )?draft)|storniert|erstattet|retourniert|annulee?|remboursee?|cancelad[oa]|devuelto|reembolsado|annullato|geannuleerd"
-  standing: "(wc )?(completed?|paid|delivered|shipped|processing|fulfilled|pending|on hold|abgeschlossen|versendet|geliefert|bezahlt|livree?|entregado)"
+  void: "(wc |order |fully )?(cancell?ed|refund(ed)?|return(ed)?|void(ed)?|failed|declined|rejected|fraud|trash|unavailable|(checkout )?draft)|(shipped )?(cancell?ed|refunded|returned|rejected) (by|to) .*|payment (failed|declined|error)|chargeback|storn(o|iert)|(ruck)?erstattet|retour(e|niert|nee?)|abgebrochen|fehlgeschlagen|annulee?|remboursee?|cancelad[oa]|anulad[oa]|devuelto|devolvido|reembolsado|annullato|rimborsato|geannuleerd|terugbetaald|anulowane|отменен|キャンセル|已取消"
+  standing: "(wc )?(completed?|paid|delivered|shipped|processing|fulfilled|pending|on hold|abgeschlossen|versendet|geliefert|bezahlt|livree?|entregado|not returned)"
 
-# A line is a fee if its title has a word of `fee` or `adjustment`, and otherwise only words of `beside`.
+# Customer ids that nobody is given. A `word` is a guest on any order line, and a `code` if it holds much of the log.
+guests:
+  word: "(guest|anonymous|unknown|walk ?in|cash)( (customer|user|sale|checkout))?|no customer|n a|gast(kunde)?|laufkund(e|schaft)|barverkauf|anonyme?|invite|invitado|ospite|client de passage"
+  code: "0+|9{4,}"
+
+# Whole titles, with words parted by one space, of order lines that sell no goods.
+no_goods:
+  voucher: "(.* )?(e ?)?(gift ?(cards?|vouchers?|certificates?)|(geschenk|wert)?gutschein|(e )?(carte|cheque|bon) cadeau|tarjeta (de )?regalo|(buono|carta) regalo|cadeau(bon|kaart)|presentkort|gavekort|store credit)( (\\d+|usd|eur|euro|gbp|chf|kr|digital|email))*"
+  service: "gift ?wrapping( service)?|gift wrap service|(charity )?donation|(coupon|voucher|promo code)( \\w*\\d+)?|flat rate|local pickup"
+  carrier: "(royal mail|ups|usps|fedex|dhl|dpd|gls|evri|(livraison )?(colissimo|chronopost))( (\\d\\w*|first|second|class|tracked|signed|ground|express|standard|priority|mail|next|day|classic|paket|domicile))+"
+
+# A line is a fee if its title has a word of `fee`, `adjustment` or `always`, and otherwise only words of `beside`.
 fees:
   always: "postage|commission|surcharge|versandkosten\\w*|verzendkosten|\\w+gebuhr(en)?"  # also after other words
   fee: "fees?|charges?|shipping|delivery|freight|handling|discounts?|coupons?|tax|taxes|vat|rounding|gratuity|p&p|versand|porto|fracht|frakt|lieferung|gebuhr(en)?|rabatt|pfand|frais|livraison|remise|envio|portes|descuento|spedizione|sconto|frete|desconto|korting"
   adjustment: "manual|samples?|adjust(ments?)?|correction|carriage|deposits?|tips?|debt|refund|insurance|protection"
-  beside: "and|&|of|on|de|di|du|und|et|y|port|gastos|spese|costs?|rate|flat|free|standard|express|priority|economy|tracked|next|same|day|overnight|ground|local|home|domestic|international|uk|eu|us|extra|additional|misc|packing|packaging|package|bank|card|credit|payment|paypal|amazon|ebay|cod|service|booking|late|order|small|minimum|restocking|processing|transaction|sales|store|mfg|staff|loyalty|promo|code|bad|price|stock|inventory|entry|bottle|route|dhl|ups|usps|fedex|dpd|gls|royal|mail|class|1st|2nd|first|second|\\d+"
+  beside: "and|&|of|on|by|de|di|du|und|et|y|port|gastos|spese|costs?|rate|flat|free|standard|express|priority|economy|tracked|next|same|day|overnight|ground|local|home|domestic|international|uk|eu|us|extra|additional|misc|packing|packaging|package|bank|card|credit|payment|paypal|amazon|ebay|cod|service|booking|late|order|small|minimum|restocking|processing|transaction|sales|store|mfg|staff|loyalty|promo|code|bad|price|stock|inventory|entry|bottle|route|dhl|ups|usps|fedex|dpd|gls|royal|mail|class|1st|2nd|first|second|\\d+"
 
 mass_units:  # by Pint's name
   kilogram: kgs?|kilos?|kilogram(s|m|mes?|os?)?|кг

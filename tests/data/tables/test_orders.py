@@ -275,10 +275,11 @@ def test_a_placeholder_is_a_guest_only_if_it_holds_much_of_the_log(placeholder):
 FEES = (
     "POSTAGE", "DOTCOM POSTAGE", "Next Day Carriage", "Manual", "Discount", "SAMPLES", "Bank Charges", "AMAZON FEE",
     "CRUK Commission", "Adjust bad debt", "Shipping (DHL Paket)", "Gastos de envío", "Nachnahmegebühr", "Tip",
+    "Gift Card - $25.00", "Acme Gift Voucher £10", "Gutschein 20 EUR", "Royal Mail 2nd Class", "Gift wrapping",
 )  # fmt: skip
 GOODS = (
     "POSTAGE STAMP WRAPPING PAPER", "FRENCH CARRIAGE LANTERN", "Manual coffee grinder", "JBL Charge", "Kostüm Fee",
-    "Shipping boxes", "Manual - Ford Focus", "Gift card", "Perfume samples", "Porto Tawny", "Q-Tips", "Bank",
+    "Shipping boxes", "Manual - Ford Focus", "Gift card holder", "Perfume samples", "Porto Tawny", "Q-Tips", "Bank",
 )  # fmt: skip
 
 

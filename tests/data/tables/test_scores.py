@@ -190,7 +190,7 @@ def test_lists_of_items_and_scores(tmp_path, record):
     pd.DataFrame([record]).to_parquet(tmp_path / "part.parquet")
     for source in (tmp_path / "batch.json.out", tmp_path / "part.parquet", pd.DataFrame([record])):
         assert order(source) == "ba"
-        assert roles_of(source, ReadSettings(), {}) == [["candidates"]]
+        assert roles_of(source, ReadSettings(), {})[0][0] == "candidates"
 
 
 def hits(source, **read):

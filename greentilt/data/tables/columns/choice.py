@@ -27,7 +27,7 @@ class ColumnChoice:
         sample: The first cells of every column, by position.
         chosen: The position of each of our columns so far.
         settled: The columns that the user or the format has named or ruled out.
-        decided: The headers that other tables or many rows have decided, by the name of their setting.
+        notes: What was assumed, as `check` says it.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class ColumnChoice:
     ) -> None:
         self.source, self.settings, self.indicators = source, settings, indicators
         self.name, self.schema = source_name(source, schema.name), schema.customised(settings, indicators)
-        self.decided: dict[str, str] = {}
+        self.notes: list[str] = []
         self._values: dict[int, pd.Series] = {}
         self.layout, self.sample = sample_columns(source, self.schema)
         self.headers = self.layout.headers
@@ -65,6 +65,16 @@ class ColumnChoice:
                 present.sort(key=lambda position: -len(self.values(position)))
             if present:
                 self.chosen[column] = present[0]
+
+    def follow(self, headers: Mapping[str, str]) -> None:
+        """Give our columns those of these headers that the source has, unless the user has said otherwise."""
+        for column, header in headers.items():
+            if header in self.headers and column not in self.schema.mapped:
+                position = self.headers.index(header)
+                self.chosen = {
+                    other: at for other, at in self.chosen.items() if at != position or other in self.schema.mapped
+                } | {column: position}
+                self.settled.add(column)
 
     def values(self, position: int) -> pd.Series:
         """The sampled cells of a column that hold something, as text."""
@@ -135,7 +145,7 @@ class ColumnChoice:
         for column, replacements in self.format.replace.items():
             if column in frame and column not in self.schema.mapped:
                 frame[column] = _replaced(clean_text(frame[column]), replacements)
-        cells.reading.decided.update(self.decided)
+        cells.reading.notes.extend(self.notes)
         if self.format.name:
             cells.reading.notes.append(f"Recognised as: {self.format.name}")
         return replace(cells, frame=frame, reading=replace(cells.reading, table=self.schema.name))

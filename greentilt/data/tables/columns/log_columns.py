@@ -16,6 +16,7 @@ from greentilt.data.tables.columns.unnamed_columns import (
     ask_about_unnamed_ids,
     ask_about_unnamed_quantity,
     choose_unnamed_order,
+    choose_unnamed_price,
 )
 from greentilt.data.tables.text import is_among
 from greentilt.data.tables.values import without_padding
@@ -28,6 +29,12 @@ CLEARLY_MORE = 0.25  # of the rows must join, before another column replaces the
 
 def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = None) -> None:
     """Fill `choice`. What cannot be told, and matters, raises an `InputError` with the config that settles it."""
+    if precedent := choice.settings.precedent:
+        choice.follow(precedent.columns)
+        if set(choice.headers) == set(precedent.headers):
+            kept = {*precedent.columns, *choice.schema.mapped}
+            choice.chosen = {column: at for column, at in choice.chosen.items() if column in kept}
+            return
     choice.take("user_id", choice.named("user_id"), _has_values)
     choice.take("user_id", choice.named("user_id"))  # the sample may hold only guests
     _choose_user_beside_alias(choice)
@@ -35,10 +42,7 @@ def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = No
     choice.take("item_id", choice.named("item_id"), _has_values)
     choice.take("order_id", (at for at in choice.named("order_id") if _groups_lines(choice, at)))
     _choose_amounts(choice)
-    by_header = choice.chosen.get("item_id")
     _choose_among_item_ids(choice, catalog_ids)
-    if (position := choice.chosen.get("item_id")) is not None and position != by_header:
-        choice.decided["columns.interactions.item_id"] = choice.headers[position]
     choose_time(choice)
     choose_unnamed_order(choice)
     choose_event_columns(choice)
@@ -51,6 +55,7 @@ def choose_log_columns(choice: ColumnChoice, catalog_ids: CatalogIds | None = No
         choice.take("user_id", choice.named("session_id"))
     ask_about_unnamed_ids(choice)
     ask_about_unnamed_quantity(choice)
+    choose_unnamed_price(choice)
     _tell_totals_from_prices(choice)
 
 

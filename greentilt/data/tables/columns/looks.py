@@ -51,6 +51,17 @@ def like_currencies(values: pd.Series) -> bool:
     return mostly(values, r"[^\d]{1,4}")
 
 
+def like_money(values: pd.Series) -> bool:
+    """Sums with a currency's sign, or numbers of which some have cents and none has more decimals."""
+    is_plain = mostly(values, r"-?\d{1,6}([.,]\d\d?)?", 0.95) and mostly(values, r"-?[1-9]\d*[.,]\d\d", 0.2)
+    return is_plain or has_currency_signs(values)
+
+
+def has_currency_signs(values: pd.Series) -> bool:
+    """Sums such as £4.00 or 4,99 €."""
+    return mostly(values, r"-?[$€£¥₹] ?\d[\d.,]*|-?\d[\d.,]* ?[$€£¥₹]")
+
+
 def like_flags(values: pd.Series) -> bool:
     """Yes or no, in any usual spelling."""
     return mostly(values, "(?i)[01ynx]|true|false|yes|no|ja|nein|oui|non", 1)

@@ -21,6 +21,9 @@ def choose_product_columns(choice: ColumnChoice) -> None:
         choice.take("family", choice.named("family"))
     choice.take("title", choice.named("title"), looks.like_words)
     choice.take("price", choice.named("price"), looks.like_numbers)
+    if len(choice.sample):
+        others = (at for at in choice.free() if not choice.is_named("not_price", at))
+        choice.take("price", others, looks.has_currency_signs)
     if "price" in choice.chosen:
         choice.take("currency", choice.named("currency"), looks.like_currencies)
     choice.take("category", choice.named("category"), _like_categories)
@@ -108,7 +111,7 @@ def _choose_footprint(choice: ColumnChoice) -> None:
         if (position := choice.chosen.get("kg_co2e")) is not None:
             if rivals := [at for at in named if at != position and _contradicts(choice, at, position)]:
                 raise choice.ask("kg_co2e", f"is {choice.listed([position, *rivals])} the footprint?", position)
-        elif similar := [at for at in choice.named("like_footprint") if _has_numbers(choice, at)]:
+        elif similar := [at for at in choice.free() if _may_be_footprint(choice, at)]:
             text = f"is the column {choice.listed(similar)} the kg_co2e? If it is not, write null."
             raise choice.ask("kg_co2e", text, similar[0])
     if "kg_co2e" in choice.chosen:
@@ -116,6 +119,12 @@ def _choose_footprint(choice: ColumnChoice) -> None:
         choice.take("footprint_unit", choice.free(), lambda values: looks.mostly(values, r"(?i)\w{1,6} ?co[2₂].{0,20}"))
         if not choice.named("weight_kg", "size") and "weight_kg" not in choice.chosen and not _states_unit(choice):
             choice.take("footprint_unit", choice.named("unit"), _like_mass_units)
+
+
+def _may_be_footprint(choice: ColumnChoice, position: int) -> bool:
+    if choice.is_named("like_footprint", position):
+        return _has_numbers(choice, position)
+    return looks.mostly(choice.values(position), r"(?i)[\d.,]+ ?\w{1,6} ?co[2₂].{0,12}")
 
 
 def _states_unit(choice: ColumnChoice) -> bool:

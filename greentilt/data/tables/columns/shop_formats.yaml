@@ -85,6 +85,12 @@
   void_statuses: [closed]
   guests: ["0", "NULL"]
 
+- name: Amazon seller orders
+  tables: [interactions]
+  known_by: [[order-id, amazon-order-id], [purchase-date], [item-price]]
+  columns:
+    line_total: [item-price]
+
 - name: Merchant Center feed
   tables: [items]
   known_by: [[id], [title], [link, image_link, availability, google_product_category]]

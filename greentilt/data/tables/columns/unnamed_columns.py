@@ -1,4 +1,4 @@
-"""Tells a log's orders, shoppers, items and quantities by their values, where no header names them."""
+"""Tells a log's orders, shoppers, items, quantities and prices by their values, where no header names them."""
 
 import numpy as np
 
@@ -24,6 +24,25 @@ def choose_unnamed_order(choice: ColumnChoice) -> None:
         is_same = min(agreement(pairs), agreement(pairs.set_axis([1, 0], axis=1))) >= ALWAYS
         if is_same and lines[0].duplicated().sum() >= FEWEST_REPEATS and lines[0].nunique() > lines[2].nunique():
             choice.take("order_id", [position])
+
+
+def choose_unnamed_price(choice: ColumnChoice) -> None:
+    """On order lines, a price is a sum with cents that goes with the item. A run can do without, so none is asked."""
+    item = choice.chosen.get("item_id", choice.chosen.get("title"))
+    is_open = choice.is_open("price") and "line_total" not in choice.chosen
+    if item is None or not is_open or not choice.chosen.keys() & {"order_id", "quantity"}:
+        return
+    others = choice.named("not_price", "weight_kg", "like_footprint")
+    sums = [at for at in choice.free() if at not in others and looks.like_money(choice.values(at))]
+    steadiness = {at: np.nan_to_num(agreement(choice.side_by_side(item, at))) for at in sums}
+    likely = [at for at in sums if steadiness[at] >= max(looks.MOST, *steadiness.values())]  # a total varies more
+    if len(likely) == 1:
+        choice.take("price", likely)
+        choice.notes.append(
+            f"{choice.listed(likely)} is taken for the price by its values (read.columns overrides this)"
+        )
+    elif sums:
+        choice.notes.append(f"No price is used. If it is {choice.listed(sums)}, set read.columns.interactions.price")
 
 
 def ask_about_unnamed_quantity(choice: ColumnChoice) -> None:

@@ -60,7 +60,10 @@ def _event_kinds(cells: Cells) -> np.ndarray:
         value: cells.settings.events.get(value) or meaning("events", " ".join(words_of(value))) for value in distinct
     }
     unknown = [value for value, name in names.items() if name is None and value]
-    if "purchase" not in names.values():
+    precedent = cells.settings.precedent
+    if precedent and precedent.purchases:  # a day may pass without one
+        names |= dict.fromkeys(names.keys() & precedent.purchases, "purchase")
+    elif "purchase" not in names.values():
         if names.get("", "absent") is None and "view" not in names.values():  # only the returns are marked
             names[""] = "purchase"
         elif unknown and (len(unknown) < len(names) - 1 or len(unknown) < 10):
@@ -70,6 +73,7 @@ def _event_kinds(cells: Cells) -> np.ndarray:
                 "read.columns.interactions.event to null."
             )
             raise question(text, "events", dict.fromkeys(unknown[:20], "view") | {unknown[-1]: "purchase"})
+    cells.reading.decided["purchases"] = [value for value, name in names.items() if name == "purchase"]
     kinds = {value: Kind[(name or "view").upper()] for value, name in names.items()}
     for kind in sorted(set(kinds.values())):
         values = [repr(value[:30]) for value in kinds if kinds[value] == kind]

@@ -1,4 +1,4 @@
-"""Tells postage, fees, discounts and bookkeeping entries from products, by their titles."""
+"""Tells postage, fees, discounts, gift vouchers and bookkeeping entries from products, by their titles."""
 
 import re
 
@@ -29,11 +29,23 @@ def fee_ids(titles: pd.Series, settings: ReadSettings, log_columns: pd.Index) ->
     if "rating" in log_columns and not on_orders:
         return []
     digits = titles.index.str.count(r"\d").to_series(index=titles.index)
-    has_odd_id = digits < digits.median() / 2  # POST among 85123A and 71053
+    # POST among 85123A and 71053. A day's few ids cannot tell what is odd.
+    has_odd_id = (digits < digits.median() / 2) & (settings.precedent is None)
     short = titles[(titles != "") & (titles.str.len() <= 60)]
+    found = {*(settings.precedent.fees if settings.precedent else ())}
+    if on_orders:
+        no_goods = short.index[short.isin([title for title in short.unique() if _sells_no_goods(title)])]
+        if settings.precedent or len(no_goods) <= len(titles) / 2:  # or else they are what the shop sells
+            found.update(no_goods)
     heads = FEE_WORDS | ({"adjustment"} if on_orders else set())
     short = short[short.isin([title for title in short.unique() if heads.intersection(_kinds(title))])]
-    return [item for item, title in short.items() if _is_fee(title, on_orders, has_odd_id[item])]
+    found.update(item for item, title in short.items() if _is_fee(title, on_orders, has_odd_id[item]))
+    return list(titles.index[titles.index.isin(found)])
+
+
+def _sells_no_goods(title: str) -> bool:
+    """A voucher has no footprint, and would be the greenest item of all."""
+    return meaning("no_goods", " ".join(words_of(title))) is not None
 
 
 def _is_fee(title: str, on_orders: bool, has_odd_id: bool) -> bool:

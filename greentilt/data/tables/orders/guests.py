@@ -6,13 +6,12 @@ import pandas as pd
 
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.values import parse_ids
+from greentilt.data.tables.vocabulary import meaning, words_of
 
 NOBODY = "", "(not set)", "(none)", "\\N", "0.0.0.0"
 NO_VALUE = "None", "null", "NULL", "nan", "NaN", "undefined"
-GUEST_WORDS = "guest", "anonymous", "unknown", "gast", "invité", "invitado", "walk-in", "n/a"
-# Each of these may also be somebody's id.
-PLACEHOLDERS = ["0", "-1", "-", "NA", "none", *NO_VALUE]
-PLACEHOLDERS += [spelling for word in GUEST_WORDS for spelling in (word, word.capitalize(), word.upper())]
+PLACEHOLDERS = "-1", "-", "NA", "none", *NO_VALUE  # each may also be somebody's id, as may the vocabulary's guests
+BUSIEST = 100  # ids that are looked up in the vocabulary
 SMALLEST_SHARE = 0.01  # of the log
 LARGE_SHARE = 0.1
 TIMES_THE_MEDIAN = 3  # of the other shoppers' rows
@@ -26,11 +25,7 @@ def parse_shoppers(cells: Cells, format_guests: Sequence[str]) -> pd.Series:
     users = parse_ids(cells, "user_id", may_be_empty=True)
     guests = cells.settings.guests
     if guests is None:
-        suspects = users[users.isin([*NOBODY, *PLACEHOLDERS])].value_counts()
-        certain = [*NOBODY, *format_guests, *(NO_VALUE if "device_id" in cells.frame else ())]
-        guests = tuple(
-            each for each in suspects.index if each in certain or _is_placeholder(each, suspects, users, cells)
-        )
+        guests = _guests(users, cells, format_guests)
         if named := [each for each in guests if each]:
             cells.reading.decided["guests"] = named
             cells.reading.notes.append(f"Not a shopper: {', '.join(map(repr, named))} (read.guests overrides this)")
@@ -44,18 +39,29 @@ def parse_shoppers(cells: Cells, format_guests: Sequence[str]) -> pd.Series:
     return users
 
 
-def _is_placeholder(suspect: str, suspects: pd.Series, users: pd.Series, cells: Cells) -> bool:
-    """Whether an id such as 0 holds more of the log than a shopper would."""
-    rows, on_orders = suspects[suspect], "order_id" in cells.frame
-    if on_orders and (suspect == "None" or suspect.lower() in GUEST_WORDS):
-        return True
-    if not on_orders and rows < SMALLEST_SHARE * len(users):
+def _guests(users: pd.Series, cells: Cells, format_guests: Sequence[str]) -> tuple[str, ...]:
+    """The ids among `users` that are nobody's."""
+    rows, on_orders, precedent = users.value_counts(), "order_id" in cells.frame, cells.settings.precedent
+    kinds = {each: meaning("guests", " ".join(words_of(each))) for each in rows.index[:BUSIEST]}
+    certain = [*NOBODY, *format_guests, *(NO_VALUE if "device_id" in cells.frame else ())]
+    if on_orders:
+        certain += ["None", *(each for each, kind in kinds.items() if kind == "word")]
+    if precedent:  # in a few rows, no id stands out for the right reason
+        return tuple(rows.index[rows.index.isin([*certain, *precedent.guests])])
+    is_suspect = rows.index.isin([*certain, *PLACEHOLDERS, *filter(kinds.get, kinds)])
+    suspects, others = rows[is_suspect], rows[~is_suspect]
+    return tuple(each for each in suspects.index if each in certain or _stands_out(each, suspects, others, on_orders))
+
+
+def _stands_out(suspect: str, suspects: pd.Series, others: pd.Series, on_orders: bool) -> bool:
+    """Whether an id such as 0 holds more of the log than a shopper would. The series count each id's rows."""
+    rows, total = suspects[suspect], suspects.sum() + others.sum()
+    if not on_orders and rows < SMALLEST_SHARE * total:
         return False
-    others = users.value_counts().drop(suspects.index)
     if others.empty:
         return on_orders and len(suspects) == 1
     if on_orders and suspect == "0" and not others.index.isin(["1", "2"]).any():
         return True  # the shoppers are not numbered from 0
     # A shopper who is taken for a guest loses one history. Guests who are taken for a shopper distort every list.
-    stands_out = on_orders or rows > others.max() or rows >= LARGE_SHARE * len(users)
-    return bool(stands_out and rows >= TIMES_THE_MEDIAN * others.median())
+    is_large = (on_orders and not suspect.startswith("9")) or rows > others.max() or rows >= LARGE_SHARE * total
+    return bool(is_large and rows >= TIMES_THE_MEDIAN * others.median())

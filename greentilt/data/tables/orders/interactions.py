@@ -47,6 +47,8 @@ def read_interactions(
     choice = ColumnChoice(source, schemas.INTERACTIONS, settings)
     choose_log_columns(choice, catalog_ids)
     cells = choice.load(stand_ins={"user_id": "order_id", "item_id": "title"})
+    headers = {column: choice.headers[at] for column, at in choice.chosen.items()}
+    cells.reading.decided.update(headers=list(choice.headers), columns=headers)
     cells, lines = _lines(cells, choice)
     currency = _add_amounts(cells, lines) or choice.format.currency
     if "rating" in cells.frame:
@@ -82,7 +84,8 @@ def _lines(cells: Cells, choice: ColumnChoice) -> tuple[Cells, pd.DataFrame]:
     is_plain = set(cells.frame) <= {"user_id", "device_id", "item_id", "timestamp", "clock", "rating"}
     lines["user_id"] = parse_shoppers(cells, choice.format.guests)
     lines["item_id"] = _item_ids(cells, is_plain)
-    if not is_plain or cells.settings.fees:
+    precedent = cells.settings.precedent
+    if not is_plain or cells.settings.fees or (precedent and precedent.fees):
         lines["kind"] = parse_kinds(cells, choice.format.void_statuses)
         if "order_id" in lines:  # a refund that names no item is of the whole order
             refunded = lines["order_id"][(lines["kind"] == Kind.RETURN) & (lines["item_id"] == "")]
@@ -149,6 +152,7 @@ def _without_fees(cells: Cells, lines: pd.DataFrame) -> pd.DataFrame:
     titles = most_common(parse_text(cells, "title").loc[lines.index], lines["item_id"])
     fees = fee_ids(titles, cells.settings, cells.frame.columns)
     note_fees(cells.reading, titles[fees])
+    cells.reading.decided["fees"] = fees
     return _drop(cells, lines, lines["item_id"].isin(fees), FEE)
 
 
