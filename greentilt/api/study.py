@@ -241,6 +241,8 @@ class Study:
             policy = run.with_histories(today, today.product_cells and derived_catalog(today).frame, policy)
             if user_ids is None:
                 user_ids = today.frame["user_id"][today.frame["user_id"] != ""].drop_duplicates().to_numpy(object)
+                if not len(user_ids):
+                    raise InputError(f"No line of {today.source} names its customer. Say whom to serve with --users.")
         return MakeLists(policy, run.impacts(policy.scorer), k, config.cluster).table(user_ids, allowed_ids)
 
     def export(

@@ -13,6 +13,7 @@ SHARED_TIMES = 0.1  # of the lines, from which shared times are taken for basket
 REPEATS = 0.05  # of a shopper's later purchases, from which people are taken to buy again
 FEWEST_REPEATS = 10  # fewer may be slips
 BASKETS_TO_SPLIT = 3  # one each for training, validation and test
+FEWEST_REGULARS, REGULARS_SHARE = 30, 0.05  # shoppers with so many orders
 
 
 def decide_habits(interactions: pd.DataFrame, events: Events, settings: DataSettings) -> tuple[DataSettings, list[str]]:
@@ -30,17 +31,17 @@ def decide_habits(interactions: pd.DataFrame, events: Events, settings: DataSett
     decided: dict[str, bool] = {}
     sentences = []
     if (purchases_only := settings.purchases_only) is None:
-        decided["purchases_only"] = purchases_only = bool(events.purchased.all()) or _can_be_split(events)
+        decided["purchases_only"] = purchases_only = bool(events.purchased.all()) or _has_regulars(events)
         if not purchases_only:
-            sentences.append("No shopper has three orders, so views count as purchases (data.purchases_only: false).")
+            sentences.append("Few shoppers have three orders, so views count too (data.purchases_only: false).")
         elif views := int((~events.purchased).sum()):
             sentences.append(
                 f"Only purchases are held out, not the {views:,} other events (data.purchases_only: true)."
             )
-    if not purchases_only:
-        events = replace(events, purchased=np.ones(len(events), bool))
-    bought = events.where(events.by_shoppers)
-    repeats = _repeat_share(bought)
+    all_alike = replace(events, purchased=np.ones(len(events), bool))
+    real = events if events.purchased.any() else all_alike  # to look at an item again is not to buy it again
+    repeats = _repeat_share(real.where(real.by_shoppers))
+    events = events if purchases_only else all_alike
     if settings.mask_seen is None:
         decided["mask_seen"] = repeats < REPEATS
         if repeats >= REPEATS:
@@ -49,16 +50,22 @@ def decide_habits(interactions: pd.DataFrame, events: Events, settings: DataSett
                 "(data.mask_seen: false)."
             )
     if settings.baskets is None:
-        evidence = _basket_evidence(interactions, bought, repeats >= REPEATS)
+        evidence = _basket_evidence(interactions, events.where(events.by_shoppers), repeats >= REPEATS)
         decided["baskets"] = evidence is not None
         if evidence:
             sentences.append(f"{evidence}, so whole orders are held out (data.baskets: true).")
     return settings.model_copy(update=decided), sentences
 
 
-def _can_be_split(events: Events) -> bool:
+def _orders_by_user(events: Events) -> np.ndarray:
     bought = events.where(events.by_shoppers)
-    return bool(np.bincount(bought.users[starts_run(bought.baskets)]).max(initial=0) >= BASKETS_TO_SPLIT)
+    return np.bincount(bought.users[starts_run(bought.baskets)])
+
+
+def _has_regulars(events: Events) -> bool:
+    """Whether enough shoppers have orders for training, validation and test. In a small log, a share of them is."""
+    regulars = (_orders_by_user(events) >= BASKETS_TO_SPLIT).sum()
+    return bool(regulars >= np.clip(REGULARS_SHARE * (events.users.max() + 1), 1, FEWEST_REGULARS))
 
 
 def _repeat_share(bought: Events) -> float:
@@ -86,7 +93,7 @@ def _basket_evidence(interactions: pd.DataFrame, bought: Events, buys_again: boo
     times = interactions["timestamp"]
     is_exact = times.dtype.kind == "M" and times.dt.time.iloc[:: max(len(times) // 1000, 1)].nunique() > 2
     are_order_lines = buys_again or "price" in interactions or "quantity" in interactions
-    if not (is_exact or are_order_lines) or not _can_be_split(bought):
+    if not (is_exact or are_order_lines) or _orders_by_user(bought).max(initial=0) < BASKETS_TO_SPLIT:
         return None
     shared = (np.bincount(bought.baskets)[bought.baskets] > 1).mean()
     return f"{shared:.0%} of the lines share their shopper and time with another" if shared >= SHARED_TIMES else None

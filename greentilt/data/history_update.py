@@ -48,8 +48,6 @@ def updated_histories(
     """
     stored, old = load_log(log_folder), load_activity(log_folder)
     lines = interactions.frame[interactions.frame["user_id"] != ""]
-    if lines.empty:
-        raise InputError(f"No line of {interactions.source} names its customer, so nobody's history has grown.")
     user_ids = stored.user_ids.append(pd.Index(lines["user_id"].unique())).unique()
     events, lost = _given_events(lines, user_ids, item_ids, interactions.source, settings)
 
@@ -82,7 +80,7 @@ def _given_events(
 ) -> tuple[Events, Events]:
     """The events of known items that pass the filters on single lines, and the purchases that do not."""
     items = pd.Index(item_ids, dtype="str").get_indexer(lines["item_id"]).astype(np.int32)
-    if (items < 0).all():
+    if len(items) and (items < 0).all():
         raise InputError(
             f"No item of {source} is among the run's, such as {item_ids[0]!r}. Both must spell their ids alike."
         )
@@ -91,7 +89,7 @@ def _given_events(
     if settings.min_rating is not None and "rating" not in lines:
         raise InputError(f"The run has data.min_rating, but {source} has no rating column.")
     events = Events.of(lines, user_ids.get_indexer(lines["user_id"]), items, bool(settings.baskets))
-    events, purchases_only = events.where(events.items >= 0), settings.purchases_only is not False
+    events, purchases_only = events.where(events.items >= 0), bool(settings.purchases_only)
     of_lines = settings.model_dump(include={"min_rating", "mask_seen", "baskets"})
     kept, _ = filter_events(events, lines.get("rating"), DataSettings(**of_lines, purchases_only=purchases_only))
     if not purchases_only:

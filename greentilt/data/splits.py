@@ -8,7 +8,7 @@ import pandas as pd
 from greentilt.data.activity import Activity
 from greentilt.data.events import GUEST, Events, ends_run, id_codes, starts_run, user_codes
 from greentilt.data.filters import filter_events
-from greentilt.data.habits import decide_habits
+from greentilt.data.habits import FEWEST_REGULARS, decide_habits
 from greentilt.data.log import Log, Ragged, offsets_of
 from greentilt.data.settings import DataSettings, Moment
 from greentilt.data.sorting import stable_order
@@ -16,6 +16,7 @@ from greentilt.data.tables.times import from_unix_times
 from greentilt.errors import InputError
 
 TRAINING, VALIDATION, TEST = range(3)
+BOT_SHARE, BOT_FACTOR = 0.02, 10  # a bot has this share of all events, and so many times a typical shopper's
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,14 @@ def _activity(
 def _refuse_empty_parts(log: Log, settings: DataSettings) -> None:
     for part, size in split_sizes(log).items():
         if not size:
+            need = (
+                "shoppers who order again, or data.baskets: false"
+                if settings.baskets
+                else "users with three or more events"
+            )
             raise InputError(
-                f"The {settings.split} split leaves no {part} events. A per-user split needs users with three or "
-                f"more {'orders' if settings.baskets else 'events'}; a time split needs events before, between and "
-                "after its cuts."
+                f"The {settings.split} split leaves no {part} events. A per-user split needs {need}; a time split "
+                "needs events before, between and after its cuts."
             )
 
 
@@ -150,12 +155,19 @@ def _parts_in_time(events: Events, interactions: pd.DataFrame, settings: DataSet
     """The part of each event, by the time at which its basket began."""
     if settings.validation_from is None or settings.test_from is None:
         shares = np.cumsum(np.array(settings.ratios) / sum(settings.ratios))[:2]
-        cuts = list(np.quantile(events.times[events.by_shoppers], shares, method="higher"))
+        cuts = list(np.quantile(_usual_times(events.where(events.by_shoppers)), shares, method="higher"))
     else:
         cuts = [_as_number(cut, interactions["timestamp"]) for cut in (settings.validation_from, settings.test_from)]
     if cuts[0] > cuts[1]:
         raise InputError("data.validation_from is after data.test_from. Swap them.")
     return (events.times >= cuts[0]).astype(np.int8) + (events.times >= cuts[1])
+
+
+def _usual_times(bought: Events) -> np.ndarray:
+    """The times of all but a bot's events, whose burst would otherwise be all that is held out."""
+    lengths = np.bincount(bought.users)
+    is_bot = (lengths > BOT_SHARE * len(bought)) & (lengths > BOT_FACTOR * np.median(lengths[lengths > 0]))
+    return bought.times[~is_bot[bought.users]]
 
 
 def _parts(events: Events, settings: DataSettings) -> np.ndarray:
@@ -175,6 +187,8 @@ def _parts(events: Events, settings: DataSettings) -> np.ndarray:
     n_validation, n_test = (np.maximum((lengths * share + 1e-9).astype(np.int64), 1) for share in shares[1:])
     n_before_test = np.maximum(lengths - n_test, 1)
     n_train = np.maximum(n_before_test - n_validation, 1)
+    if settings.baskets and (lengths > 2).sum() < min(FEWEST_REGULARS, (lengths == 2).sum()):
+        n_before_test[np.flatnonzero(lengths == 2)[::2]] = 2  # in a young shop, second orders must serve both parts
     parts = (baskets_before >= n_train[owners]).astype(np.int8) + (baskets_before >= n_before_test[owners])
     return np.where(lengths[owners] > 1, parts, TRAINING)
 

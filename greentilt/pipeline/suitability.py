@@ -23,10 +23,11 @@ def unmet_need(method: str, backbone: Backbone | None) -> str | None:
 
 
 def default_backbone(config: Config) -> str:
-    """The most accurate backbone, unless a method or a variant needs gradients or vectors."""
-    hybrid = Backbone.named(DEFAULT_BACKBONE)()
-    methods = (name for each in (config, *config.variant_configs().values()) for name in each.method_names)
-    return DEFAULT_NEURAL_BACKBONE if any(unmet_need(method, hybrid) for method in methods) else DEFAULT_BACKBONE
+    """The most accurate backbone, unless a method needs gradients or vectors, or a variant is for the neural one."""
+    hybrid, configs = Backbone.named(DEFAULT_BACKBONE)(), (config, *config.variant_configs().values())
+    needs_neural = any(unmet_need(method, hybrid) for each in configs for method in each.method_names)
+    is_named = any(DEFAULT_NEURAL_BACKBONE in each.backbones for each in configs)
+    return DEFAULT_NEURAL_BACKBONE if needs_neural or is_named else DEFAULT_BACKBONE
 
 
 def check_methods(config: Config, backbones: Mapping[str, Backbone | None]) -> None:

@@ -59,7 +59,7 @@ class HybridScorer:
         return read_item_ids(self.model.folder)
 
     def heldout(self, part: HeldoutPart, users: range, per_event: bool) -> tuple[Heldout, int]:
-        """Each query is asked at the time of its first target, and knows nothing that happened later."""
+        """What sells lately is taken as it was before each query's first target."""
         from greentilt.models.backbones.hybrid.model import histories_of, load_hybrid
 
         queries, activity = heldout_queries(self.data.folder, part, users, per_event), load_activity(self.data.folder)
@@ -79,8 +79,8 @@ class HybridScorer:
         activity, filtered = self._histories()
         known = users >= 0
         starts, ends = (np.where(known, activity.offsets[users + step], 0) for step in (0, 1))
-        now = np.where(ends > starts, np.maximum(activity.days[ends - 1], hybrid.tomorrow), hybrid.tomorrow)
-        barred = filtered.take(users % len(filtered)) if self.mask_seen else None
+        now = np.full(len(users), np.inf)  # after all the sales that it knows
+        barred = filtered.take(np.where(known, users, len(filtered) - 1)) if self.mask_seen else None
         histories = histories_of(activity, (starts, ends), now, barred, self.mask_seen)
         return hybrid.rank(histories, self.pool, allowed), starts == ends
 
@@ -90,11 +90,12 @@ class HybridScorer:
         from greentilt.models.backbones.hybrid.titles import TitleIndex, texts_of
 
         item_ids, extended = self.item_ids(), None
-        new = None if products is None else products[~products["item_id"].isin(item_ids) & (products["title"] != "")]
-        if new is not None and len(new):
+        if products is not None and len(new := products[~products["item_id"].isin(item_ids)]):
             index = TitleIndex.read(self.model.folder, len(item_ids))
-            extended = load_hybrid(serving_weights(self.model.folder)).with_new_items(index, texts_of(new))
-            item_ids = np.append(item_ids, new["item_id"])
+            vectors = index.vectors(texts_of(new))
+            understood = np.diff(vectors.indptr) > 0
+            extended = load_hybrid(serving_weights(self.model.folder)).with_new_items(index, vectors[understood])
+            item_ids = np.append(item_ids, new["item_id"][understood])
         today = updated_histories(self.data.folder, item_ids, interactions, settings)
         return replace(self, today=today, extended=extended)
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from greentilt.data.activity import Activity
-from greentilt.data.log import Ragged, offsets_of
+from greentilt.data.log import Ragged, offsets_of, pair_codes
 from greentilt.data.sorting import stable_order
 
 WINDOW = 12  # events on either side. It keeps the work linear in the length of a history
@@ -63,9 +64,11 @@ def sales(activity: Activity, ends: np.ndarray) -> Sales:
     buyers = np.bincount(Ragged.from_pairs(places.rows[bought], items[bought], len(places)).items, minlength=size)
     purchases = np.bincount(items[bought], minlength=size)
     if days.any():
-        period_ends = np.unique(np.quantile(days, np.arange(1, PERIODS + 1) / PERIODS, method="higher"))
-        cells = (np.searchsorted(period_ends, days) + 1) * size + items
-        lately = np.bincount(cells, weights, (len(period_ends) + 1) * size).reshape(-1, size)
+        shares = np.arange(1, PERIODS + 1) / PERIODS
+        period_ends = np.unique(np.quantile(days, shares, method="inverted_cdf", weights=weights))
+        cells = (np.searchsorted(period_ends[:-1], days) + 1) * size + items
+        is_first = ~pd.Index(pair_codes(places.rows, cells)).duplicated()  # a shopper counts once in a period
+        lately = np.bincount(cells, weights * is_first, (len(period_ends) + 1) * size).reshape(-1, size)
         for period in range(1, len(lately)):
             lately[period] += PERIOD_DECAY * lately[period - 1]
         lately[0] = lately[1]  # nothing precedes the first period

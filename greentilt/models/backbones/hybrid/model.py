@@ -38,12 +38,6 @@ class Hybrid:
     items: Items
     network: Network
 
-    @property
-    def tomorrow(self) -> float:
-        """The day after the last event that it knows, or 0 in a log without dates."""
-        period_ends = self.items.sales.period_ends
-        return float(period_ends[-1]) + 1 if len(period_ends) else 0.0
-
     def rank(self, histories: Histories, pool: int, allowed: np.ndarray | None = None) -> Candidates:
         """Each query's best `pool` items among the `allowed`, scored by their probability of being bought next.
 
@@ -59,12 +53,12 @@ class Hybrid:
             ranked.append(Candidates(Ragged(best.offsets, listed.items[best.items]), scores[best.items]))
         return Candidates.join(ranked)
 
-    def with_new_items(self, index: TitleIndex, texts: pd.Series) -> Self:
-        """The same model, which also reads histories that hold further items with these texts. It never lists them."""
+    def with_new_items(self, index: TitleIndex, vectors: csr_array) -> Self:
+        """The same model, which also reads histories with further items, given by their title vectors."""
         offsets, columns, values = self.items.neighbours
         known = csr_array((values, columns, offsets), (len(offsets) - 1, len(self.items.categories)))
-        matrix = vstack([known, neighbours.of_new_items(index.vectors(texts), index.postings, known)], "csr")
-        categories = np.append(self.items.categories, np.full(len(texts), -1))
+        matrix = vstack([known, neighbours.of_new_items(vectors, index.postings, known)], "csr")
+        categories = np.append(self.items.categories, np.full(vectors.shape[0], -1))
         return replace(self, items=self.items._replace(neighbours=parts(matrix), categories=categories))
 
 

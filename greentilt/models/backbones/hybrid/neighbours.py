@@ -54,7 +54,8 @@ def neighbours(activity: Activity, ends: np.ndarray, sold: np.ndarray, titles: c
     shards = [slice(*rows) for rows in pairwise(np.unique([*firsts, len(ends)]).tolist())]
     count, add_up = partial(_count, activity, ends, sold, len(shards)), partial(_add_up, sold, len(shards))
     blocks = runner.map_reduce("Counting co-purchases", count, shards, add_up)
-    in_item_order = np.argsort(np.argsort(np.arange(len(sold)) % len(shards), kind="stable"))
+    dealt = np.concatenate([np.arange(block, len(sold), len(shards)) for block in range(len(shards))])
+    in_item_order = np.argsort(dealt)
     after, before, near = (vstack(kind, "csr")[in_item_order] for kind in zip(*blocks, strict=True))
     nearest = best_of_rows(near, HOPPED)
     two_hops = _product("Following co-purchases", nearest, nearest, runner)

@@ -6,12 +6,12 @@ import numba
 import numpy as np
 from scipy.special import expit
 
-from greentilt.models.backbones.hybrid.shortlist import BLENDED, N_FEATURES, OWN, SOLD_LATELY
+from greentilt.models.backbones.hybrid.shortlist import BLENDED, N_FEATURES, OWN_MEDIUM, SOLD_LATELY
 
 HIDDEN = 32
 STEPS, BATCH, LEARNING_RATE = 1500, 1024, 0.01
 PENALTY = 8.0  # on the squared weights, against the summed loss: on a small log the prior rules
-PRIOR, PRIOR_BIAS = {BLENDED: 0.5, OWN + 1: 2.0, SOLD_LATELY: 0.3}, -3.0  # the logit before anything is learned
+PRIOR, PRIOR_BIAS = {BLENDED: 0.5, OWN_MEDIUM: 2.0, SOLD_LATELY: 0.3}, -3.0  # the logit before anything is learned
 SMALLEST_SPREAD = 0.05  # of a feature, so that one which hardly varied cannot run wild later
 LARGEST_LOGIT = 30.0
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from greentilt.models.backbones.hybrid.counts import VIEW_WEIGHT, Sales
+from greentilt.models.backbones.hybrid.counts import PERIOD_DECAY, VIEW_WEIGHT, Sales
 from greentilt.models.backbones.hybrid.neighbours import KINDS, LIKE_TITLE
 from greentilt.models.backbones.hybrid.sparse import Parts, move_best_to_front
 
@@ -20,11 +20,12 @@ FEW_SOLD, FEW_LATELY, LOW_BLEND = map(np.float32, (0.5, 0.05, 0.003))  # added b
 FAINT_CLAIM = np.float32(1e-20)  # keeps a blend above 0, which marks an item as found
 
 # The features. The first are each kind of neighbour under the short and the long decay.
-OWN = 2 * KINDS  # and the next three: the share of the shopper's baskets that held the item, under each decay
-VIEWED, FRESH_IN_BASKETS, FRESH_IN_DAYS, TIMES_BOUGHT = range(OWN + 4, OWN + 8)
-SOLD, SOLD_LATELY, REPEAT_RATE, BLENDED, RECENT_CATEGORY, USUAL_CATEGORY = range(OWN + 8, OWN + 14)
-BASKETS, BASKET_SIZE, REPEAT_SHARE, DAYS_AWAY = range(OWN + 14, OWN + 18)  # the same for a whole query
-N_FEATURES = DAYS_AWAY + 1
+OWN = 2 * KINDS
+OWN_SHORT, OWN_MEDIUM, OWN_LONG, OWN_EVER = range(OWN, OWN + 4)  # the share of baskets that held it, by `OWN_DECAYS`
+VIEWED, FRESH_IN_BASKETS, FRESH_IN_DAYS, FIRST_MET, TIMES_BOUGHT = range(OWN + 4, OWN + 9)
+SOLD, SOLD_LATELY, SOLD_JUST_NOW, REPEAT_RATE, BLENDED, RECENT_CATEGORY, USUAL_CATEGORY = range(OWN + 9, OWN + 16)
+BASKETS, BASKET_SIZE, REPEAT_SHARE = range(OWN + 16, OWN + 19)  # the same for a whole query
+N_FEATURES = REPEAT_SHARE + 1
 
 
 class Items(NamedTuple):
@@ -44,7 +45,7 @@ class Items(NamedTuple):
 
 
 class Histories(NamedTuple):
-    """Query q is asked on the day `now[q]`, and knows the events from `starts[q]` to `ends[q]` of an `Activity`.
+    """Query q knows the events from `starts[q]` to `ends[q]` of an `Activity`, and the sales before the day `now[q]`.
 
     It may not be shown `barred[barred_offsets[q]:barred_offsets[q + 1]]`, nor with `mask_seen` what it has bought.
     """
@@ -68,7 +69,7 @@ class Scratch(NamedTuple):
     blocked: np.ndarray  # (items,) what this query may not be shown
     blend: np.ndarray  # (items,) each one's claim as a neighbour
     habit: np.ndarray  # (items,) each one's claim as the shopper's own
-    own: np.ndarray  # (items, 7) the features from OWN to FRESH_IN_DAYS
+    own: np.ndarray  # (items, 8) the features from OWN to FIRST_MET
     slot: np.ndarray  # (items,) its place in the shortlist, or -1
     found: np.ndarray  # the items with a blend
     owned: np.ndarray  # the items with a habit
@@ -87,11 +88,11 @@ class Scratch(NamedTuple):
 
 def as_if_new(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which candidates would be shortlisted by their title alone, and the features of each had it never been sold."""
-    by_title = [2 * LIKE_TITLE, 2 * LIKE_TITLE + 1]
+    by_title = [2 * LIKE_TITLE, 2 * LIKE_TITLE + 1]  # under the short and the long decay
     rows = np.flatnonzero((features[:, by_title[1]] > 0) & (features[:, FRESH_IN_BASKETS] == 0))
     new = features[rows]
     new[:, np.setdiff1d(np.arange(RECENT_CATEGORY), by_title)] = 0
-    new[:, SOLD], new[:, SOLD_LATELY] = np.log(FEW_SOLD), np.log(FEW_LATELY)
+    new[:, [SOLD, SOLD_LATELY, SOLD_JUST_NOW]] = np.log([FEW_SOLD, FEW_LATELY, FEW_SOLD])
     new[:, BLENDED] = np.log(BLEND[LIKE_TITLE] * (new[:, by_title] ** 2).sum(axis=1) + LOW_BLEND)
     return rows, new
 
@@ -117,27 +118,25 @@ def write_shortlists(
     A shortlist has at least `pool` items, if so many may be shown.
     """
     for row, query in enumerate(queries):
-        start, end, now = histories.starts[query], histories.ends[query], histories.now[query]
+        start, end = histories.starts[query], histories.ends[query]
         barred = histories.barred[histories.barred_offsets[query] : histories.barred_offsets[query + 1]]
         for item in barred:
             scratch.blocked[item] = True
         for event in range(start, end if histories.mask_seen else start):
             scratch.blocked[histories.items[event]] |= histories.purchased[event]
         events = min(end - start, COUNTED_EVENTS)
-        n_owned, n_followed, baskets = _read_history(histories, end - events, end, now, scratch)
+        n_owned, n_followed, baskets = _read_history(histories, end - events, end, scratch)
         followed = histories.items[end - n_followed : end][::-1]
         n_found = _blend_neighbours(items, followed, scratch)
-        period = np.searchsorted(items.sales.period_ends, now)
+        period = np.searchsorted(items.sales.period_ends, histories.now[query])
         first = offsets[row]
         last = first + _pick(n_found, n_owned, items.bestsellers[period], pool, scratch, listed[first:])
         offsets[row + 1] = last
         described = features[first:last]
         _describe(items, listed[first:last], followed, baskets, period, scratch, described)
-        days_away = max(now - histories.days[end - 1], 0.0) if events else 0.0
         of_query = np.log1p(baskets), np.log1p(events / max(baskets, 1)), 1 - (n_owned + 1) / (events + 1)
         for place, item in enumerate(listed[first:last]):
             described[place, BASKETS], described[place, BASKET_SIZE], described[place, REPEAT_SHARE] = of_query
-            described[place, DAYS_AWAY] = np.log1p(days_away)
             scratch.slot[item] = -1
         for item in scratch.found[:n_found]:
             scratch.blend[item] = 0
@@ -152,9 +151,10 @@ def write_shortlists(
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _read_history(histories: Histories, start: int, end: int, now: float, scratch: Scratch) -> tuple[int, int, int]:
+def _read_history(histories: Histories, start: int, end: int, scratch: Scratch) -> tuple[int, int, int]:
     """Fill `habit`, `own`, `owned` and `followed`. Returns the numbers of own items, followed events and baskets."""
     n_owned = n_followed = age = 0
+    last_day = histories.days[end - 1]
     while end > start:
         first = end - 1
         while first > start and histories.baskets[first - 1] == histories.baskets[end - 1]:
@@ -166,7 +166,10 @@ def _read_history(histories: Histories, start: int, end: int, now: float, scratc
                 scratch.owned[n_owned] = item
                 n_owned += 1
                 scratch.own[item, FRESH_IN_BASKETS - OWN] = 1 / np.sqrt(1 + age)
-                scratch.own[item, FRESH_IN_DAYS - OWN] = 1 / (1 + max(now - histories.days[event], 0.0) / FORTNIGHT)
+                scratch.own[item, FRESH_IN_DAYS - OWN] = 1 / (
+                    1 + max(last_day - histories.days[event], 0.0) / FORTNIGHT
+                )
+            scratch.own[item, FIRST_MET - OWN] = np.log1p(age)
             scratch.habit[item] += weight * lasting
             if histories.purchased[event]:
                 for place, decay in enumerate(OWN_DECAYS):
@@ -259,9 +262,13 @@ def _describe(
             features[row, feature] = np.sqrt(features[row, feature])
         for feature in range(VIEWED, TIMES_BOUGHT):
             features[row, feature] = own[item, feature - OWN]
-        features[row, TIMES_BOUGHT] = np.log1p(own[item, VIEWED - OWN - 1])
+        features[row, TIMES_BOUGHT] = np.log1p(own[item, OWN_EVER - OWN])
         features[row, SOLD] = np.log(sales.weight[item] + FEW_SOLD)
         features[row, SOLD_LATELY] = np.log(np.float32(sales.lately[period, item] * len(sales.weight)) + FEW_LATELY)
+        last_period = (sales.lately[period, item] - PERIOD_DECAY * sales.lately[max(period - 1, 0), item]) / (
+            1 - PERIOD_DECAY
+        )
+        features[row, SOLD_JUST_NOW] = np.log(np.float32(max(last_period, 0) * len(sales.weight)) + FEW_SOLD)
         features[row, REPEAT_RATE] = sales.repeat_rate[item]
         features[row, BLENDED] = np.log(scratch.blend[item] + LOW_BLEND)
         category = items.categories[item]
