@@ -88,12 +88,33 @@ def test_where_purchases_are_too_few_views_count_but_a_purchase_outranks_its_vie
     assert parts(log_of("A B C a")) == ["b|c|a"]
 
 
+def test_looking_at_an_item_again_is_not_buying_it_again():
+    assert decided(log_of(*["A B C A a"] * 30)) == {"mask_seen"}
+
+
+def test_one_regular_does_not_become_the_whole_test():
+    assert parts(log_of("a b c", *["A B C"] * 40))[1] == "a|b|c"
+
+
+def test_in_a_young_shop_second_orders_serve_both_parts():
+    assert parts(log_of("a b", "a c", "b c", "d", order_ids=True)) == ["a|b|", "a||c", "b|c|", "d||"]
+
+
+def test_a_bots_burst_does_not_move_the_time_cuts():
+    shoppers = log_of(*["a b c d e f g h i j"] * 20)
+    bot = log_of("z " * 500, step="1s").assign(
+        user_id="bot", timestamp=lambda rows: rows["timestamp"] + pd.Timedelta("99D")
+    )
+    found = parts(pd.concat([shoppers, bot]), split="time", mask_seen=False)
+    assert found[:20] == parts(shoppers, split="time") == ["abcdefgh|i|j"] * 20
+
+
 LINES = st.tuples(st.sampled_from(["", "v", "w"]), st.sampled_from("abcde"), st.integers(0, 5), st.integers(0, 9))
 
 
 @given(st.lists(LINES, max_size=40), st.sampled_from(["leave-last-out", "ratio"]), st.booleans())
 def test_no_order_is_cut_and_each_shopper_has_one_query(lines, kind, mask_seen):
-    lines = [*lines, *(("u", item, order, order) for order, item in enumerate("abc"))]
+    lines = [*lines, *((user, item, order, order) for user in "tu" for order, item in enumerate("abc"))]
     frame = pd.DataFrame(lines, columns=["user_id", "item_id", "order_id", "timestamp"]).astype({"order_id": "str"})
     split = split_log(frame, DataSettings(split=kind, mask_seen=mask_seen))
     log = split.log

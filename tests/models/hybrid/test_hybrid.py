@@ -152,3 +152,21 @@ def test_what_needs_gradients_or_vectors_is_refused_with_the_remedy(run, order_s
     for method in ("grace", "folded"):
         with pytest.raises(InputError, match="such as bpr"):
             Study(Config(backbones="hybrid", methods=method)).run(*order_shop)
+
+
+def test_neither_a_bot_nor_a_mistyped_date_decides_what_strangers_see(run, order_shop):
+    orders, items = order_shop[0].drop(columns="title"), pd.concat([order_shop[1], UNSOLD])
+    times = pd.Timestamp("2026-11-01") + pd.to_timedelta(np.arange(1000), "min")
+    bot = pd.DataFrame({"order_id": times.astype(str), "user_id": "bot", "item_id": "tea-new", "timestamp": times})
+    study = Study()
+    study.train(pd.concat([orders, bot, today("s1", "jam-gold").assign(timestamp=pd.Timestamp("2062-01-01"))]), items)
+    usual, found = (set(each.recommend(["stranger"], method="none")["item_id"]) for each in (run[0], study))
+    assert "tea-new" not in found
+    assert len(usual & found) >= 6
+
+
+def test_a_day_with_only_guests_leaves_the_lists_as_they_are(run):
+    study, guests = run[0], today("", "tea-gold")
+    pd.testing.assert_frame_equal(study.recommend(["s1"], interactions=guests), study.recommend(["s1"]))
+    with pytest.raises(InputError, match="--users"):
+        study.recommend(interactions=guests)

@@ -126,25 +126,25 @@ def test_the_networks_gradient_equals_finite_differences():
     random = np.random.default_rng(0)
     shapes = (4, 3), 3, 3, 4, 1
     network, features = Network(*(random.normal(size=shape) for shape in shapes)), random.normal(size=(20, 4))
-    hits = random.random(20) < 0.4
+    hits, weights = random.random(20) < 0.4, random.random(20)
 
     def loss(name, flat):
         w = network._replace(**{name: flat.reshape(getattr(network, name).shape)})
         logits = np.maximum(features @ w.hidden + w.hidden_bias, 0) @ w.output + features @ w.direct + w.bias
-        return np.mean(np.logaddexp(0, logits) - hits * logits)
+        return np.mean(weights * (np.logaddexp(0, logits) - hits * logits))
 
-    for name, gradient in loss_gradients(network, features, hits)._asdict().items():
+    for name, gradient in loss_gradients(network, features, hits, weights)._asdict().items():
         expected = approx_fprime(getattr(network, name).ravel(), lambda flat, name=name: loss(name, flat))
         np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-5)
 
 
-def test_the_network_recovers_planted_probabilities_from_a_sample_of_the_misses():
+def test_the_network_recovers_planted_probabilities_from_weighted_and_sampled_examples():
     random = np.random.default_rng(0)
     features = np.zeros((300_000, shortlist.N_FEATURES), np.float32)
     features[:, :3] = random.normal(5, 2, (len(features), 3))
     truth = expit(0.5 * features[:, 0] - np.abs(features[:, 1] - 5) - 5)
     hits = random.random(len(truth)) < truth
     kept = hits | (random.random(len(truth)) < 0.2)
-    found = probabilities(fit_network(features[kept], hits[kept], 0.2, 0), features)
+    found = probabilities(fit_network(features[kept], hits[kept], np.where(hits, 0.5, 1)[kept], 0.2, 0), features)
     assert found.sum() == pytest.approx(truth.sum(), rel=0.03)
     assert np.abs(found - truth).mean() < 0.1 * truth.mean()

@@ -10,6 +10,7 @@ from greentilt.data.activity import Activity
 from greentilt.data.candidates import DEFAULT_POOL
 from greentilt.data.events import ends_run
 from greentilt.data.log import Ragged, offsets_of
+from greentilt.evaluation.metrics import ideal_dcg
 from greentilt.models.backbones.hybrid.counts import sales
 from greentilt.models.backbones.hybrid.model import NETWORK, histories_of, item_arrays, items_of, shortlists
 from greentilt.models.backbones.hybrid.neighbours import Runner, neighbours, similar_titles
@@ -100,13 +101,17 @@ def _network(activity: Activity, lessons: Lessons, items: Items, mask_seen: bool
     spans = activity.offsets[users], lessons.starts
     histories = histories_of(activity, spans, activity.days[lessons.ends - 1], None, mask_seen)
     miss_share = min(MOST_MISSES / max(len(users) * DEFAULT_POOL, 1), 1)
-    examples, labels = [], []
+    worth = 1 / ideal_dcg(targets, 10)  # in NDCG, a hit is worth more in a small order
+    examples, labels, weights = [], [], []
     for queries, listed, features in shortlists(items, histories, DEFAULT_POOL):
         hits = pd.Index(listed.pairs).isin(targets.take(queries).pairs)
         kept = hits | (rng.random(len(hits)) < miss_share)
-        features, hits = features[kept], hits[kept]
+        features, hits, worths = features[kept], hits[kept], worth[queries][listed.rows[kept]]
         rows, new = as_if_new(features)
         launched = rng.random(len(rows)) < LAUNCHES
         examples += [features, new[launched]]
         labels += [hits, hits[rows[launched]]]
-    return fit_network(np.concatenate(examples), np.concatenate(labels), miss_share, int(rng.integers(2**32)))
+        weights += [worths, worths[rows[launched]]]
+    return fit_network(
+        np.concatenate(examples), np.concatenate(labels), np.concatenate(weights), miss_share, int(rng.integers(2**32))
+    )

@@ -22,9 +22,10 @@ FAINT_CLAIM = np.float32(1e-20)  # keeps a blend above 0, which marks an item as
 # The features. The first are each kind of neighbour under the short and the long decay.
 OWN = 2 * KINDS
 OWN_SHORT, OWN_MEDIUM, OWN_LONG, OWN_EVER = range(OWN, OWN + 4)  # the share of baskets that held it, by `OWN_DECAYS`
-VIEWED, FRESH_IN_BASKETS, FRESH_IN_DAYS, FIRST_MET, TIMES_BOUGHT = range(OWN + 4, OWN + 9)
-SOLD, SOLD_LATELY, SOLD_JUST_NOW, REPEAT_RATE, BLENDED, RECENT_CATEGORY, USUAL_CATEGORY = range(OWN + 9, OWN + 16)
-BASKETS, BASKET_SIZE, REPEAT_SHARE = range(OWN + 16, OWN + 19)  # the same for a whole query
+OWN_ALONE = OWN + 4  # as OWN_LONG, but a small basket counts for more
+VIEWED, FRESH_IN_BASKETS, FRESH_IN_DAYS, FIRST_MET, TIMES_BOUGHT = range(OWN + 5, OWN + 10)
+SOLD, SOLD_LATELY, SOLD_JUST_NOW, REPEAT_RATE, BLENDED, RECENT_CATEGORY, USUAL_CATEGORY = range(OWN + 10, OWN + 17)
+BASKETS, BASKET_SIZE, REPEAT_SHARE = range(OWN + 17, OWN + 20)  # the same for a whole query
 N_FEATURES = REPEAT_SHARE + 1
 
 
@@ -69,7 +70,7 @@ class Scratch(NamedTuple):
     blocked: np.ndarray  # (items,) what this query may not be shown
     blend: np.ndarray  # (items,) each one's claim as a neighbour
     habit: np.ndarray  # (items,) each one's claim as the shopper's own
-    own: np.ndarray  # (items, 8) the features from OWN to FIRST_MET
+    own: np.ndarray  # (items, 9) the features from OWN to FIRST_MET
     slot: np.ndarray  # (items,) its place in the shortlist, or -1
     found: np.ndarray  # the items with a blend
     owned: np.ndarray  # the items with a habit
@@ -159,7 +160,7 @@ def _read_history(histories: Histories, start: int, end: int, scratch: Scratch) 
         first = end - 1
         while first > start and histories.baskets[first - 1] == histories.baskets[end - 1]:
             first -= 1
-        short, long, lasting = SHORT_DECAY**age, LONG_DECAY**age, OWN_DECAYS[2] ** age + 0.1
+        short, long, lasting = SHORT_DECAY**age, LONG_DECAY**age, OWN_DECAYS[OWN_LONG - OWN] ** age + 0.1
         for event in range(end - 1, first - 1, -1):
             item, weight = histories.items[event], 1.0 if histories.purchased[event] else VIEW_WEIGHT
             if scratch.habit[item] == 0:
@@ -174,6 +175,7 @@ def _read_history(histories: Histories, start: int, end: int, scratch: Scratch) 
             if histories.purchased[event]:
                 for place, decay in enumerate(OWN_DECAYS):
                     scratch.own[item, place] += decay**age
+                scratch.own[item, OWN_ALONE - OWN] += OWN_DECAYS[OWN_LONG - OWN] ** age / np.sqrt(end - first)
             else:
                 scratch.own[item, VIEWED - OWN] += long
             if n_followed < FOLLOWED_EVENTS and long > FAINTEST:
@@ -253,7 +255,7 @@ def _describe(
                 if row >= 0:
                     features[row, 2 * kind] += short * values[entry]
                     features[row, 2 * kind + 1] += long * values[entry]
-    for place, decay in enumerate(OWN_DECAYS):
+    for place, decay in enumerate((*OWN_DECAYS, OWN_DECAYS[OWN_LONG - OWN])):
         most = max((1 - decay**baskets) / (1 - decay) if decay < 1 else baskets, 1.0)
         for row, item in enumerate(listed):
             features[row, OWN + place] = own[item, place] / most
