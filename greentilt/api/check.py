@@ -29,6 +29,7 @@ JOINS = (
     ("allowed", "item_id", ("interactions", "candidates")),
     ("users", "user_id", ("interactions", "candidates")),
 )
+FEW_JOINED = 0.1  # of the items of a log or of scores
 
 
 def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config) -> Checked:
@@ -165,4 +166,9 @@ def _join(tables: list[tuple[TableFacts, dict[str, pd.Index]]], checked: Checked
                 checked.problems.append(
                     f"No {column} of {facts.source} (such as {ids[column][0]!r}) is in {others[0][0]} (such as "
                     f"{others[0][1][0]!r}). Both must spell their ids alike, leading zeros included."
+                )
+            elif targets == ("items",) and joins and max(join.found for join in joins) < FEW_JOINED * joins[0].ids:
+                checked.problems.append(
+                    f"Hardly any item of {facts.source} is in {others[0][0]}, so most would get a typical footprint. "
+                    "Export the whole catalog, or set read.catalog_only to leave the others out."
                 )

@@ -229,8 +229,9 @@ class Study:
         if interactions is not None and candidates is not None:
             raise InputError("Give today's interactions or today's candidates, not both.")
         policy = run.policy(backbone, method, setting, k)
-        if "read" not in config.model_fields_set:  # today's files are laid out as the run's were
-            config = config.with_overrides({"read": run.summary.config.section("read")})
+        as_run = run.summary.config.section("read")  # today's files are laid out as the run's were
+        is_given = "read" in config.model_fields_set
+        config = config.with_overrides({"read.precedent": as_run.get("precedent")} if is_given else {"read": as_run})
         user_ids = None if users is None else read_ids(users, schemas.USERS, config.read)
         allowed_ids = None if allowed is None else read_ids(allowed, schemas.ALLOWED, config.read)
         if candidates is not None:

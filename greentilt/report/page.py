@@ -59,7 +59,8 @@ def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) 
     if summary.tuning and trials is not None:
         figures |= single_views(tuning.figures(summary, summary.tuning, trials))
         trials_table = tuning.table(summary, summary.tuning, trials)
-    settings = yaml.safe_dump(summary.config.tree, sort_keys=False, allow_unicode=True)
+    read = {name: value for name, value in summary.config.section("read").items() if name != "precedent"}  # no setting
+    settings = yaml.safe_dump(summary.config.tree | {"read": read}, sort_keys=False, allow_unicode=True)
     parts = {"slider": example.slider(summary), "trials_table": trials_table, "settings_yaml": settings}
     return fill("run.html", figures, run=summary, names=terms.Names(summary), **parts, **shared)
 

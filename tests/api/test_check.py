@@ -129,3 +129,9 @@ def test_scores_on_which_nothing_can_be_measured_are_a_problem():
     checked = check([scores, orders], {}, Config())
     assert [table.role for table in checked.tables] == ["candidates", "heldout"]
     assert "Nothing can be measured" in checked.problems[0]
+
+
+def test_a_catalog_that_hardly_joins_the_log_is_a_problem():
+    log = pd.DataFrame({"user_id": list("uvw") * 16, "item_id": [f"p{n}" for n in range(48)]})
+    items = pd.DataFrame({"item_id": ["p1", "other"], "kg_co2e": 1.0})
+    assert "Hardly any item" in Study().check(interactions=log, items=items).problems[0]
