@@ -5,7 +5,7 @@ from unittest.mock import ANY
 import pandas as pd
 import pytest
 
-from greentilt import Config, InputError
+from greentilt import Config, InputError, Study
 from greentilt.api.check import check
 from greentilt.api.checked import Column, Split
 

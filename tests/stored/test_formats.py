@@ -9,8 +9,9 @@ import pytest
 from greentilt import Study
 
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
-def test_a_stored_run_serves_its_lists_and_draws_its_report(stored, tmp_path):
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+def test_a_stored_run_serves_its_lists_and_draws_its_report(name, tmp_path):
+    stored = Path(__file__).parent / name
     study = Study(out=shutil.copytree(stored, tmp_path / "run"))
     for backbone in ("bpr", "sasrec"):
         expected = pd.read_parquet(stored / f"expected-{backbone}.parquet")
@@ -28,3 +29,13 @@ def test_every_method_serves_its_lists(name, tmp_path):
     for (backbone, method), rows in methods:
         expected = rows.drop(columns=["backbone", "method"]).reset_index(drop=True)
         pd.testing.assert_frame_equal(study.recommend(backbone=backbone, method=method), expected, atol=1e-4)
+
+
+def test_a_stored_run_of_orders_serves_its_lists_and_todays(tmp_path):
+    stored = Path(__file__).parent / "format-4"
+    study = Study(out=shutil.copytree(stored, tmp_path / "run"))
+    expected = {name: pd.read_parquet(stored / f"expected-{name}.parquet") for name in ("most-bought", "today")}
+    pd.testing.assert_frame_equal(study.recommend(), pd.read_parquet(stored / "lists.parquet"), atol=1e-4)
+    pd.testing.assert_frame_equal(study.recommend(backbone="most-bought"), expected["most-bought"], atol=1e-4)
+    pd.testing.assert_frame_equal(study.recommend(interactions=stored / "today.csv"), expected["today"], atol=1e-4)
+    assert study.result().summary["sentence"] in study.report().read_bytes().decode()
