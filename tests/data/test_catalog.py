@@ -41,3 +41,9 @@ def test_estimates_of_an_earlier_release_get_the_assumed_sharing():
     old = pd.DataFrame({"item_id": ["a"], **dict.fromkeys(KG_COLUMNS, 2.0), "source": "library"})
     table = catalog_of(old).footprints_of(np.array(["b", "a"]))
     assert table[list(ASSUMED_SHARING)].to_dict("records") == [ASSUMED_SHARING] * 2
+
+
+def test_a_token_price_is_kept_from_the_estimator():
+    table = read_table("items", pd.DataFrame({"item_id": ["a", "b"], "title": "Sofa", "price": [0.01, 400]}))
+    assert table.in_dollars["price"].isna().tolist() == [True, False]
+    assert table.frame["price"].tolist() == [0.01, 400]

@@ -9,6 +9,7 @@ from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.values import parse_ids
 
 DEFAULTS = ReadSettings()
+TOKEN_PRICE_USD = 0.015  # a price of about a cent or less is a placeholder, and says nothing of the product
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Table:
     @property
     def in_dollars(self) -> pd.DataFrame:
         """A table of products as an estimator reads it: with `price` in US dollars."""
-        return self.frame.assign(price=self.frame["price_usd"])
+        return self.frame.assign(price=self.frame["price_usd"].where(self.frame["price_usd"] > TOKEN_PRICE_USD))
 
 
 def table_of(cells: Cells, frame: pd.DataFrame) -> Table:
