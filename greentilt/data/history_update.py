@@ -17,6 +17,9 @@ from greentilt.errors import InputError
 from greentilt.progress import logger
 from greentilt.store.locations import Location
 
+LOG_END = 0.999  # the quantile of its days at which a log is taken to end, so that a mistyped date does not count
+SAME_TIME_DAYS = 1e-5  # about a second
+
 
 @dataclass(frozen=True)
 class UpdatedHistories:
@@ -54,6 +57,8 @@ def updated_histories(
     rows = old.rows
     stays = rows < len(stored.user_ids)
     given, old_codes = _codes(events.users, events.items, events.purchased), _codes(rows, old.items, old.purchased)
+    if interactions.undone is not None and old.days.any():
+        stays[_undone_purchases(old, np.where(stays, old_codes, -1), interactions.undone, user_ids, item_ids)] = False
     if settings.mask_seen:  # a history holds an item once, where it was last given
         stays &= ~np.isin(old_codes, given)
     else:
@@ -97,7 +102,28 @@ def _given_events(
     return events.where(kept), events.where(events.purchased & ~kept)
 
 
-def _codes(users: np.ndarray, items: np.ndarray, purchased: np.ndarray) -> np.ndarray:
+def _undone_purchases(
+    old: Activity, old_codes: np.ndarray, undone: pd.DataFrame, user_ids: pd.Index, item_ids: np.ndarray
+) -> np.ndarray:
+    """The places of the stored purchases that today's lines undo.
+
+    A purchase that is given again as undone is found by its day. A later return undoes the shopper's latest purchase
+    of the item, whole, since quantities are not stored. An earlier return was applied when the log was read.
+    """
+    if undone["timestamp"].dtype.kind != "M":
+        return np.empty(0, np.int64)
+    users, items = user_ids.get_indexer(undone["user_id"]), pd.Index(item_ids).get_indexer(undone["item_id"])
+    days = (undone["timestamp"] - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    lines = undone.assign(code=_codes(users, items, np.True_), day=days)[(users >= 0) & (items >= 0)]
+    places = np.flatnonzero(np.isin(old_codes, lines["code"]))
+    pairs = lines.merge(pd.DataFrame({"place": places, "code": old_codes[places], "bought": old.days[places]}))
+    is_later = pairs["day"] > pairs["bought"].groupby(pairs["code"]).transform("max")
+    is_new_return = pairs["is_return"] & is_later & (pairs["day"] > np.quantile(old.days, LOG_END))
+    is_given_again = ~pairs["is_return"] & ((pairs["day"] - pairs["bought"]).abs() < SAME_TIME_DAYS)
+    return np.append(pairs["place"][is_given_again], pairs[is_new_return].groupby("code")["place"].max())
+
+
+def _codes(users: np.ndarray, items: np.ndarray, purchased: np.ndarray | np.bool) -> np.ndarray:
     """`pair_codes` that also tell a purchase from a view."""
     return pair_codes(users, 2 * items.astype(np.int64) + purchased)
 

@@ -47,3 +47,30 @@ def test_any_window_that_leaves_no_gap_gives_the_whole_history(items, data):
 
 def test_where_seen_items_are_masked_a_history_holds_each_once():
     assert history("mbt", events("u", "me", 3), DataSettings(mask_seen=True)) == "btme"
+
+
+def lines(*rows):
+    frame = pd.DataFrame(rows, columns=["item_id", "day", "quantity"])
+    times = pd.Timestamp("2026-01-01 10:00") + pd.to_timedelta(frame.pop("day"), "D")
+    return frame.assign(user_id="u", timestamp=times)
+
+
+BOUGHT = ("m", 0, 2), ("b", 1, 2), ("m", 2, 2), ("t", 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("stored", "today", "expected"),
+    [
+        (BOUGHT, [("m", 9, -2), ("b", 9, 1)], "mbtb"),
+        (BOUGHT, [*BOUGHT, ("m", 9, -2)], "mbt"),
+        (BOUGHT, [*BOUGHT, ("m", 9, -1)], "mbmt"),
+        ([*BOUGHT, ("m", 2.5, -2)], [("m", 2.5, -2), ("t", 3, 2)], "mbt"),
+        (BOUGHT, [("m", 8, 1), ("m", 9, -1), ("b", 9, 1)], "mbmtb"),
+    ],
+    ids=["return alone", "whole history", "partial", "return given again", "return of a new purchase"],
+)
+def test_todays_returns_undo_stored_purchases(stored, today, expected, tmp_path):
+    frame = read_table("interactions", lines(*stored)).frame
+    stage = StageCache(Location.parse(tmp_path)).get(PrepareLog.of(frame, REPEATS))
+    log = updated_log(stage.folder, read_table("interactions", lines(*today)), stage.facts.settings).log
+    assert "".join(log.item_ids[log.items]) == expected

@@ -24,6 +24,7 @@ class Table:
         settings: Those that it was read with.
         stated_currency: The code of the currency of `price`, if the source or the settings state one.
         product_cells: Of a log, what its rows say about their products, such as the title, and the `item_id`.
+        undone: Of a log, the purchases that it undoes, which an earlier log may still hold.
     """
 
     source: str
@@ -33,6 +34,7 @@ class Table:
     settings: ReadSettings = DEFAULTS
     stated_currency: str | None = None
     product_cells: Cells | None = None
+    undone: pd.DataFrame | None = None
 
     @property
     def currency(self) -> str:

@@ -15,7 +15,7 @@ from greentilt.data.tables.orders.events import Kind, parse_kinds
 from greentilt.data.tables.orders.fees import fee_ids, note_fees
 from greentilt.data.tables.orders.guests import parse_shoppers
 from greentilt.data.tables.orders.order_fields import NO_ORDER, parse_orders, with_order_fields
-from greentilt.data.tables.orders.returns import net_quantities
+from greentilt.data.tables.orders.returns import net_quantities, undone_lines
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.table import Table, table_of
 from greentilt.data.tables.text import is_among, is_blank, may_contain, most_common
@@ -56,8 +56,9 @@ def read_interactions(
     if "timestamp" in cells.frame:
         lines["timestamp"] = parse_times(cells, "timestamp")
         lines = _drop(cells, lines, lines["timestamp"].isna(), "placeholder for a time, dropped")
+    undone = None
     if "kind" in lines:
-        lines = _standing_events(cells, _without_fees(cells, lines))
+        lines, undone = _standing_events(cells, _without_fees(cells, lines))
     if lines.empty:
         causes = ", ".join(f"{cause}: {count:,}" for cause, count in cells.counts.items())
         raise InputError(f"{cells.source}: no purchase or other event is left ({causes}). Export more rows.")
@@ -67,7 +68,7 @@ def read_interactions(
     if any(column.startswith("title") for column in described):
         product_cells = replace(cells, frame=cells.frame.loc[lines.index, described].assign(item_id=lines["item_id"]))
     table = table_of(cells, lines.filter(["user_id", "item_id", "timestamp", "rating", *SHOP_COLUMNS]))
-    return replace(table, stated_currency=currency, product_cells=product_cells)
+    return replace(table, stated_currency=currency, product_cells=product_cells, undone=undone)
 
 
 def _drop(cells: Cells, lines: pd.DataFrame, marked: pd.Series, cause: str) -> pd.DataFrame:
@@ -156,14 +157,15 @@ def _without_fees(cells: Cells, lines: pd.DataFrame) -> pd.DataFrame:
     return _drop(cells, lines, lines["item_id"].isin(fees), FEE)
 
 
-def _standing_events(cells: Cells, lines: pd.DataFrame) -> pd.DataFrame:
-    """The purchases that were not undone, and the weaker signals."""
+def _standing_events(cells: Cells, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The purchases that were not undone with the weaker signals, and the `undone_lines`."""
     is_purchase = lines["kind"] == Kind.PURCHASE
     lines = _drop(cells, lines, is_purchase & (lines["quantity"] == 0), "line with a quantity of 0, dropped")
     lines = lines.assign(quantity=net_quantities(lines))
+    undone = undone_lines(lines, lines["quantity"])
     for kind, cause in NO_EVENTS.items():
         lines = _drop(cells, lines, lines["kind"] == kind, cause)
     lines = _drop(cells, lines, lines["quantity"] == 0, "purchase that was returned, dropped")
     if "event" in cells.frame or "purchase" in cells.frame:
         lines = lines.assign(purchase=lines["kind"] == Kind.PURCHASE)
-    return lines if "quantity" in cells.frame else lines.drop(columns="quantity")
+    return lines if "quantity" in cells.frame else lines.drop(columns="quantity"), undone

@@ -37,6 +37,28 @@ def net_quantities(lines: pd.DataFrame) -> pd.Series:
     return net
 
 
+def undone_lines(lines: pd.DataFrame, net: pd.Series) -> pd.DataFrame | None:
+    """What a copy of an earlier log would have to lose. None if the lines have no times to tell their purchases by.
+
+    Args:
+        lines: As for `net_quantities`.
+        net: What that returned.
+
+    Returns:
+        `user_id`, `item_id`, `timestamp` and `is_return` of the known shoppers' purchases that are undone, and of their
+        returns of items that the lines do not show them buying.
+    """
+    is_purchase, is_return = lines["kind"] == Kind.PURCHASE, lines["kind"] == Kind.RETURN
+    is_undone = (is_purchase & (net == 0)) | (lines["kind"] == Kind.VOID)
+    if "timestamp" not in lines or not (is_undone | is_return).any():
+        return None
+    related = is_among(lines["item_id"], lines["item_id"][is_return])
+    was_bought = is_purchase[related].groupby([lines["user_id"][related], lines["item_id"][related]]).transform("any")
+    is_return &= ~was_bought.reindex(lines.index, fill_value=False)
+    undone = lines[["user_id", "item_id", "timestamp"]].assign(is_return=is_return)
+    return undone[(is_undone | is_return) & (lines["user_id"] != "")]
+
+
 def _undone_groups(lines: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The lines of the groups that have both a purchase and a return, with their `group` number."""
     groups = lines.groupby(keys, sort=False).ngroup().to_numpy(np.int64)
