@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# Two test files at a time: much of a test is a process starting, which uses one core.
+PYTEST := $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 .PHONY: demo install test test-slow lint
 
@@ -15,10 +17,10 @@ install: .venv/installed
 	touch $@
 
 test: install
-	$(BIN)/python -m pytest -q -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: install
-	$(BIN)/python -m pytest -q -ra -m slow
+	$(PYTEST) -ra -m slow
 
 lint: install
 	$(BIN)/ruff check .
