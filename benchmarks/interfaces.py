@@ -27,6 +27,9 @@ class Step(NamedTuple):
 
 LOG = "--interactions {shop}/log.csv --items {shop}/items.csv"
 FRAMES = "read('log'), read('items')"
+# Fine-tuning and tuning find the footprints of `estimate` and the model of `train`.
+TRAINED = "--interactions {shop}/log.csv --items {out}/kg.parquet --train.epochs 10 --out {out}/train"
+TRAINED_FRAMES = "read('log'), '{out}/kg.parquet'"
 STEPS = {
     "check": Step("{shop}/log.csv {shop}/items.csv", f"Study().check({FRAMES})"),
     "estimate": Step(
@@ -48,12 +51,13 @@ STEPS = {
     ),
     "report": Step("{out}/run", "Study(None, '{out}/run').report()"),
     "finetune": Step(
-        f"{LOG} --grace.checkpoints 2 --out {{out}}/run",
-        f"Study(Config(grace=dict(checkpoints=2)), '{{out}}/run').finetune({FRAMES})",
+        f"{TRAINED} --grace.checkpoints 2",
+        f"Study(Config(train=dict(epochs=10), grace=dict(checkpoints=2)), '{{out}}/train').finetune({TRAINED_FRAMES})",
     ),
     "tune": Step(
-        f"{LOG} --grace.checkpoints 1 --trials 2 --out {{out}}/run",
-        f"Study(Config(grace=dict(checkpoints=1), tune=dict(trials=2)), '{{out}}/run').tune({FRAMES})",
+        f"{TRAINED} --grace.checkpoints 1 --trials 2",
+        "Study(Config(train=dict(epochs=10), grace=dict(checkpoints=1), tune=dict(trials=2)), '{out}/train')"
+        f".tune({TRAINED_FRAMES})",
     ),
     "sweep": Step(
         "--candidates {shop}/scores.csv --items {out}/kg.parquet --heldout {shop}/bought.csv --out {out}/own",
