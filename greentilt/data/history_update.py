@@ -58,7 +58,7 @@ def updated_histories(
     stays = rows < len(stored.user_ids)
     given, old_codes = _codes(events.users, events.items, events.purchased), _codes(rows, old.items, old.purchased)
     if interactions.undone is not None and old.days.any():
-        stays[_undone_purchases(old, np.where(stays, old_codes, -1), interactions.undone, user_ids, item_ids)] = False
+        stays[_undone_purchases(old, old_codes, interactions.undone, user_ids, item_ids)] = False
     if settings.mask_seen:  # a history holds an item once, where it was last given
         stays &= ~np.isin(old_codes, given)
     else:

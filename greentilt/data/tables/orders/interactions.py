@@ -162,7 +162,7 @@ def _standing_events(cells: Cells, lines: pd.DataFrame) -> tuple[pd.DataFrame, p
     is_purchase = lines["kind"] == Kind.PURCHASE
     lines = _drop(cells, lines, is_purchase & (lines["quantity"] == 0), "line with a quantity of 0, dropped")
     lines = lines.assign(quantity=net_quantities(lines))
-    undone = undone_lines(lines, lines["quantity"])
+    undone = undone_lines(lines)
     for kind, cause in NO_EVENTS.items():
         lines = _drop(cells, lines, lines["kind"] == kind, cause)
     lines = _drop(cells, lines, lines["quantity"] == 0, "purchase that was returned, dropped")

@@ -37,19 +37,18 @@ def net_quantities(lines: pd.DataFrame) -> pd.Series:
     return net
 
 
-def undone_lines(lines: pd.DataFrame, net: pd.Series) -> pd.DataFrame | None:
-    """What a copy of an earlier log would have to lose. None if the lines have no times to tell their purchases by.
+def undone_lines(lines: pd.DataFrame) -> pd.DataFrame | None:
+    """The lines that may undo a purchase in an earlier log. None if there are none, or no times to match them by.
 
     Args:
-        lines: As for `net_quantities`.
-        net: What that returned.
+        lines: As for `net_quantities`, with its result as their `quantity`.
 
     Returns:
         `user_id`, `item_id`, `timestamp` and `is_return` of the known shoppers' purchases that are undone, and of their
         returns of items that the lines do not show them buying.
     """
     is_purchase, is_return = lines["kind"] == Kind.PURCHASE, lines["kind"] == Kind.RETURN
-    is_undone = (is_purchase & (net == 0)) | (lines["kind"] == Kind.VOID)
+    is_undone = (is_purchase & (lines["quantity"] == 0)) | (lines["kind"] == Kind.VOID)
     if "timestamp" not in lines or not (is_undone | is_return).any():
         return None
     related = is_among(lines["item_id"], lines["item_id"][is_return])
