@@ -1,0 +1,1 @@
+"""Fits the weights of the `calibrated` estimator. README.md in this folder says how."""
