@@ -12,8 +12,10 @@ from greentilt.pcf.footprints import footprint_table
 from greentilt.pcf.learning.learner import Learner
 from greentilt.pcf.learning.own import OwnLearner
 from greentilt.pcf.learning.products import Codes, LeftOut, Measured, Products
+from greentilt.pcf.library.load import load_library
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.prior import Belief, LibraryPrior
+from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.token_vectors import TokenEncoder
 
 CHUNK_ROWS = 512  # bounds the (items, types) and (items, measured) arrays
@@ -32,13 +34,20 @@ class CalibratedEstimator:
         encoder: The model that compares the meaning of titles.
         reference: Measured products with their `kg_co2e`. A true `own` marks those from the catalog itself.
         multilingual: The model for foreign titles. It is loaded only if `with_languages` found the catalog foreign.
+        settings: Give the user's own types and the grid.
     """
 
     def __init__(
-        self, encoder: Encoder, reference: pd.DataFrame | None = None, multilingual: Encoder | None = None
+        self,
+        encoder: Encoder,
+        reference: pd.DataFrame | None = None,
+        multilingual: Encoder | None = None,
+        settings: EstimateSettings | None = None,
     ) -> None:
+        self._settings = settings or EstimateSettings()
+        self._library = load_library(self._settings)
         self._tokens = TokenEncoder(encoder.name)
-        self._prior = LibraryPrior(encoder, self._tokens, multilingual)
+        self._prior = LibraryPrior(encoder, self._tokens, multilingual, self._library)
         self._outside: Learner | None = None
         self._own: Measured | None = None
         self._own_learners: dict[int, OwnLearner] = {}

@@ -11,7 +11,7 @@ from greentilt.data.intervals import Z_80
 from greentilt.pcf.encoder import Encoder
 from greentilt.pcf.footprints import Floats
 from greentilt.pcf.languages.translation import Translator
-from greentilt.pcf.library.load import read_types
+from greentilt.pcf.library.load import Library
 from greentilt.pcf.matching.heads import TypeScores
 from greentilt.pcf.matching.meaning import TypeMeanings
 from greentilt.pcf.matching.measures import MeasureLikelihood
@@ -41,14 +41,17 @@ class Belief(NamedTuple):
 class LibraryPrior:
     """Matches items to product types and scales each type to the item."""
 
-    def __init__(self, encoder: Encoder, tokens: TokenEncoder, multilingual: Encoder | None) -> None:
-        types = read_types()
+    def __init__(self, encoder: Encoder, tokens: TokenEncoder, multilingual: Encoder | None, library: Library) -> None:
+        types = library.types
         self._translator = Translator(encoder.name)
         self._measures = MeasureLikelihood(types)
         self._matcher = TypeMatcher(types, TypeMeanings(types, encoder, tokens, multilingual), self._measures)
-        self._scaler = Scaler(types)
+        guessed = {"mass_kg": types["is_mass_guessed"], "price_usd": types["is_price_guessed"]}
+        self._scaler = Scaler(types.assign(**{name: types[name].mask(rows) for name, rows in guessed.items()}))
         self._names = types["name"].tolist()
-        self._origins = np.where(types["source"] != "", "published anchor", "model-labelled")
+        self._origins = np.select(
+            [types["is_own"], types["source"] != ""], ["your own type", "published anchor"], "model-labelled"
+        )
         self._kg = types["kg_co2e"].to_numpy()
         self._log_price = np.log(types["price_usd"].to_numpy())
         self._sd = np.log(types["spread"].to_numpy()) / Z_80

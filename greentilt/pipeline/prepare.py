@@ -20,6 +20,7 @@ from greentilt.models.imported import ImportCheckpoint
 from greentilt.pcf.catalog import needs_estimate
 from greentilt.pcf.estimation import Estimation
 from greentilt.pcf.estimator import Estimator
+from greentilt.pcf.library.load import with_types_read
 from greentilt.pipeline.suitability import check_backbones, check_methods, default_backbone
 from greentilt.rerank.reranker import Reranker
 from greentilt.store.cache import StageCache
@@ -54,7 +55,7 @@ class Inputs:
     @property
     def estimator_runner(self) -> ActorRunner:
         """The config's estimator, on this run's cache and cluster."""
-        settings = self.config.estimate
+        settings = with_types_read(self.config.estimate, self.config.read)
         return ActorRunner(self.cache, self.config.part(Estimator, settings.estimator), settings, self.config.cluster)
 
     @property

@@ -14,6 +14,7 @@ from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.pcf.asking import prompter
 from greentilt.pcf.encoder import model_revision
 from greentilt.pcf.estimator import Estimator
+from greentilt.pcf.library.load import with_types_read
 from greentilt.pcf.llm.generators import build_generator, resolve_generator
 from greentilt.pcf.llm.prompts import prompt_digest
 from greentilt.pcf.llm.settings import LlmSettings
@@ -36,9 +37,8 @@ class ActorRunner:
     cluster: ClusterSettings
 
     def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
-        settings = EstimateSettings(
-            **self.settings.model_dump(include={"encoder", "multilingual_encoder", "neighbours"})
-        )
+        read = {"encoder", "multilingual_encoder", "neighbours", "grid_kg_per_kwh", "types"}
+        settings = EstimateSettings(**with_types_read(self.settings).model_dump(include=read))
         version = self.estimator.data_version(settings)
         return self._shards(Estimate(self.estimator, version, settings, products, measured, self.cluster))
 

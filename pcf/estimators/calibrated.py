@@ -10,7 +10,7 @@ from greentilt.pcf.asking import llm_answers
 from greentilt.pcf.encoder import Encoder, model_revision
 from greentilt.pcf.estimator import Estimates, Estimator, Runner
 from greentilt.pcf.footprints import Neighbours
-from greentilt.pcf.library.load import library_digest
+from greentilt.pcf.library.load import load_library
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.registry import register
 
@@ -25,10 +25,11 @@ class Calibrated(Estimator):
     def load(self, measured: pd.DataFrame | None, settings: EstimateSettings) -> Callable[[pd.DataFrame], pd.DataFrame]:
         from greentilt.pcf.calibrated import CalibratedEstimator
 
-        return CalibratedEstimator(Encoder(settings.encoder), measured, Encoder(settings.multilingual_encoder)).estimate
+        encoder, multilingual = Encoder(settings.encoder), Encoder(settings.multilingual_encoder)
+        return CalibratedEstimator(encoder, measured, multilingual, settings).estimate
 
     def data_version(self, settings: EstimateSettings) -> str:
-        return f"{model_revision(settings.encoder)} {library_digest()}"
+        return f"{model_revision(settings.encoder)} {load_library(settings).digest}"
 
     def hides_folds(self, settings: EstimateSettings) -> bool:
         return not settings.use_llm
@@ -54,5 +55,7 @@ class Calibrated(Estimator):
         if runner.settings.use_llm:
             raise InputError("benchmark scores calibrated and the LLM apart. Unset estimate.use_llm.")
         settings = runner.settings
-        estimator = CalibratedEstimator(Encoder(settings.encoder), multilingual=Encoder(settings.multilingual_encoder))
+        estimator = CalibratedEstimator(
+            Encoder(settings.encoder), None, Encoder(settings.multilingual_encoder), settings
+        )
         return estimator.estimate_held_out(with_languages(reference, settings), groups), {}
