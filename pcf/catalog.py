@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import OWN, own_footprints
+from greentilt.data.footprints import OWN, own_footprints, with_service_defaults
 
 PRODUCT_COLUMNS = ["title", "category", "brand", "detail", "price", "weight_kg"]
 HIDING_FOLDS, NO_FOLD = 5, -1
@@ -38,6 +38,6 @@ def hiding_folds(items: pd.DataFrame) -> np.ndarray:
 
 def with_estimates(footprints: pd.DataFrame, rows: np.ndarray, estimates: pd.DataFrame) -> pd.DataFrame:
     """`estimates` holds one row for each that `rows` marks."""
-    filled = footprints.copy()
+    filled, estimates = footprints.copy(), with_service_defaults(estimates)
     filled.loc[rows, estimates.columns] = estimates.set_axis(footprints.index[rows])
     return filled

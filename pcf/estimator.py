@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import KG_COLUMNS, OWN
+from greentilt.data.footprints import KG_COLUMNS, OWN, SERVICE_COLUMNS, SERVICE_NUMBERS, with_service_defaults
 from greentilt.errors import InputError
 from greentilt.pcf.footprints import Neighbours, footprint_table
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.registry import Part
 
 BENCHMARK_FOLDS = 10
+NUMBERS = [*KG_COLUMNS, *SERVICE_NUMBERS]
 
 Estimates = tuple[pd.DataFrame, dict[str, int]]  # a row for each product, and the LLM's unusable replies by cause
 
@@ -57,7 +58,8 @@ class Estimator(Part):
 
         Returns:
             The kg CO2e of each product, in order, or NaN for no estimate. It may also be a table with the column
-            kg_co2e, and any of kg_low and kg_high (an 80% interval), kg_expected, evidence and product_type.
+            kg_co2e, and any of kg_low and kg_high (an 80% interval), kg_expected, evidence, product_type,
+            kg_making and kg_use (the parts of kg_co2e), kg_same_service, service and kg_per_service.
         """
         raise InputError(f"The estimator {self.name} must define `estimate` or `load`.")
 
@@ -99,14 +101,14 @@ class Estimator(Part):
     def start(
         self, measured: pd.DataFrame | None, settings: EstimateSettings
     ) -> Callable[[pd.DataFrame], pd.DataFrame]:
-        """`load`, with the function's results checked and given all the columns of `footprint_table`."""
+        """`load`, with the function's results checked and given all the columns of a footprints table."""
         estimate = self.load(measured, settings)
         return lambda products: self._as_table(estimate(products.drop(columns="row", errors="ignore")), len(products))
 
     def _as_table(self, result: Any, rows: int) -> pd.DataFrame:
         try:
             given = pd.DataFrame(result if isinstance(result, pd.DataFrame) else {"kg_co2e": result})
-            given = given.reset_index(drop=True).astype({name: float for name in KG_COLUMNS if name in given})
+            given = given.reset_index(drop=True).astype({name: float for name in NUMBERS if name in given})
             kg = given["kg_co2e"].where(given["kg_co2e"] != 0)  # as in a catalog, zero means unknown
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"The estimator {self.name} must return numbers, or a table with kg_co2e.") from error
@@ -123,10 +125,13 @@ class Estimator(Part):
         )
         table.update(given.drop(columns="kg_co2e"))
         table["source"] = table["source"].replace(OWN, self.name)  # an estimate never passes for a measurement
-        numbers = table.loc[kg.notna(), KG_COLUMNS]
+        table = with_service_defaults(table.assign(**given.filter(SERVICE_COLUMNS)))
+        numbers = table.loc[kg.notna(), NUMBERS]
         inside = numbers["kg_co2e"].between(numbers["kg_low"], numbers["kg_high"])
         if ((numbers < 0) | np.isinf(numbers)).any(axis=None) or not inside.all():
             raise InputError(
                 f"The estimator {self.name} gave a footprint that is negative, infinite or outside its interval."
             )
+        if (abs(numbers["kg_making"] + numbers["kg_use"] - numbers["kg_co2e"]) > 0.01 * numbers["kg_co2e"]).any():
+            raise InputError(f"The estimator {self.name} gave a kg_making and a kg_use that do not add up to kg_co2e.")
         return table

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import is_unknown, stand_in
+from greentilt.data.footprints import is_unknown, stand_in, with_service_defaults
 from greentilt.data.indicators import KG, Impacts, Indicator
 from greentilt.data.tables.schema import INDICATOR
 from greentilt.data.tables.table import Table
@@ -48,7 +48,8 @@ class Catalog:
         unknown = is_unknown(footprints)
         if unknown.all():
             return replace(self, footprints=None)
-        filled, cells = footprints.copy(), stand_in(footprints)
+        filled = with_service_defaults(footprints)
+        cells = stand_in(filled)
         filled.loc[unknown, list(cells)] = list(cells.values())
         return replace(self, footprints=filled)
 

@@ -8,7 +8,15 @@ from greentilt.data.intervals import ASSUMED_SHARING
 
 OWN, MEDIAN = "own", "catalog median"
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
-COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title", *ASSUMED_SHARING]
+SERVICE_COLUMNS = ["kg_making", "kg_use", "kg_same_service", "service", "kg_per_service"]
+SERVICE_NUMBERS = [name for name in SERVICE_COLUMNS if name != "service"]
+COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title", *ASSUMED_SHARING, *SERVICE_COLUMNS]
+
+
+def with_service_defaults(footprints: pd.DataFrame) -> pd.DataFrame:
+    """The table with all of `SERVICE_COLUMNS`. Where it does not say otherwise, a unit sold is the same service."""
+    given = footprints.reindex(columns=SERVICE_COLUMNS).astype({"service": "str"})
+    return footprints.assign(**given.fillna({"kg_same_service": footprints["kg_expected"], "service": ""}))
 
 
 def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
@@ -19,11 +27,12 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
         evidence="given in the items table",
         product_type="",
         **dict.fromkeys(ASSUMED_SHARING, 0.0),
-    )[COLUMNS]
+    )
+    table = with_service_defaults(table)[COLUMNS]
     if "kg_expected" in items:  # a table that `estimate` wrote, perhaps with measurements typed in since
         consistent = items["kg_co2e"].between(items["kg_low"], items["kg_high"]) & (items["kg_expected"] > 0)
         estimated = consistent & ~items["source"].str.lower().isin([OWN, "measured", ""])
-        table.loc[estimated] = items.loc[estimated, COLUMNS]
+        table.loc[estimated] = with_service_defaults(items).loc[estimated, COLUMNS]
     return table
 
 
@@ -39,6 +48,9 @@ def stand_in(footprints: pd.DataFrame) -> dict[str, float | str]:
         "evidence": f"no footprint and no estimate: the median of {len(known):,} other items",
         "product_type": "",
         **ASSUMED_SHARING,
+        **dict.fromkeys(SERVICE_NUMBERS, np.nan),
+        "kg_same_service": typical(known["kg_same_service"]),
+        "service": "",
     }
 
 

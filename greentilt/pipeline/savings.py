@@ -1,6 +1,7 @@
 """The stages that look behind a chosen point, on test: how sure its saving is, and what else it changes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,8 +85,8 @@ class MeasureEffects(Stage[Effects]):
             kg = self.comparison.impacts.kg
             total = before @ kg or 1
             shares = self.footprints.assign(share_before=before * kg / total, share_after=after * kg / total)
-            heaviest = shares[shares["share_before"] > 0].nlargest(ITEMS_LISTED, "share_before").to_dict("records")
-            to_measure = worth_measuring(before, after, self.footprints, ITEMS_LISTED).to_dict("records")
+            heaviest = _records(shares[shares["share_before"] > 0].nlargest(ITEMS_LISTED, "share_before"))
+            to_measure = _records(worth_measuring(before, after, self.footprints, ITEMS_LISTED))
         return Effects(
             summary.SideEffects(**side_effects(lists, self.items["price"].to_numpy())),
             self._user_groups(lists),
@@ -105,6 +106,11 @@ class MeasureEffects(Stage[Effects]):
             summary.UserGroup(**{name: row[name] for name in names}, **figures(row, impacts.measures))
             for row in groups.to_dict("records")
         ]
+
+
+def _records(footprints: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows as a summary holds them, with None for an unknown number."""
+    return footprints.astype(object).where(footprints.notna(), None).to_dict("records")
 
 
 @dataclass(frozen=True)

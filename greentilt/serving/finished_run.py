@@ -9,6 +9,7 @@ import pandas as pd
 
 from greentilt.data.candidates import DEFAULT_POOL
 from greentilt.data.catalog import Catalog
+from greentilt.data.footprints import with_service_defaults
 from greentilt.data.indicators import Impacts, Indicator
 from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import read_item_ids
@@ -63,7 +64,8 @@ class FinishedRun:
         if items is None:  # format 1 kept the footprints alone
             ids = read_item_ids(self.data.folder) if self.footprints is None else self.footprints["item_id"]
             items = pd.DataFrame({"item_id": ids, "title": "", "category": "", "price": np.nan})
-        return Catalog(f"the catalog of {self.folder}", items, self.footprints, self._indicators)
+        footprints = None if self.footprints is None else with_service_defaults(self.footprints)
+        return Catalog(f"the catalog of {self.folder}", items, footprints, self._indicators)
 
     def impacts(self, scorer: Scorer) -> Impacts:
         """Those of the items that one of the run's scorers can recommend."""

@@ -42,7 +42,9 @@ def _holding(*marks: bytes) -> Recogniser:
 
 
 is_lists = _with_columns(r"user_id,rank,item_id,score,kg_co2e\b.*")
-is_footprints = _with_columns(r"item_id,kg_co2e,kg_low,kg_high,kg_expected,source,evidence,.*(title|catalog_doubt)")
+is_footprints = _with_columns(
+    r"item_id,kg_co2e,kg_low,kg_high,kg_expected,source,evidence,.*(title|catalog_doubt|kg_per_service)"
+)
 is_predictions = _with_columns(r"title,category,true_kg_co2e,.*")
 is_page = _holding(
     b"""content="default-src 'unsafe-inline' data: blob:">""",

@@ -47,3 +47,11 @@ def test_a_token_price_is_kept_from_the_estimator():
     table = read_table("items", pd.DataFrame({"item_id": ["a", "b"], "title": "Sofa", "price": [0.01, 400]}))
     assert table.in_dollars["price"].isna().tolist() == [True, False]
     assert table.frame["price"].tolist() == [0.01, 400]
+
+
+def test_the_columns_of_service_are_read_back(tmp_path):
+    service = {"kg_making": 0.5, "kg_use": 1.5, "kg_same_service": 0.2, "service": "1 kg", "kg_per_service": 4.0}
+    written = pd.DataFrame({"item_id": ["a"], **dict.fromkeys(KG_COLUMNS, 2.0), "source": "library", **service})
+    catalog_of(written).footprints.to_csv(tmp_path / "footprints.csv", index=False)
+    assert catalog_of(tmp_path / "footprints.csv").footprints[list(service)].to_dict("records") == [service]
+    assert catalog_of(written.drop(columns=list(service))).footprints["kg_same_service"].tolist() == [2.0]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from greentilt import Estimator, InputError
-from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.footprints import KG_COLUMNS, SERVICE_COLUMNS
 from greentilt.data.tables.read import read_items
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.stages.footprints import ActorRunner
@@ -96,9 +96,17 @@ def test_a_table_keeps_what_it_says():
     assert table[["kg_low", "evidence"]].to_numpy().tolist() == [[5, "weighed"], [1, "weighed"]]
 
 
+def test_a_service_is_optional_and_defaults_to_the_unit_sold():
+    said = {"kg_making": [2, None], "kg_use": [4, None], "kg_same_service": [1, None], "service": ["one use", None]}
+    table = table_from(pd.DataFrame({"kg_co2e": [6, 3], "kg_expected": [7, 4], **said}))
+    assert table[SERVICE_COLUMNS].fillna(-1).to_numpy().tolist() == [[2, 4, 1, "one use", -1], [-1, -1, 4, "", -1]]
+
+
 @pytest.mark.parametrize(
     "result",
     [
+        pd.DataFrame({"kg_co2e": [1, 1], "kg_making": 1, "kg_use": 1}),
+        pd.DataFrame({"kg_co2e": [1, 1], "kg_same_service": -1}),
         None,
         3,
         [1],

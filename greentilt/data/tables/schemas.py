@@ -3,6 +3,7 @@
 Of a column's aliases, an earlier one wins. For example, Amazon's reviews join its metadata on parent_asin, not asin.
 """
 
+from greentilt.data.footprints import SERVICE_COLUMNS
 from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables.schema import ITEM_ID, USER_AND_ITEM, USER_ID, Schema
 from greentilt.data.tables.score_schemas import CANDIDATES, HELDOUT
@@ -28,7 +29,7 @@ PRODUCT = {
 }
 INTERVAL_COLUMNS = "kg_low", "kg_high", "kg_expected"
 ORIGIN_COLUMNS = "source", "evidence", "product_type"
-ESTIMATE = {name: (name,) for name in (*INTERVAL_COLUMNS, *ORIGIN_COLUMNS, *ASSUMED_SHARING)}
+ESTIMATE = {name: (name,) for name in (*INTERVAL_COLUMNS, *ORIGIN_COLUMNS, *ASSUMED_SHARING, *SERVICE_COLUMNS)}
 # These have no aliases. `columns` finds them by the vocabulary and by their values, or the user names them.
 MEASURES = "weight_unit", "size", "footprint_unit", "currency"
 ORDER_LINE = (

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from greentilt.data.footprints import SERVICE_NUMBERS
 from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables import schemas
 from greentilt.data.tables.cells import Cells
@@ -154,9 +155,9 @@ def _with_names_for_missing(cells: Cells, key: str, keys: dict[str, pd.Series]) 
 
 
 def _add_estimates(cells: Cells, frame: pd.DataFrame) -> None:
-    for column in schemas.INTERVAL_COLUMNS:
+    for column in (*schemas.INTERVAL_COLUMNS, *SERVICE_NUMBERS):
         frame[column] = parse_kg(cells, column)
-    for column in schemas.ORIGIN_COLUMNS:
+    for column in (*schemas.ORIGIN_COLUMNS, "service"):
         frame[column] = parse_text(cells, column)
     for column, assumed in ASSUMED_SHARING.items():
         frame[column] = parse_numbers(cells, column).fillna(assumed)
