@@ -130,13 +130,19 @@ def estimate(
     settings: Overrides = None,
 ) -> None:
     """Give every item a footprint. Finished shards are kept in .greentilt beside the output."""
+    from greentilt.data.service import life_cycle_shares
+    from greentilt.report.life_cycle import catalog_sentence
     from greentilt.store.locations import Location
     from greentilt.store.ownership import is_footprints, output_file
+    from greentilt.store.summary import LifeCycleSplit
 
     stages = str(Location.parse(out).parent / ".greentilt")
     study = _study(config, settings, stages, estimator=estimator, items=items, reference=reference)
     file = output_file(out, TABLE_ENDINGS, is_footprints, study.config.files)
-    _write(study.estimate(), "footprints", file, out)
+    footprints = study.estimate()
+    _write(footprints, "footprints", file, out)
+    if shares := life_cycle_shares(footprints):
+        print(catalog_sentence(LifeCycleSplit(**shares)))
 
 
 @app.command(sort_key=4)

@@ -30,10 +30,25 @@ def measured_products(items: pd.DataFrame, reference: pd.DataFrame | None) -> pd
 
 def hiding_folds(items: pd.DataFrame) -> np.ndarray:
     """The fold in which a back-test hides each measured item, or `NO_FOLD`. Equal titles are hidden together."""
+    titles = _shuffled_titles(items)
+    return np.where((titles < 0) | (titles.max() + 1 < FEWEST_HIDDEN), NO_FOLD, titles % HIDING_FOLDS)
+
+
+def hidden_share(items: pd.DataFrame, folds: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `most` measured items of the first folds, to be estimated, and all that the estimator must not see.
+
+    They are taken title by title. The cut may part the items of one title, and the rest of those are withheld too.
+    """
+    titles = _shuffled_titles(items)
+    rows = np.flatnonzero((titles >= 0) & (titles % HIDING_FOLDS < folds))
+    rows = rows[np.argsort(titles[rows], kind="stable")][:most]
+    return np.isin(np.arange(len(items)), rows), np.isin(titles, titles[rows])
+
+
+def _shuffled_titles(items: pd.DataFrame) -> np.ndarray:
+    """A number for each distinct title of a measured item, whatever the order of the rows. The others have -1."""
     titles, distinct = items["title"].str.lower().where(_teaches(items)).factorize(sort=True)
-    if len(distinct) < FEWEST_HIDDEN:
-        return np.full(len(items), NO_FOLD)
-    return np.where(titles < 0, NO_FOLD, np.random.default_rng(0).permutation(len(distinct))[titles] % HIDING_FOLDS)
+    return np.append(np.random.default_rng(0).permutation(len(distinct)), -1)[titles]
 
 
 def with_estimates(footprints: pd.DataFrame, rows: np.ndarray, estimates: pd.DataFrame) -> pd.DataFrame:

@@ -52,10 +52,8 @@ class Estimation:
             return None
         if self.hides_folds:
             return self._with_estimates(folds)[0]
-        rows = np.random.default_rng(0).permutation(np.flatnonzero((folds != catalog.NO_FOLD) & (folds < HIDDEN_FOLDS)))
-        hidden = np.isin(np.arange(len(folds)), rows[:MOST_HIDDEN])
-        blanked = self.items.assign(kg_co2e=self.items["kg_co2e"].mask(hidden))
-        measured = catalog.measured_products(blanked, self.reference)
+        hidden, withheld = catalog.hidden_share(self.items, HIDDEN_FOLDS, MOST_HIDDEN)
+        measured = catalog.measured_products(self.items[~withheld], self.reference)
         estimates, _ = self.estimator.run(self.runner, self._products(hidden), measured)
         return catalog.with_estimates(self._with_estimates(None)[0], hidden, estimates)
 

@@ -103,6 +103,7 @@ class LinearReranker(Reranker):
 
     def _problem(self, candidates: Candidates, impacts: Impacts, k: int) -> kernel.Problem:
         """The kernel's input. In a run without footprints every item costs 0."""
+        impacts = self.compared(impacts)
         costs = np.zeros(len(impacts.cost)) if np.isnan(impacts.catalog_costs).all() else self.item_costs(impacts)
         movable = candidates.unpinned()
         costs, gains = _read_only(costs, np.float64), _read_only(self.gains(movable), np.float64)

@@ -32,8 +32,8 @@ class Pool:
     Attributes:
         scores: The backbone's scores, descending.
         item_ids: The items' ids, as strings.
-        kg: The expected footprints, in kg CO2e.
-        cost: What the run lowers: `kg`, unless other indicators are configured.
+        kg: The expected footprints, in kg CO2e per unit sold.
+        cost: What to rank on: the footprint for the same service, unless other indicators are configured.
         scaled_cost: The cost, scaled over the whole catalog by `rerank.scaling`. By default it runs from 0 to 1.
         categories: A number per category, or -1 for an item without one.
     """
@@ -110,6 +110,10 @@ class Reranker(Part):
         """Whether every slot of a list keeps its category, so that the catalog must have categories."""
         return self.like_for_like
 
+    def compared(self, impacts: Impacts) -> Impacts:
+        """The impacts that it ranks on. Substitutes within a category are compared whatever their pack size."""
+        return (self.swaps_within_categories and impacts.substitutes) or impacts
+
     def fitted(self, validation: Heldout) -> Self:
         """The re-ranker with what it learns from validation queries in its fields. By default it learns nothing."""
         return self
@@ -159,6 +163,7 @@ class Reranker(Part):
         baseline = candidates.head(k)
         if setting == 0:
             return baseline
+        impacts = self.compared(impacts)
         columns = impacts.item_ids, impacts.kg, impacts.cost, scaled_costs(impacts, self.scaling), impacts.categories
         chosen: list[int] = []
         for (first, end), pins in zip(

@@ -169,6 +169,6 @@ def _join(tables: list[tuple[TableFacts, dict[str, pd.Index]]], checked: Checked
                 )
             elif targets == ("items",) and joins and max(join.found for join in joins) < FEW_JOINED * joins[0].ids:
                 checked.problems.append(
-                    f"Hardly any item of {facts.source} is in {others[0][0]}, so most would get a typical footprint. "
+                    f"Hardly any item of {facts.source} is in {others[0][0]}, so most would get the mean footprint. "
                     "Export the whole catalog, or set read.catalog_only to leave the others out."
                 )

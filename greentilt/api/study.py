@@ -170,7 +170,7 @@ class Study:
         return self._with_reference(self.config, reference).benchmark(protocol)
 
     def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
-        """Each user's top k by the lambda rule. Nothing is estimated: an unknown footprint is the catalog's median.
+        """Each user's top k by the lambda rule. Nothing is estimated: an unknown footprint is a mean.
 
         Args:
             candidates: user_id, item_id and score.

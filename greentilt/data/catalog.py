@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import is_unknown, stand_in, with_service_defaults
+from greentilt.data.footprints import is_unknown, with_service_defaults
 from greentilt.data.indicators import KG, Impacts, Indicator
+from greentilt.data.service import kg_between_substitutes
+from greentilt.data.stand_ins import catalog_stand_in, with_category_means, with_stand_ins
 from greentilt.data.tables.schema import INDICATOR
 from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
@@ -45,13 +47,9 @@ class Catalog:
 
     def with_footprints(self, footprints: pd.DataFrame) -> Self:
         """The same items with these footprints, which are NaN where unknown."""
-        unknown = is_unknown(footprints)
-        if unknown.all():
+        if is_unknown(footprints).all():
             return replace(self, footprints=None)
-        filled = with_service_defaults(footprints)
-        cells = stand_in(filled)
-        filled.loc[unknown, list(cells)] = list(cells.values())
-        return replace(self, footprints=filled)
+        return replace(self, footprints=with_stand_ins(with_service_defaults(footprints), self.items["category"]))
 
     def rows(self, item_ids: np.ndarray) -> np.ndarray:
         """The row of each of these items, or -1 for one that the catalog lacks."""
@@ -65,16 +63,31 @@ class Catalog:
         """The rows of `footprints` for these ids, with the stand-in for an item that the catalog lacks."""
         if self.footprints is None:
             return None
-        return self._select(self.footprints, item_ids, stand_in(self.footprints) | {"title": ""})
+        return self._select(self.footprints, item_ids, catalog_stand_in(self.footprints) | {"title": ""})
 
     def impacts(self, item_ids: np.ndarray) -> Impacts:
         """The indicators and categories of these items, on the scales of the whole catalog."""
-        values, stand_ins, rows = self._other_indicators(), {}, self.rows(item_ids)
-        if self.footprints is not None:
-            values[KG] = self.footprints["kg_expected"]
-            stand_ins[KG] = float(stand_in(self.footprints)["kg_expected"])
-        categories = self.items["category"].where(self.items["category"] != "").factorize()[0]
-        return Impacts.of(values, self.indicators, rows, np.append(categories, -1)[rows], item_ids, stand_ins)
+        others, rows, names = self._other_indicators(), self.rows(item_ids), self.items["category"]
+        values, means = (
+            others.assign(**{name: with_category_means(others[name], names) for name in others}),
+            others.mean(),
+        )
+        categories = names.where(names != "").factorize()[0]
+
+        def counting(kg: pd.Series | float, unlisted_kg: float | str) -> Impacts:
+            stand_ins = {**means, KG: float(unlisted_kg)}
+            listed = np.append(categories, -1)[rows]
+            return Impacts.of(values.assign(**{KG: kg}), self.indicators, rows, listed, item_ids, stand_ins)
+
+        if (footprints := self.footprints) is None:
+            return counting(np.nan, np.nan)
+        unlisted, same_service = catalog_stand_in(footprints), footprints["kg_same_service"]
+        impacts = counting(footprints["kg_expected"], unlisted["kg_expected"])
+        if not same_service.equals(footprints["kg_expected"]):
+            impacts = impacts.ranked_as(counting(same_service, unlisted["kg_same_service"]))
+        if not (kg := kg_between_substitutes(footprints, categories)).equals(same_service):
+            impacts = replace(impacts, substitutes=impacts.ranked_as(counting(kg, unlisted["kg_same_service"])))
+        return impacts
 
     def unknown_values(self) -> dict[str, int]:
         """How many items lack each indicator but kg_co2e. Footprints are counted by their source."""

@@ -1,12 +1,12 @@
-"""The table of footprints: its columns, those that a catalog states, and what stands in for an unknown one."""
+"""The table of footprints: its columns, its sources, and the footprints that a catalog states."""
 
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import typical
 from greentilt.data.intervals import ASSUMED_SHARING
 
-OWN, MEDIAN = "own", "catalog median"
+OWN, CATALOG_MEAN, CATEGORY_MEAN = "own", "catalog mean", "category mean"
+STAND_INS = CATALOG_MEAN, CATEGORY_MEAN, "catalog median"  # the last was written before release 0.5
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
 SERVICE_COLUMNS = ["kg_making", "kg_use", "kg_same_service", "service", "kg_per_service"]
 SERVICE_NUMBERS = [name for name in SERVICE_COLUMNS if name != "service"]
@@ -36,27 +36,9 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def stand_in(footprints: pd.DataFrame) -> dict[str, float | str]:
-    """The cells of an unknown footprint: a typical one among the known, with their spread as its interval."""
-    known = footprints[~is_unknown(footprints)]
-    return {
-        "kg_co2e": typical(known["kg_co2e"]),
-        "kg_low": known["kg_low"].quantile(0.1),
-        "kg_high": max(known["kg_high"].quantile(0.9), typical(known["kg_co2e"])),
-        "kg_expected": typical(known["kg_expected"]),
-        "source": MEDIAN,
-        "evidence": f"no footprint and no estimate: the median of {len(known):,} other items",
-        "product_type": "",
-        **ASSUMED_SHARING,
-        **dict.fromkeys(SERVICE_NUMBERS, np.nan),
-        "kg_same_service": typical(known["kg_same_service"]),
-        "service": "",
-    }
-
-
 def is_unknown(footprints: pd.DataFrame) -> pd.Series:
     """Which rows are neither measured nor estimated."""
-    return footprints["kg_co2e"].isna() | (footprints["source"] == MEDIAN)
+    return footprints["kg_co2e"].isna() | footprints["source"].isin(STAND_INS)
 
 
 def format_kg(kg: float) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -54,10 +54,12 @@ class Impacts:
     Attributes:
         measures: What is reported of a list, each in its own unit. kg_co2e is first, and NaN in a run without it.
         objective: The measure to lower. It is the only indicator if that is an amount, and else the combined score.
-        greenness: Eq. 23 of the GRACE paper, from 0 to 1 for the greenest. The combined score is 1 minus this.
-        catalog_costs: The objective of every item in the catalog, ascending.
+        greenness: Eq. 23 of the GRACE paper, from 0 to 1 for the greenest. Like `cost`, it is for the same service.
+        catalog_costs: The `cost` of every item in the catalog, ascending.
         categories: A number for each category, and -1 for an item without one.
         item_ids: The items' ids.
+        service_cost: The objective for the same service. None where that is the objective per unit sold.
+        substitutes: The same items as they rank within their categories. None where pack sizes change nothing.
     """
 
     measures: dict[str, np.ndarray]
@@ -66,16 +68,22 @@ class Impacts:
     catalog_costs: np.ndarray
     categories: np.ndarray
     item_ids: np.ndarray
+    service_cost: np.ndarray | None = None
+    substitutes: Impacts | None = None
 
     @property
     def cost(self) -> np.ndarray:
-        """The objective of each item. It is never negative."""
-        return self.measures[self.objective]
+        """What methods rank on: the objective of each item, for the same service. It is never negative."""
+        return self.measures[self.objective] if self.service_cost is None else self.service_cost
 
     @property
     def kg(self) -> np.ndarray:
-        """The expected kg CO2e of each item."""
+        """The expected kg CO2e of each item, per unit sold."""
         return self.measures[KG]
+
+    def ranked_as(self, other: Impacts) -> Self:
+        """These measures, with the costs and scales of the same items under other footprints."""
+        return replace(self, greenness=other.greenness, catalog_costs=other.catalog_costs, service_cost=other.cost)
 
     @classmethod
     def of(
@@ -95,7 +103,7 @@ class Impacts:
             rows: Each item's row in `catalog`, or -1 if it has none. By default all rows are taken.
             categories: Each item's category, as a number.
             item_ids: Each item's id.
-            stand_ins: What an unknown value of an indicator counts as, where that is not its typical value.
+            stand_ins: What an unknown value of an indicator counts as, where that is not its mean.
         """
         rows = np.arange(len(catalog)) if rows is None else rows
         weights = {name: each.weight for name, each in indicators.items() if each.weight}
@@ -104,7 +112,7 @@ class Impacts:
             sign = 1 if indicator.better == "lower" else -1
             column = catalog.get(name, pd.Series(np.nan, catalog.index))
             values[name] = np.append(column.to_numpy(np.float64), np.nan)  # the last is row -1
-            values[name][np.isnan(values[name])] = stand_ins.get(name, sign * typical(sign * column))
+            values[name][np.isnan(values[name])] = stand_ins.get(name, column.mean())
             if name in weights:
                 greenness += weights[name] * (1 - min_max(sign * values[name], sign * values[name]))
         greenness /= sum(weights.values())
@@ -126,8 +134,3 @@ def min_max(values: np.ndarray, catalog: np.ndarray) -> np.ndarray:
     """Scaled by the catalog's range; all 0 where there is none."""
     lowest, highest = catalog.min(), catalog.max()
     return (values - lowest) / (highest - lowest) if highest > lowest else np.zeros(len(values))
-
-
-def typical(costs: pd.Series) -> float:
-    """What an unknown item counts as: the median, unless that would make it the greenest."""
-    return costs.median() if costs.median() > costs.min() or costs.min() == costs.max() else costs.mean()

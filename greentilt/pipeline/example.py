@@ -25,7 +25,7 @@ def example(comparison: Comparison, lists: PairedLists, items: pd.DataFrame, set
         settings: The ascending settings that were swept.
     """
     policy, impacts = comparison.policy, comparison.impacts
-    query = np.array([typical_query(lists, impacts.cost)])
+    query = np.array([typical_query(lists, impacts.measures[impacts.objective])])
     steps = {0.0: lists.before.take(query).items, policy.setting or 0.0: lists.after.take(query).items}
     if policy.reranker is not None:
         shard = next(each for each in user_shards(comparison.candidates.facts.users) if lists.users[query[0]] in each)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.footprints import OWN
+from greentilt.data.service import life_cycle_kg
 from greentilt.data.stored_log import load_log
 from greentilt.evaluation.backtest import back_test
 from greentilt.evaluation.decision import figures
@@ -65,6 +66,7 @@ class Effects:
     example: summary.Example
     heaviest: list[summary.HeavyItem]
     worth_measuring: list[summary.ItemToMeasure]
+    life_cycle_change: summary.LifeCycleSplit | None
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class MeasureEffects(Stage[Effects]):
     """`items` and `footprints` have a row for each of the run's items. `settings` are those that were swept."""
 
     label = "effects-{comparison.policy.scorer.name}"
+    revision = 2
 
     comparison: Comparison
     items: pd.DataFrame
@@ -79,7 +82,7 @@ class MeasureEffects(Stage[Effects]):
     settings: np.ndarray
 
     def build(self, folder: Location) -> Effects:
-        lists, heaviest, to_measure = self.comparison.lists(), [], []
+        lists, heaviest, to_measure, by_part = self.comparison.lists(), [], [], None
         if self.footprints is not None:
             before, after = lists.exposures(len(self.footprints))
             kg = self.comparison.impacts.kg
@@ -87,12 +90,15 @@ class MeasureEffects(Stage[Effects]):
             shares = self.footprints.assign(share_before=before * kg / total, share_after=after * kg / total)
             heaviest = _records(shares[shares["share_before"] > 0].nlargest(ITEMS_LISTED, "share_before"))
             to_measure = _records(worth_measuring(before, after, self.footprints, ITEMS_LISTED))
+            if (parts := life_cycle_kg(self.footprints)) is not None:
+                by_part = summary.LifeCycleSplit(**(after - before) @ parts / total)
         return Effects(
             summary.SideEffects(**side_effects(lists, self.items["price"].to_numpy())),
             self._user_groups(lists),
             example(self.comparison, lists, self.items, self.settings),
             [summary.HeavyItem(**row) for row in heaviest],
             [summary.ItemToMeasure(**row) for row in to_measure],
+            by_part,
         )
 
     def _user_groups(self, lists: PairedLists) -> list[summary.UserGroup]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from greentilt.data.service import life_cycle_shares
 from greentilt.data.stored_log import LogFacts
 from greentilt.evaluation.decision import figures
 from greentilt.pcf.estimator import Estimator
@@ -115,6 +116,7 @@ def _footprint_facts(run: Prepared, decision: Decision) -> summary.FootprintFact
     saving, effects = decision.shipped.preferred.saving, decision.effects
     # A source may also come from a table that `estimate` wrote earlier, with another estimator than the config's.
     estimators = [Estimator.named(source) for source in sources if source in Estimator.names()]
+    shares = life_cycle_shares(run.catalog.footprints)
     return summary.FootprintFacts(
         sources=sources,
         llm_fallbacks=run.llm_fallbacks,
@@ -122,4 +124,6 @@ def _footprint_facts(run: Prepared, decision: Decision) -> summary.FootprintFact
         heaviest=effects.heaviest if effects else [],
         worth_measuring=effects.worth_measuring if effects else [],
         shrinks_errors=all(estimator.shrinks_errors for estimator in estimators),
+        life_cycle=summary.LifeCycleSplit(**shares) if shares else None,
+        life_cycle_change=effects.life_cycle_change if effects else None,
     )

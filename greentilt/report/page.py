@@ -9,7 +9,19 @@ import yaml
 from plotly.offline import get_plotlyjs
 
 from greentilt.data.footprints import format_kg
-from greentilt.report import example, frontiers, heatmaps, opening, papers, savings, sensitivity, tables, terms, wording
+from greentilt.report import (
+    example,
+    frontiers,
+    heatmaps,
+    life_cycle,
+    opening,
+    papers,
+    savings,
+    sensitivity,
+    tables,
+    terms,
+    wording,
+)
 from greentilt.report import trials as tuning
 from greentilt.report.curves import curves_of
 from greentilt.report.plots import Figure
@@ -32,6 +44,7 @@ def fill(template: str, figures: dict[str, Views], **values: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"kg": format_kg, "grouped": "{:,}".format, "share": terms.share, "clip": terms.clipped}
     environment.globals |= {"figures": figures, "terms": terms, "opening": opening, "tables": tables}
+    environment.globals["life_cycle"] = life_cycle
     views = {name: list(each.values()) for name, each in figures.items()}
     return environment.get_template(template).render(views=views, plotly=get_plotlyjs(), **values)
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from greentilt.data.footprints import MEDIAN, OWN
+from greentilt.data.footprints import OWN, STAND_INS
 from greentilt.report import terms
 from greentilt.report.terms import change, signed
 from greentilt.store.row_names import OWN_SCORES
 from greentilt.store.summary import Figures, FootprintFacts, RunSummary, SideEffects, StudySummary
 
-SOURCES = {OWN: "your own figure", MEDIAN: "unknown, so the catalog's median"}
+SOURCES = {OWN: "your own figure", **{name: f"unknown, so the {name}" for name in STAND_INS}}
 
 
 def side_effects(effects: SideEffects) -> pd.DataFrame:
@@ -59,7 +59,7 @@ def _counts(run: RunSummary) -> Iterator[tuple[str, int | str]]:
     yield from ((f"Events dropped: {cause}", count) for cause, count in data.dropped.items())
     yield from (("Users", data.users), ("Items", data.items))
     yield "Items missing from the items table", data.items_not_in_catalog
-    yield from ((f"Items without {name} (counted as typical)", count) for name, count in data.unknown_values.items())
+    yield from ((f"Items without {name} (counted as a mean)", count) for name, count in data.unknown_values.items())
     yield from ((f"{part.capitalize()} events", count) for part, count in data.events.items())
     if run.decision.backbone == OWN_SCORES:
         yield "Held-out users without candidates (left out)", terms.share(data.without_history)

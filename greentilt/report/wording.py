@@ -5,7 +5,7 @@ from itertools import product
 
 import pandas as pd
 
-from greentilt.data.footprints import MEDIAN
+from greentilt.data.footprints import STAND_INS
 from greentilt.data.indicators import COMBINED_SCORE, KG
 from greentilt.data.tables.scores import IN_BOTH_SPLITS
 from greentilt.report import terms
@@ -163,7 +163,7 @@ def _of_the_data(run: RunSummary) -> Iterator[str]:
     if run.data.items_not_in_catalog:
         yield f"{run.data.items_not_in_catalog:,} of {run.data.items:,} items are missing from the items table."
     for name, unknown in run.data.unknown_values.items():
-        yield f"{counted(unknown, 'item has', 'items have')} no {name}; a typical value stands in."
+        yield f"{counted(unknown, 'item has', 'items have')} no {name}; the mean of the category or of the catalog stands in."
 
 
 def _of_footprints(run: RunSummary) -> Iterator[str]:
@@ -171,8 +171,9 @@ def _of_footprints(run: RunSummary) -> Iterator[str]:
         return
     if run.estimated_share:
         yield estimated_sentence(run.estimated_share)
-    if unknown := run.footprints.sources.get(MEDIAN, 0) + run.data.items_not_in_catalog:
-        yield f"{counted(unknown, 'item has', 'items have')} no footprint; the catalog's median stands in."
+    if unknown := sum(run.footprints.sources.get(name, 0) for name in STAND_INS) + run.data.items_not_in_catalog:
+        items = counted(unknown, "item has", "items have")
+        yield f"{items} no footprint; the mean of the category or of the catalog stands in."
     if not run.footprints.shrinks_errors:
         yield (
             "This estimator's errors are large on goods unlike its reference, and re-ranking counts errors as "

@@ -72,7 +72,7 @@ def rerank_table(
     if (footprints := catalog.footprints_of(item_ids)) is not None:
         unknown = int(is_unknown(footprints).sum())
     if unknown:
-        logger.warning(f"Items without a footprint, given the catalog median: {unknown:,}")
+        logger.warning(f"Items without a footprint, given the mean of their category or of the catalog: {unknown:,}")
     if (allowed := allowed_items(item_index, allowed_ids)) is not None:
         scored = scored.where(allowed[scored.ranked.items])
     impacts = catalog.impacts(item_ids)

@@ -7,7 +7,7 @@ from typing import Any
 
 from greentilt.store.row_names import BASELINE
 
-FORMAT = 4
+FORMAT = 5
 
 Content = dict[str, Any]
 
@@ -38,6 +38,8 @@ def migrate(content: Content) -> Content:
     if content["format"] == 3:
         older = _study_from_format_3(content) if "catalogs" in content else _run_from_format_3(content)
         content = older | {"format": 4}
+    if content["format"] == 4:
+        content = (content if "catalogs" in content else _run_from_format_4(content)) | {"format": 5}
     return content
 
 
@@ -92,6 +94,13 @@ def _run_from_format_3(old: Content) -> Content:
 
 def _study_from_format_3(old: Content) -> Content:
     return old | {"catalogs": {name: _run_from_format_3(run) for name, run in old["catalogs"].items()}}
+
+
+def _run_from_format_4(old: Content) -> Content:
+    """Format 4 did not part making from use."""
+    return old | {
+        "footprints": old["footprints"] and old["footprints"] | {"life_cycle": None, "life_cycle_change": None}
+    }
 
 
 def _with_words(run: Content, results: list[Content], varied: list[str]) -> Content:

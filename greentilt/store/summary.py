@@ -215,6 +215,14 @@ class ItemToMeasure(ItemFootprint):
     narrowing: float
 
 
+class LifeCycleSplit(Record):
+    """A figure's parts: `making` with transport and disposal, `use`, and the footprints that are `unsplit`."""
+
+    making: float
+    use: float
+    unsplit: float
+
+
 class FootprintFacts(Record):
     """Where the footprints come from, and which of them matter.
 
@@ -223,6 +231,8 @@ class FootprintFacts(Record):
         llm_fallbacks: LLM replies that were not used, by cause.
         estimated_share: The share of the footprint shown that is not measured.
         shrinks_errors: False if any estimate comes from an estimator that does not allow for its own errors.
+        life_cycle: The shares in the footprint of one unit of every item. None if no footprint has parts.
+        life_cycle_change: The parts of the decision's `kg_change`.
     """
 
     sources: dict[str, PositiveInt]
@@ -231,6 +241,8 @@ class FootprintFacts(Record):
     heaviest: list[HeavyItem]
     worth_measuring: list[ItemToMeasure]
     shrinks_errors: bool
+    life_cycle: LifeCycleSplit | None
+    life_cycle_change: LifeCycleSplit | None
 
 
 class SavingSplit(Record):

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from greentilt.data.catalog import Catalog
 from greentilt.data.footprints import KG_COLUMNS, own_footprints
-from greentilt.data.indicators import CARBON_ALONE
+from greentilt.data.indicators import CARBON_ALONE, Indicator
 from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables.read import read_table
 
@@ -22,7 +23,7 @@ def test_blank_and_unlisted_items_count_alike_and_never_as_the_greenest(kg):
     ids = [f"i{number}" for number in range(len(kg))]
     catalog = catalog_of(pd.DataFrame({"item_id": ids, "kg_co2e": kg}))
     known = np.array(kg)[~np.isnan(kg)]
-    stand_in = np.median(known) if np.median(known) > known.min() else known.mean()
+    stand_in = known.mean()
     asked = np.array(["unlisted", *ids], object)
     expected = np.nan_to_num([np.nan, *kg], nan=stand_in)
     for each in (catalog, catalog_of(catalog.footprints)):  # the output of `estimate` may come back as the items
@@ -55,3 +56,21 @@ def test_the_columns_of_service_are_read_back(tmp_path):
     catalog_of(written).footprints.to_csv(tmp_path / "footprints.csv", index=False)
     assert catalog_of(tmp_path / "footprints.csv").footprints[list(service)].to_dict("records") == [service]
     assert catalog_of(written.drop(columns=list(service))).footprints["kg_same_service"].tolist() == [2.0]
+
+
+def test_an_unknown_item_gets_the_mean_and_spread_of_a_category_with_enough_known():
+    kg = [1, 1, 1, 1, 11, None, 100, None]
+    items = pd.DataFrame({"item_id": list("abcdefgh"), "category": ["pens"] * 6 + ["sofas"] * 2, "kg_co2e": kg})
+    table = read_table("items", items.assign(water=kg), indicators={"water": "water"})
+    catalog = Catalog.of(table, own_footprints(table.frame), CARBON_ALONE | {"water": Indicator()})
+    assert catalog.footprints.loc[5, [*KG_COLUMNS, "source"]].tolist() == pytest.approx([3, 1, 7, 3, "category mean"])
+    assert catalog.footprints.loc[7, "source"] == "catalog mean"
+    asked = np.array(["f", "h", "unlisted"], object)
+    for values in (catalog.impacts(asked).measures["water"], catalog_of(catalog.footprints).impacts(asked).kg):
+        assert values == pytest.approx([3, 115 / 6, 115 / 6])
+
+
+def test_the_catalog_median_of_an_earlier_release_is_still_unknown():
+    old = pd.DataFrame({"item_id": list("abcd"), **dict.fromkeys(KG_COLUMNS, (1, 2, 9, 2))})
+    table = catalog_of(old.assign(source=["own"] * 3 + ["catalog median"])).footprints
+    assert table.loc[3, ["kg_expected", "source"]].tolist() == [4, "catalog mean"]

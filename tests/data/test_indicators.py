@@ -11,8 +11,8 @@ BOTH = {"fsa": Indicator(), "who": Indicator(better="higher", weight=3)}
 
 def test_equation_23_by_hand():
     impacts = Impacts.of(MEALS, BOTH, rows=np.array([0, 1, 3, -1]))
-    # Aligned fsa: 1, 0, and 0.5 for the median of 8. Aligned who: 1, 1/3, 1/2, and 2.5 / 6 for the median.
-    assert impacts.greenness == pytest.approx([1, 0.25, 0.5, (0.5 + 1.25) / 4])
+    # Aligned fsa: 1, 0, and 0.5 for the mean of 8. Aligned who: 1, 1/3, 1/2, and 2.75 / 6 for the mean.
+    assert impacts.greenness == pytest.approx([1, 0.25, 0.5, (0.5 + 1.375) / 4])
     assert impacts.objective == "burden"
     assert impacts.cost == pytest.approx(1 - impacts.greenness)
     assert impacts.measures["fsa"].tolist() == [4, 12, 8, 8]

@@ -28,7 +28,7 @@ def study(folder, estimator="few-shot", use_llm=False, **llm):
 def test_replies_are_asked_once_and_outlive_a_change_in_how_they_are_read(tmp_path):
     footprints = study(tmp_path, guard=False).estimate(ITEMS, REFERENCE)
     assert footprints["item_id"].tolist() == ITEMS["item_id"].tolist()
-    assert footprints["source"].tolist() == ["few-shot"] * 3 + ["own", "catalog median"]
+    assert footprints["source"].tolist() == ["few-shot"] * 3 + ["own", "catalog mean"]
     (shard,) = tmp_path.glob("stages/replies-*/shard-*")
     assert len(pd.read_parquet(shard)) == 2
     written = shard.stat().st_mtime_ns

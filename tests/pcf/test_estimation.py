@@ -1,5 +1,7 @@
 """What a back-test hides from an estimator, and what an estimator may return."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +48,23 @@ def test_equal_titles_are_hidden_together_whatever_the_order(items):
     assert folds[:70].tolist() == folds[70:].tolist()
     assert folds.tolist() == catalog.hiding_folds(frame[::-1])[::-1].tolist()
     assert ((folds == catalog.NO_FOLD) == frame["kg_co2e"].isna()).all()
+
+
+def test_the_cut_to_a_thousand_rows_leaves_no_twin_among_the_measured():
+    seen = {}
+
+    class Spy(Estimator):
+        name = "spy"
+
+        def run(self, runner, products, measured):
+            seen.update(asked=products["title"].str.lower(), measured=measured["title"].str.lower())
+            return pd.DataFrame({"kg_co2e": 1.0, "kg_expected": 1.0, "source": "spy"}, products.index), {}
+
+    titles = [f"{word} {number}" for word in ("mug", "Mug", "MUG") for number in range(1500)]
+    frame = read_items(pd.DataFrame({"item_id": range(4500), "title": titles, "kg_co2e": 2.0})).frame
+    Estimation(Spy(), SimpleNamespace(settings=EstimateSettings()), frame, None).with_measured_hidden()
+    assert (len(seen["asked"]), len(seen["measured"])) == (1000, 3498)
+    assert not set(seen["asked"]) & set(seen["measured"])
 
 
 @pytest.mark.slow

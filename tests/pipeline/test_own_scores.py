@@ -78,7 +78,7 @@ def test_a_hand_worked_list():
     candidates = pd.DataFrame({"user_id": "NA", "item_id": ["007", "7", "x", "y"], "score": [4, 3, 2, 0]})
     items = pd.DataFrame({"item_id": ["007", "7", "x", "y", "unseen"], "kg_co2e": [9, 3, None, 1, 11]})
     lists = Study(Config(rerank={"k": 3})).rerank(candidates, items, lam=0.5)
-    # x has the median, 6. Carbon scales over 1 to 11: 0.8, 0.2, 0.5, 0. Relevance: 1, 0.75, 0.5, 0.
+    # x has the mean, 6. Carbon scales over 1 to 11: 0.8, 0.2, 0.5, 0. Relevance: 1, 0.75, 0.5, 0.
     assert lists.to_dict("list") == {
         "user_id": ["NA"] * 3,
         "rank": [1, 2, 3],

@@ -85,8 +85,8 @@ def test_new_candidates_are_ranked_on_the_runs_scales(study):
         served = study.recommend(users, method=method).drop(columns="fallback")
         pd.testing.assert_frame_equal(study.recommend(candidates=pools, method=method), served)
     novelty = pd.DataFrame({"user_id": "u", "item_id": ["DEMO-0000", "novelty"], "score": [0, 1]})
-    median = study.result().footprints["kg_expected"].median()
-    assert study.recommend(candidates=novelty, lam=0)["kg_co2e"][0] == median
+    mean = study.result().footprints["kg_expected"].mean()
+    assert study.recommend(candidates=novelty, lam=0)["kg_co2e"][0] == pytest.approx(mean)
 
 
 @pytest.mark.parametrize("method", ["utility", "folded"])

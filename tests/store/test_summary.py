@@ -79,7 +79,7 @@ def test_an_older_format_keeps_every_value_and_the_order_of_columns(runs, conten
         assert isinstance(value, dict | list) or path == ("format",) or reduce(getitem, path, new) == value
     assert list(new["decision"])[: len(old["decision"])] == list(old["decision"])
     assert list(new["config"])[: len(old["config"])] == list(old["config"])
-    assert (new["format"], new["backbones"]) == (4, {"bpr": "BPR", "sasrec": "SASRec"})
+    assert (new["format"], new["backbones"]) == (5, {"bpr": "BPR", "sasrec": "SASRec"})
     assert set(new["methods"]) == {row["method"] for row in old["results"]} - {"none", "grace", "control"}
 
 
@@ -131,8 +131,8 @@ def test_a_row_reads_its_columns_by_measure(runs, contents):
 def test_a_missing_or_newer_summary_names_the_remedy(read, tmp_path):
     with pytest.raises(InputError, match="Give the --out folder of a finished run"):
         read_summary(Location.parse(tmp_path))
-    with pytest.raises(InputError, match=rf"{SUMMARY} has format 5; this release reads 4\. Upgrade greentilt"):
-        read({"format": 5})
+    with pytest.raises(InputError, match=rf"{SUMMARY} has format 6; this release reads 5\. Upgrade greentilt"):
+        read({"format": 6})
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_missing_or_newer_summary_names_the_remedy(read, tmp_path):
         (b'"budget": 0.05', b'"budget": 1e999'),
         (b'"k": 3', b'"k": "3"'),
         (b'"k": 3', b'"k": true'),
-        (b'"format": 4', b'"format": 0'),
+        (b'"format": 5', b'"format": 0'),
         (b'"seed": 0', b'"seed": ' + b"[" * 100_000 + b"]" * 100_000),
     ],
     ids=["not UTF-8", "surrogate", "NaN", "infinite", "text", "boolean", "format 0", "deep"],

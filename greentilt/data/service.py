@@ -1,0 +1,30 @@
+"""Footprints by the service that an item gives, and by the part of its life that causes them."""
+
+import numpy as np
+import pandas as pd
+
+
+def kg_between_substitutes(footprints: pd.DataFrame, categories: np.ndarray) -> pd.Series:
+    """`kg_same_service`, but items of one category and one `service` are all taken at their median amount of it.
+
+    So a big pack is not punished for being big. `categories` has a number for each row, and -1 for none.
+    """
+    kg, per_service = footprints["kg_same_service"], footprints["kg_per_service"]
+    amounts = (kg / per_service).where((footprints["service"] != "") & (categories >= 0) & (per_service > 0))
+    typical = amounts.groupby([categories, footprints["service"]]).transform("median")
+    return kg.mask(amounts.notna() & ~np.isclose(amounts, typical, atol=0), per_service * typical)
+
+
+def life_cycle_kg(footprints: pd.DataFrame) -> pd.DataFrame | None:
+    """Each item's `kg_expected` as `making`, `use` and, where it has no parts, `unsplit`. None if no item has any."""
+    kg, use_share = footprints["kg_expected"], footprints["kg_use"] / (footprints["kg_making"] + footprints["kg_use"])
+    if use_share.isna().all():
+        return None
+    parts = {"making": kg * (1 - use_share), "use": kg * use_share, "unsplit": kg.where(use_share.isna())}
+    return pd.DataFrame(parts).fillna(0)
+
+
+def life_cycle_shares(footprints: pd.DataFrame) -> dict[str, float] | None:
+    """The shares of `life_cycle_kg` in one unit of every item."""
+    parts = life_cycle_kg(footprints)
+    return None if parts is None else (parts.sum() / footprints["kg_expected"].sum()).to_dict()
