@@ -51,6 +51,7 @@ OutFile = Annotated[str, Parameter(name="--out", help="A file ending in .csv or 
 Interactions = Annotated[str | None, Parameter(help="Order lines, or user_id, item_id and an optional timestamp.")]
 Items = Annotated[str | None, Parameter(help="item_id; optional title, category, brand, price, weight_kg, kg_co2e.")]
 Reference = Annotated[str | None, Parameter(help="Measured products to learn from: title, kg_co2e.")]
+Corrections = Annotated[str | None, Parameter(help="item_id or category, with a product_type, mass_kg or kg_co2e.")]
 Candidates = Annotated[str | None, Parameter(help="user_id, item_id, score.")]
 Heldout = Annotated[str | None, Parameter(help="user_id, item_id; optional split.")]
 RunFolder = Annotated[str, Parameter(help="A finished run's folder.")]
@@ -79,6 +80,7 @@ class StudyFlags:
     out: Folder
     items: Items = None
     reference: Reference = None
+    corrections: Corrections = None
     estimator: EstimatorFlag = None
     config: ConfigFile = None
     settings: Overrides = None
@@ -106,13 +108,14 @@ def check(
     interactions: Interactions = None,
     items: Items = None,
     reference: Reference = None,
+    corrections: Corrections = None,
     candidates: Candidates = None,
     heldout: Heldout = None,
     config: ConfigFile = None,
     settings: Overrides = None,
 ) -> None:
     """Say how each file is understood, and what is wrong with it. A file's columns tell which table it is."""
-    named = {"interactions": interactions, "items": items, "reference": reference}
+    named = {"interactions": interactions, "items": items, "reference": reference, "corrections": corrections}
     checked = _study(config, settings, candidates=candidates, heldout=heldout, **named).check(*files)
     print(checked.text)
     if checked.problems:
@@ -125,11 +128,13 @@ def estimate(
     *,
     out: OutFile,
     reference: Reference = None,
+    corrections: Corrections = None,
     estimator: EstimatorFlag = None,
     config: ConfigFile = None,
     settings: Overrides = None,
 ) -> None:
     """Give every item a footprint. Finished shards are kept in .greentilt beside the output."""
+    from greentilt.api.edits import refuse_replacing_edits, write_footprints
     from greentilt.data.service import life_cycle_shares
     from greentilt.report.life_cycle import catalog_sentence
     from greentilt.store.locations import Location
@@ -137,10 +142,13 @@ def estimate(
     from greentilt.store.summary import LifeCycleSplit
 
     stages = str(Location.parse(out).parent / ".greentilt")
-    study = _study(config, settings, stages, estimator=estimator, items=items, reference=reference)
+    tables = {"items": items, "reference": reference, "corrections": corrections}
+    study = _study(config, settings, stages, estimator=estimator, **tables)
     file = output_file(out, TABLE_ENDINGS, is_footprints, study.config.files)
+    refuse_replacing_edits(file, study.folder)
     footprints = study.estimate()
-    _write(footprints, "footprints", file, out)
+    write_footprints(footprints, file, study.folder)
+    print(f"Wrote {len(footprints):,} footprints to {out}")
     if shares := life_cycle_shares(footprints):
         print(catalog_sentence(LifeCycleSplit(**shares)))
 
@@ -184,12 +192,14 @@ def train(
     out: Folder,
     interactions: Interactions = None,
     items: Items = None,
+    corrections: Corrections = None,
     backbone: Backbones = None,
     config: ConfigFile = None,
     settings: Overrides = None,
 ) -> None:
     """Train backbones and measure them beside popularity, without re-ranking."""
-    _show(_study(config, settings, out, interactions=interactions, items=items, backbones=backbone).train())
+    tables = {"interactions": interactions, "items": items, "corrections": corrections}
+    _show(_study(config, settings, out, backbones=backbone, **tables).train())
 
 
 @app.command(sort_key=6)
@@ -223,6 +233,7 @@ def rerank(
     out: OutFile,
     lam: Annotated[float, Parameter(name="--lambda", help="From 0 (accuracy alone) to 1 (carbon alone).")],
     items: Annotated[str | None, Parameter(help="item_id, kg_co2e; or what `estimate` wrote.")] = None,
+    corrections: Corrections = None,
     k: ListLength = None,
     config: ConfigFile = None,
     settings: Overrides = None,
@@ -230,9 +241,9 @@ def rerank(
     """Re-rank your own scores at one lambda."""
     from greentilt.store.ownership import is_lists, output_file
 
-    study = _study(config, settings, candidates=candidates, items=items, k=k)
+    study = _study(config, settings, candidates=candidates, items=items, corrections=corrections, k=k)
     file = output_file(out, TABLE_ENDINGS, is_lists, study.config.files)
-    _write(study.rerank(lam=lam), "rows", file, out)
+    _write(study.rerank(lam=lam), file, out)
 
 
 @app.command(sort_key=10)
@@ -262,7 +273,7 @@ def recommend(
     inputs = users, allowed, interactions, candidates, *study.config.files, *study.result().record.inputs
     file = output_file(out, TABLE_ENDINGS, is_lists, filter(None, inputs))
     recommend = partial(study.recommend, users, allowed, interactions=interactions, candidates=candidates)
-    _write(recommend(backbone=backbone, method=method, setting=setting, lam=lam, k=k), "rows", file, out)
+    _write(recommend(backbone=backbone, method=method, setting=setting, lam=lam, k=k), file, out)
 
 
 @app.command(sort_key=11)
@@ -332,11 +343,11 @@ def _show(result: Result) -> None:
         print(f"Trials: tensorboard --logdir {result.folder / summary.tuning.tensorboard}")
 
 
-def _write(table: pd.DataFrame, unit: str, file: Location, out: str) -> None:
+def _write(table: pd.DataFrame, file: Location, out: str) -> None:
     from greentilt.data.tables.write import write_table
 
     write_table(table, file)
-    print(f"Wrote {len(table):,} {unit} to {out}")
+    print(f"Wrote {len(table):,} rows to {out}")
 
 
 def _dotted_flags_as_set(arguments: Sequence[str]) -> list[str]:

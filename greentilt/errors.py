@@ -1,7 +1,7 @@
 """The errors that reach users as a message, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class InputError(ValueError):
@@ -17,3 +17,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     options = sorted(known)
     close = difflib.get_close_matches(name, options, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(options)}."
+
+
+def nearest_names(name: str, known: Mapping[str, str]) -> str:
+    """A sentence that offers a few of very many names. `known` holds each name under its spellings, in lower case."""
+    close = difflib.get_close_matches(name.lower(), known, n=8, cutoff=0)
+    close.sort(key=lambda spelling: name.lower() not in spelling)
+    names = list(dict.fromkeys(known[spelling] for spelling in close))[:3]
+    return f"Did you mean {' or '.join(map(repr, names))}?" if names else ""

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from greentilt.data.corrections import awaits_estimate
 from greentilt.data.footprints import OWN, own_footprints, with_service_defaults
 
 PRODUCT_COLUMNS = ["title", "category", "brand", "detail", "price", "weight_kg"]
@@ -11,8 +12,17 @@ FEWEST_HIDDEN = 30  # titles
 
 
 def needs_estimate(items: pd.DataFrame) -> pd.Series:
-    """Items without a footprint, but with words to estimate one from."""
-    return items["kg_co2e"].isna() & ((items["title"] != "") | (items["category"] != ""))
+    """Items without a footprint, but with words or a correction to estimate one from."""
+    return items["kg_co2e"].isna() & ((items["title"] != "") | (items["category"] != "") | awaits_estimate(items))
+
+
+def products_of(items: pd.DataFrame) -> pd.DataFrame:
+    """What an estimator is told of the items. Only corrections add `product_type` and `weight_is_corrected`."""
+    if "correction" not in items:
+        return items[PRODUCT_COLUMNS]
+    return items[PRODUCT_COLUMNS].assign(
+        product_type=items["corrected_type"], weight_is_corrected=items["weight_is_corrected"]
+    )
 
 
 def _teaches(items: pd.DataFrame) -> pd.Series:
@@ -21,10 +31,10 @@ def _teaches(items: pd.DataFrame) -> pd.Series:
 
 def measured_products(items: pd.DataFrame, reference: pd.DataFrame | None) -> pd.DataFrame | None:
     """What estimators may learn from: the reference, and the items with a footprint of their own."""
-    parts = [items[_teaches(items)].assign(own=True)]
+    products = products_of(items).assign(kg_co2e=items["kg_co2e"], own=True)[_teaches(items)].reset_index(drop=True)
     if reference is not None:
-        parts.insert(0, reference.assign(own=False))
-    products = pd.concat(parts, ignore_index=True)[[*PRODUCT_COLUMNS, "kg_co2e", "own"]]
+        others = reference.assign(own=False, product_type="", weight_is_corrected=False)[products.columns]
+        products = pd.concat([others, products], ignore_index=True)
     return products if len(products) else None
 
 

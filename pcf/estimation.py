@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from greentilt.data.corrections import awaits_estimate
 from greentilt.data.footprints import own_footprints
 from greentilt.pcf import catalog
 from greentilt.pcf.estimator import Estimates, Estimator, Runner
@@ -58,7 +59,7 @@ class Estimation:
         return catalog.with_estimates(self._with_estimates(None)[0], hidden, estimates)
 
     def _products(self, rows: np.ndarray) -> pd.DataFrame:
-        return self.items.loc[rows, catalog.PRODUCT_COLUMNS].reset_index(drop=True)
+        return catalog.products_of(self.items[rows]).reset_index(drop=True)
 
     def _with_estimates(self, folds: np.ndarray | None) -> Estimates:
         """The stated footprints, with estimates for the items that need one or are in a fold."""
@@ -74,4 +75,7 @@ class Estimation:
             # In order of fold, so that a worker fits each at most once.
             products = products.assign(fold=folds[wanted]).sort_values("fold", kind="stable")
         estimates, fallbacks = self.estimator.run(self.runner, products.reset_index(drop=True), measured)
-        return catalog.with_estimates(footprints, wanted, estimates.set_axis(products.index).sort_index()), fallbacks
+        footprints = catalog.with_estimates(footprints, wanted, estimates.set_axis(products.index).sort_index())
+        if (corrected := awaits_estimate(self.items)).any():
+            footprints.loc[corrected, "evidence"] = self.items["correction"] + "; " + footprints["evidence"]
+        return footprints, fallbacks

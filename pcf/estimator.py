@@ -7,14 +7,13 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import KG_COLUMNS, OWN, SERVICE_COLUMNS, SERVICE_NUMBERS, with_service_defaults
+from greentilt.data.footprints import NUMBERS, OWN, SERVICE_COLUMNS, with_service_defaults
 from greentilt.errors import InputError
 from greentilt.pcf.footprints import Neighbours, footprint_table
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.registry import Part
 
 BENCHMARK_FOLDS = 10
-NUMBERS = [*KG_COLUMNS, *SERVICE_NUMBERS]
 
 Estimates = tuple[pd.DataFrame, dict[str, int]]  # a row for each product, and the LLM's unusable replies by cause
 
@@ -41,6 +40,8 @@ class Estimator(Part):
     Attributes:
         interval_factor: Without an interval of its own, an estimate is taken to be within this factor 80% of the time.
         shrinks_errors: Whether its estimates allow for their own errors. If not, a report says that savings are high.
+        obeys_corrections: Whether it believes a product's `product_type`, where that is not "", and its `weight_kg`
+            where `weight_is_corrected`. Both columns come only with corrections. If not, such corrections are refused.
     """
 
     kind = "estimator"
@@ -48,6 +49,7 @@ class Estimator(Part):
 
     interval_factor: ClassVar[float] = 3.0
     shrinks_errors: ClassVar[bool] = False
+    obeys_corrections: ClassVar[bool] = False
 
     def estimate(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> Any:
         """Estimate one shard of products.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from greentilt.api.checked import Checked, Column, Join, Split, TableFacts
 from greentilt.api.magnitudes import with_likely_magnitudes
-from greentilt.api.reading import read_shop
+from greentilt.api.reading import read_shop, with_corrections
 from greentilt.config.tree import Config
 from greentilt.data.indicators import KG
 from greentilt.data.own_scores import check_scores
@@ -40,7 +40,7 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
     ids: list[tuple[TableFacts, dict[str, pd.Index]]] = []
     roles = [*named.items(), *_with_roles(sources, set(named), config, checked)]
     tables = read_shop(roles, config, lambda: _noting(checked))
-    for role, table in _with_derived_catalog(tables, roles, checked):
+    for role, table in _corrected(_with_derived_catalog(tables, roles, checked), config, checked):
         facts = _facts(role, table)
         if role == "interactions":
             with _noting(checked, f"{table.source}: "):
@@ -106,6 +106,19 @@ def _with_derived_catalog(
     return tables + derived
 
 
+def _corrected(tables: list[tuple[str, Table]], config: Config, checked: Checked) -> list[tuple[str, Table]]:
+    """The tables, with the corrections applied to each catalog as a run would."""
+    corrections, corrected = dict(tables).get("corrections"), []
+    if corrections and "items" not in dict(tables):
+        corrections.reading.notes.append("No items table: its ids, categories and types were not looked up")
+    for role, table in tables:
+        if corrections and role == "items":
+            with _noting(checked):
+                table = with_corrections(table, corrections, config)
+        corrected.append((role, table))
+    return corrected
+
+
 def _has_nothing_to_estimate_from(items: Table, config: Config) -> bool:
     needs_footprints = KG in config.indicators and bool(config.methods or config.variants)
     return needs_footprints and items.frame["kg_co2e"].isna().all() and not needs_estimate(items.frame).any()
@@ -149,7 +162,7 @@ def _column(header: str, kind: str, values: pd.Series | None) -> Column:
     if values.dtype.kind in "iufM":
         known = values.dropna()
         return Column(header, kind, len(values) - len(known), span=(known.min(), known.max()) if len(known) else None)
-    return Column(header, kind, int((values == "").sum()), distinct=values[values != ""].nunique())
+    return Column(header, kind, int((values.fillna("") == "").sum()), distinct=values[values != ""].nunique())
 
 
 def _join(tables: list[tuple[TableFacts, dict[str, pd.Index]]], checked: Checked) -> None:

@@ -5,13 +5,17 @@ from contextlib import nullcontext
 
 import pandas as pd
 
+from greentilt.api.edits import refuse_edits_in_run
 from greentilt.api.magnitudes import with_likely_magnitudes
 from greentilt.config.tree import Config
+from greentilt.data.corrections import awaits_estimate, corrected_items
 from greentilt.data.tables.formats import Source
 from greentilt.data.tables.joining import Guard, read_together
 from greentilt.data.tables.orders.derived_catalog import derived_catalog
 from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
+from greentilt.pcf.estimator import Estimator
+from greentilt.pcf.library.load import load_library, split_list, with_types_read
 from greentilt.pipeline.prepare import Inputs
 from greentilt.pipeline.suitability import check_config
 from greentilt.progress import logger
@@ -48,6 +52,7 @@ def open_run(
     files = list(dict.fromkeys(str(Location.parse(path)) for path in (*paths, *config.files)))
     for folder in filter(None, (study_folder, out)):
         check_outputs(folder, (FOOTPRINTS, POINTS, LISTS, REPORT, *more_outputs), files)
+    refuse_edits_in_run(out, files)
     if config.read.precedent:  # that of an earlier run, whose config this was
         config = config.with_overrides({"read.precedent": None})
     tables = read_tables(config, given)
@@ -57,14 +62,32 @@ def open_run(
 
 
 def read_tables(config: Config, given: Given) -> dict[str, Table]:
-    """The tables of these roles. The reference may be missing, and so may the items if the log has their titles."""
+    """The tables of these roles. Reference and corrections are optional, and so are items if the log has titles."""
     tables = dict(read_shop(list(_sources(config, given).items()), config))
     if "items" in given and "items" not in tables:
         tables["items"] = with_likely_magnitudes(derived_catalog(tables["interactions"], config.indicator_headers))
+    if "corrections" in tables:
+        tables["items"] = with_corrections(tables["items"], tables["corrections"], config)
     for table in tables.values():
         for cause, count in table.counts.items():
             logger.warning(f"{table.source}: {cause}: {count:,}")
     return tables
+
+
+def with_corrections(items: Table, corrections: Table, config: Config) -> Table:
+    """The corrected items. A type or a mass that the config's estimator would ignore is refused."""
+    types = load_library(with_types_read(config.estimate, config.read)).types
+    synonyms = {
+        each.lower(): name for name, listed in types[["name", "synonyms"]].to_numpy() for each in split_list(listed)
+    }
+    items = corrected_items(items, corrections, synonyms | {name.lower(): name for name in types["name"]})
+    estimator = Estimator.named(config.estimate.estimator)
+    if awaits_estimate(items.frame).any() and not estimator.obeys_corrections:
+        raise InputError(
+            f"{corrections.source} sets a type or a mass, which the estimator {estimator.name} cannot obey. Use "
+            "--estimator calibrated, or set kg_co2e in their place."
+        )
+    return items
 
 
 def read_shop(
@@ -80,7 +103,7 @@ def read_shop(
 
 def _sources(config: Config, given: Given) -> dict[str, Source]:
     sources = {role: getattr(config, role) if source is None else source for role, source in given.items()}
-    optional = {"reference", "items"} if "interactions" in given else {"reference"}
+    optional = {"reference", "corrections", *(["items"] if "interactions" in given else [])}
     for role, source in sources.items():
         if source is None and role not in optional:
             raise InputError(f"No {role} table was given. Pass --{role}, or set `{role}` in the config.")

@@ -10,11 +10,14 @@ import pandas as pd
 
 from greentilt.api.check import check
 from greentilt.api.checked import Checked
+from greentilt.api.edits import refuse_edits_in_run
 from greentilt.api.reading import Given, open_run, read_tables
 from greentilt.api.result import Result
 from greentilt.config.files import TABLES
 from greentilt.config.tree import Config
+from greentilt.data.as_written import with_as_written
 from greentilt.data.catalog import Catalog
+from greentilt.data.corrections import awaits_estimate
 from greentilt.data.footprints import own_footprints
 from greentilt.data.indicators import KG
 from greentilt.data.tables import schemas
@@ -75,7 +78,12 @@ class Study:
         return Location.parse(self._temporary.name)
 
     def run(
-        self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
+        self,
+        interactions: Source | None = None,
+        items: Source | None = None,
+        reference: Source | None = None,
+        *,
+        corrections: Source | None = None,
     ) -> Result:
         """Estimate footprints, train, apply each method, choose on validation, and write the lists and the report.
 
@@ -83,34 +91,51 @@ class Study:
             interactions: The log: user_id and item_id, with an optional timestamp, order id and more.
             items: The catalog: item_id, with a title or a footprint. Order lines with titles need none.
             reference: Measured products for the estimator to learn from: title and kg_co2e.
+            corrections: An item_id or a category, with the product_type, mass_kg or kg_co2e that it should have.
 
         Returns:
             The finished run. Stages that the folder already holds were not repeated.
         """
-        given = {"interactions": interactions, "items": items, "reference": reference}
+        given = {"interactions": interactions, "items": items, "reference": reference, "corrections": corrections}
         return self._run(self.config, given, with_baselines=True)
 
-    def train(self, interactions: Source | None = None, items: Source | None = None) -> Result:
+    def train(
+        self, interactions: Source | None = None, items: Source | None = None, *, corrections: Source | None = None
+    ) -> Result:
         """`run` without any method: the backbones, their accuracy and their own lists."""
         config = self.config.with_overrides({"methods": (), "variants": {}, "tables": {}})
-        return self._run(config, {"interactions": interactions, "items": items, "reference": None})
+        return self._run(
+            config, {"interactions": interactions, "items": items, "reference": None, "corrections": corrections}
+        )
 
     def finetune(
-        self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
+        self,
+        interactions: Source | None = None,
+        items: Source | None = None,
+        reference: Source | None = None,
+        *,
+        corrections: Source | None = None,
     ) -> Result:
         """`run` with GRACE as the one method, at the config's settings. Variants still run."""
         config = self.config.with_overrides({"methods": [GRACE], "tables": {}})
-        return self._run(config, {"interactions": interactions, "items": items, "reference": reference})
+        return self._run(
+            config, {"interactions": interactions, "items": items, "reference": reference, "corrections": corrections}
+        )
 
     def tune(
-        self, interactions: Source | None = None, items: Source | None = None, reference: Source | None = None
+        self,
+        interactions: Source | None = None,
+        items: Source | None = None,
+        reference: Source | None = None,
+        *,
+        corrections: Source | None = None,
     ) -> Result:
         """Search `tune.space` on validation, then `finetune` with the winner, which is written as `best.yaml`."""
         config = self.config.with_overrides({"methods": [GRACE], "tables": {}})
         if len(config.backbones) > (0 if config.checkpoint else 1):
             raise InputError("tune searches for one backbone at a time. Name only one, or none beside a checkpoint.")
         checked_space(config.tune, config.grace, config.train, config.choice, imported=bool(config.checkpoint))
-        given = {"interactions": interactions, "items": items, "reference": reference}
+        given = {"interactions": interactions, "items": items, "reference": reference, "corrections": corrections}
         inputs = open_run(config, self.folder, given, more_outputs=(TRIALS, WINNER))
         return Result(self.folder, run_search(inputs), tuple(inputs.cache.computed), self)
 
@@ -120,6 +145,8 @@ class Study:
         items: Source | None = None,
         heldout: Source | None = None,
         reference: Source | None = None,
+        *,
+        corrections: Source | None = None,
     ) -> Result:
         """`run` on the scores of your own recommender.
 
@@ -128,9 +155,10 @@ class Study:
             items: The catalog.
             heldout: What the users chose after those scores: user_id and item_id, with an optional split.
             reference: Measured products for the estimator to learn from.
+            corrections: As for `run`.
         """
         given = {"candidates": candidates, "items": items, "heldout": heldout, "reference": reference}
-        return self._run_one(self.config, given, with_baselines=False)
+        return self._run_one(self.config, given | {"corrections": corrections}, with_baselines=False)
 
     def check(self, *tables: Source, **named: Source) -> Checked:
         """How each table is understood, and what is wrong with it.
@@ -146,12 +174,15 @@ class Study:
             checked += check(tables, configured | named, config)
         return checked
 
-    def estimate(self, items: Source | None = None, reference: Source | None = None) -> pd.DataFrame:
-        """A footprint for every one of `items`, in the table's order. `reference` is as for `run`."""
-        catalog, fallbacks = estimated_catalog(self._inputs(self.config, {"items": items, "reference": reference}))
+    def estimate(
+        self, items: Source | None = None, reference: Source | None = None, *, corrections: Source | None = None
+    ) -> pd.DataFrame:
+        """A footprint for every one of `items`, in the table's order. The other tables are as for `run`."""
+        given = {"items": items, "reference": reference, "corrections": corrections}
+        catalog, fallbacks = estimated_catalog(self._inputs(self.config, given))
         for cause, count in fallbacks.items():
             logger.warning(f"LLM replies not used ({cause}): {count:,}")
-        return catalog.footprints
+        return with_as_written(catalog.footprints)
 
     def benchmark(
         self, reference: Source | None = None, protocol: Literal["leave-one-out", "company-out"] = "leave-one-out"
@@ -169,17 +200,30 @@ class Study:
             raise InputError(f"Unknown protocol {protocol!r}. Choose leave-one-out or company-out.")
         return self._with_reference(self.config, reference).benchmark(protocol)
 
-    def rerank(self, candidates: Source | None = None, items: Source | None = None, *, lam: float) -> pd.DataFrame:
+    def rerank(
+        self,
+        candidates: Source | None = None,
+        items: Source | None = None,
+        *,
+        lam: float,
+        corrections: Source | None = None,
+    ) -> pd.DataFrame:
         """Each user's top k by the lambda rule. Nothing is estimated: an unknown footprint is a mean.
 
         Args:
             candidates: user_id, item_id and score.
             items: item_id and kg_co2e, or what `estimate` returned.
             lam: From 0, accuracy alone, to 1, carbon alone.
+            corrections: An item_id or a category, with the kg_co2e that it should have.
         """
         config, reranker = self.config, LambdaRule.configured(self.config.rerank, {})
         reranker.check_setting(lam, "lambda")
-        tables = read_tables(config, {"candidates": candidates, "items": items})
+        tables = read_tables(config, {"candidates": candidates, "items": items, "corrections": corrections})
+        if awaits_estimate(tables["items"].frame).any():
+            raise InputError(
+                f"{tables['corrections'].source} sets a type or a mass, and rerank estimates nothing. Pass it to "
+                "`greentilt estimate`, and the file that this writes to rerank."
+            )
         catalog = Catalog.of(tables["items"], own_footprints(tables["items"].frame), config.indicators)
         if catalog.footprints is None and KG in config.indicators:
             raise InputError(
@@ -217,7 +261,7 @@ class Study:
         Returns:
             A row for each user and rank, with the columns of `lists.parquet`.
         """
-        run, config = FinishedRun(self.folder, read_summary(self.folder)), self.config
+        run, config = _finished_run(self.folder), self.config
         if k is None:
             k = config.rerank.k if "k" in config.rerank.model_fields_set else run.summary.k
         if k < 1:
@@ -257,7 +301,7 @@ class Study:
             backbone: Another of the run's backbones.
             method: Another of its methods. "none" gives the model from before a fine-tune.
         """
-        scorer = FinishedRun(self.folder, read_summary(self.folder)).policy(backbone, method).scorer
+        scorer = _finished_run(self.folder).policy(backbone, method).scorer
         if scorer.model is None or not read_description(scorer.model.folder)[0].has_gradients:
             raise InputError(
                 f"{scorer.name!r} has no weights that RecBole could load. Name another of the run's backbones with "
@@ -272,6 +316,7 @@ class Study:
     def report(self) -> Location:
         """Write `report.html` again from the folder's summary and points, and return its place."""
         result = self.result()
+        refuse_edits_in_run(self.folder, result.record.inputs)
         check_outputs(self.folder, [REPORT], result.record.inputs)
         replace_outputs(self.folder, {REPORT: result.report()})
         return self.folder / REPORT
@@ -283,7 +328,7 @@ class Study:
         places = [Location.parse(folder) for folder in folders]
         distinct = len({place.name for place in places}) == len(places)
         named = {place.name if distinct else str(place): place for place in places}
-        runs = {name: FinishedRun(place, read_summary(place)).summary for name, place in named.items()}
+        runs = {name: _finished_run(place).summary for name, place in named.items()}
         summary = wording.with_wording(StudySummary.of(runs, self.config.label))
         return page.render(summary, joined_points(named), None).encode()
 
@@ -315,3 +360,9 @@ class Study:
     def _inputs(self, config: Config, given: Given) -> Inputs:
         check_options(config)
         return Inputs(config, StageCache(self.folder), read_tables(config, given))
+
+
+def _finished_run(folder: Location) -> FinishedRun:
+    run = FinishedRun(folder, read_summary(folder))
+    refuse_edits_in_run(folder, run.summary.inputs)
+    return run

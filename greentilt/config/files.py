@@ -12,7 +12,7 @@ from greentilt.errors import InputError
 
 Tree = dict[str, Any]
 
-TABLES = "interactions", "items", "reference", "candidates", "heldout"
+TABLES = "interactions", "items", "reference", "corrections", "candidates", "heldout"
 MOST_LEVELS, MOST_VALUES = 20, 1_000_000  # of a YAML text, with its aliases written out
 REPLACED_WHOLE = "catalogs", "indicators", "variants", "tune.space"  # replaced, never added to
 DATA_DIR, EXTENDS = "data_dir", "extends"  # these say how to read a file, and are no settings

@@ -54,6 +54,7 @@ class Config(Settings):
     interactions: PathText | None = None
     items: PathText | None = None
     reference: PathText | None = None
+    corrections: PathText | None = None
     candidates: PathText | None = None
     heldout: PathText | None = None
     checkpoint: CheckpointSettings | None = None

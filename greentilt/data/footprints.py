@@ -7,9 +7,13 @@ from greentilt.data.intervals import ASSUMED_SHARING
 
 OWN, CATALOG_MEAN, CATEGORY_MEAN = "own", "catalog mean", "category mean"
 STAND_INS = CATALOG_MEAN, CATEGORY_MEAN, "catalog median"  # the last was written before release 0.5
+CATEGORY_CORRECTION = "category correction"
+CATEGORY_FACTOR = 2.0  # an item is taken to be within this factor of its category's figure 80% of the time
+OWN_EVIDENCE = "given in the items table"
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
 SERVICE_COLUMNS = ["kg_making", "kg_use", "kg_same_service", "service", "kg_per_service"]
 SERVICE_NUMBERS = [name for name in SERVICE_COLUMNS if name != "service"]
+NUMBERS = [*KG_COLUMNS, *SERVICE_NUMBERS]
 COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title", *ASSUMED_SHARING, *SERVICE_COLUMNS]
 
 
@@ -24,15 +28,25 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
     table = items[["item_id", "title"]].assign(
         **dict.fromkeys(KG_COLUMNS, items["kg_co2e"]),
         source=OWN,
-        evidence="given in the items table",
+        evidence=OWN_EVIDENCE,
         product_type="",
         **dict.fromkeys(ASSUMED_SHARING, 0.0),
     )
     table = with_service_defaults(table)[COLUMNS]
-    if "kg_expected" in items:  # a table that `estimate` wrote, perhaps with measurements typed in since
-        consistent = items["kg_co2e"].between(items["kg_low"], items["kg_high"]) & (items["kg_expected"] > 0)
-        estimated = consistent & ~items["source"].str.lower().isin([OWN, "measured", ""])
-        table.loc[estimated] = with_service_defaults(items).loc[estimated, COLUMNS]
+    if "kg_expected" in items:  # a table that `estimate` wrote
+        is_whole = items["kg_co2e"].notna() & items["kg_expected"].notna()
+        table.loc[is_whole] = with_service_defaults(items).loc[is_whole, COLUMNS]
+    return _with_corrections(table, items) if "correction" in items else table
+
+
+def _with_corrections(table: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
+    """One figure for a whole category is no measurement of each item, so it keeps an interval."""
+    table.loc[items["correction"] != "", "evidence"] = items["correction"]
+    table.loc[items["corrected_type"] != "", "product_type"] = items["corrected_type"]
+    shared = items["kg_is_of_category"]
+    table.loc[shared, "kg_low"] /= CATEGORY_FACTOR
+    table.loc[shared, "kg_high"] *= CATEGORY_FACTOR
+    table.loc[shared, ["source", *ASSUMED_SHARING]] = CATEGORY_CORRECTION, *ASSUMED_SHARING.values()
     return table
 
 

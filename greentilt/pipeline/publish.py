@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import yaml
 
+from greentilt.data.as_written import with_as_written
 from greentilt.pipeline.decide import Decision
 from greentilt.pipeline.evaluate import Evaluation
 from greentilt.pipeline.prepare import Prepared
@@ -50,7 +51,7 @@ def publish(
     catalog = run.cache.get(KeepTable("catalog", run.catalog.items))
     copies, footprints, trials = {names.LISTS: decision.lists.folder / names.LISTS}, None, None
     if run.catalog.footprints is not None:
-        footprints = run.cache.get(KeepTable("footprints", run.catalog.footprints))
+        footprints = run.cache.get(KeepTable("footprints", with_as_written(run.catalog.footprints)))
         copies[names.FOOTPRINTS] = footprints.folder / names.FOOTPRINTS
     for backbone, index in decision.indexes.items():
         copies |= {f"{names.FAISS}/{backbone}/{name}": index.folder / name for name in (INDEX, ITEMS, USERS)}

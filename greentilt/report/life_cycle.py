@@ -13,4 +13,5 @@ def catalog_sentence(shares: LifeCycleSplit) -> str:
 def saving_sentence(changes: LifeCycleSplit) -> str:
     """How the change in the footprint shown divides."""
     rest = f" Footprints without parts give the other {signed(changes.unsplit)}." if changes.unsplit else ""
-    return f"Of the change in the footprint shown, making gives {signed(changes.making)} and use {signed(changes.use)}.{rest}"
+    parts = f"making gives {signed(changes.making)} and use {signed(changes.use)}"
+    return f"Of the change in the footprint shown, {parts}.{rest}"

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from greentilt.data.footprints import OWN, STAND_INS
+from greentilt.data.footprints import CATEGORY_CORRECTION, OWN, STAND_INS
 from greentilt.report import terms
 from greentilt.report.terms import change, signed
 from greentilt.store.row_names import OWN_SCORES
 from greentilt.store.summary import Figures, FootprintFacts, RunSummary, SideEffects, StudySummary
 
-SOURCES = {OWN: "your own figure", **{name: f"unknown, so the {name}" for name in STAND_INS}}
+SOURCES = {
+    OWN: "your own figure",
+    CATEGORY_CORRECTION: "your figure for its category",
+    **{name: f"unknown, so the {name}" for name in STAND_INS},
+}
 
 
 def side_effects(effects: SideEffects) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from greentilt.store.row_names import BASELINE, CONTROL, GRACE, YARDSTICKS
 from greentilt.store.summary import Findings, ResultRow, RunSummary, StudySummary, Summary
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
+STAND_IN = "the mean of the category or of the catalog stands in"
 MOST_NAMED = 4  # indicators in one sentence
 
 
@@ -163,7 +164,7 @@ def _of_the_data(run: RunSummary) -> Iterator[str]:
     if run.data.items_not_in_catalog:
         yield f"{run.data.items_not_in_catalog:,} of {run.data.items:,} items are missing from the items table."
     for name, unknown in run.data.unknown_values.items():
-        yield f"{counted(unknown, 'item has', 'items have')} no {name}; the mean of the category or of the catalog stands in."
+        yield f"{counted(unknown, 'item has', 'items have')} no {name}; {STAND_IN}."
 
 
 def _of_footprints(run: RunSummary) -> Iterator[str]:
@@ -172,8 +173,7 @@ def _of_footprints(run: RunSummary) -> Iterator[str]:
     if run.estimated_share:
         yield estimated_sentence(run.estimated_share)
     if unknown := sum(run.footprints.sources.get(name, 0) for name in STAND_INS) + run.data.items_not_in_catalog:
-        items = counted(unknown, "item has", "items have")
-        yield f"{items} no footprint; the mean of the category or of the catalog stands in."
+        yield f"{counted(unknown, 'item has', 'items have')} no footprint; {STAND_IN}."
     if not run.footprints.shrinks_errors:
         yield (
             "This estimator's errors are large on goods unlike its reference, and re-ranking counts errors as "

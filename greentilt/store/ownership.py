@@ -31,7 +31,8 @@ def _with_columns(pattern: str) -> Recogniser:
             try:
                 header = ",".join(pq.read_schema(stream).names)
             except pa.ArrowInvalid:
-                header = stream.read_at(4096, 0).decode(errors="replace").splitlines()[0]
+                line = stream.read_at(4096, 0).decode("utf-8-sig", errors="replace").partition("\n")[0]
+                header = re.sub(r"[;\t]", ",", re.sub(r'["\r]', "", line))  # however a spreadsheet has saved it
         return re.fullmatch(pattern, header) is not None
 
     return recognise
@@ -43,7 +44,7 @@ def _holding(*marks: bytes) -> Recogniser:
 
 is_lists = _with_columns(r"user_id,rank,item_id,score,kg_co2e\b.*")
 is_footprints = _with_columns(
-    r"item_id,kg_co2e,kg_low,kg_high,kg_expected,source,evidence,.*(title|catalog_doubt|kg_per_service)"
+    r"item_id,kg_co2e,kg_low,kg_high,kg_expected,source,evidence,.*(title|catalog_doubt|as_written)"
 )
 is_predictions = _with_columns(r"title,category,true_kg_co2e,.*")
 is_page = _holding(

@@ -21,6 +21,7 @@ class Calibrated(Estimator):
 
     name = "calibrated"
     shrinks_errors = True
+    obeys_corrections = True
 
     def load(self, measured: pd.DataFrame | None, settings: EstimateSettings) -> Callable[[pd.DataFrame], pd.DataFrame]:
         from greentilt.pcf.calibrated import CalibratedEstimator

@@ -39,3 +39,10 @@ def test_a_stored_run_of_orders_serves_its_lists_and_todays(tmp_path):
     pd.testing.assert_frame_equal(study.recommend(backbone="most-bought"), expected["most-bought"], atol=1e-4)
     pd.testing.assert_frame_equal(study.recommend(interactions=stored / "today.csv"), expected["today"], atol=1e-4)
     assert study.result().summary["sentence"] in study.report().read_bytes().decode()
+
+
+def test_a_stored_sweep_between_substitutes_serves_its_lists(tmp_path):
+    stored = Path(__file__).parent / "format-5"
+    study = Study(out=shutil.copytree(stored, tmp_path / "run"))
+    pd.testing.assert_frame_equal(study.recommend(), pd.read_parquet(stored / "lists.parquet"), atol=1e-4)
+    assert "Making and use" in study.report().read_bytes().decode()

@@ -1,4 +1,4 @@
-"""Reads and validates the tables that users bring: interactions, items, reference, candidates, heldout and ids.
+"""Reads and validates the tables that users bring in each role, and lists of ids.
 
 Every reader takes a source, which is a path or a DataFrame, and the `ReadSettings`. Bad input raises an `InputError`
 that names the row, the value and the remedy.
@@ -13,6 +13,7 @@ import pandas as pd
 from greentilt.data.tables import schemas
 from greentilt.data.tables.formats import Source, load_cells
 from greentilt.data.tables.orders.interactions import read_interactions
+from greentilt.data.tables.products.corrections import read_corrections
 from greentilt.data.tables.products.items import read_items, read_reference
 from greentilt.data.tables.schema import Schema
 from greentilt.data.tables.scores import read_candidates, read_heldout
@@ -24,6 +25,7 @@ DEFAULTS = ReadSettings()
 _READERS: dict[str, Callable[[Source, ReadSettings], Table]] = {
     "interactions": read_interactions,
     "reference": read_reference,
+    "corrections": read_corrections,
     "candidates": read_candidates,
     "heldout": read_heldout,
 }
@@ -35,7 +37,7 @@ def read_table(
     """Read any table.
 
     Args:
-        role: Which table it is, a key of `schemas.SCHEMAS`.
+        role: Which table it is, "corrections" or a key of `schemas.SCHEMAS`.
         source: A path or a DataFrame.
         settings: The user's own headers, and how to read ambiguous values.
         indicators: For the items, the header of each extra indicator, by its name.

@@ -50,6 +50,8 @@ def roles_of(source: Source, settings: ReadSettings, indicators: Mapping[str, st
     found = {role: _columns(schema.customised(settings, indicators), layouts) for role, schema in SCHEMAS.items()}
     widest = max((layout.headers for layout in layouts), key=len)
     file_name = os.path.basename(name.rstrip("/")).lower() if isinstance(source, str | os.PathLike) else ""
+    if "correction" in file_name:  # its columns are also those of a catalog
+        return [["corrections"]]
     if not found["heldout"].issuperset(SCHEMAS["heldout"].required):
         choice = ColumnChoice(source, SCHEMAS["interactions"], settings)
         if "score" not in found["candidates"] and _is_log(choice):

@@ -3,6 +3,7 @@
 Of a column's aliases, an earlier one wins. For example, Amazon's reviews join its metadata on parent_asin, not asin.
 """
 
+from greentilt.data.as_written import AS_WRITTEN
 from greentilt.data.footprints import SERVICE_COLUMNS
 from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables.schema import ITEM_ID, USER_AND_ITEM, USER_ID, Schema
@@ -29,7 +30,9 @@ PRODUCT = {
 }
 INTERVAL_COLUMNS = "kg_low", "kg_high", "kg_expected"
 ORIGIN_COLUMNS = "source", "evidence", "product_type"
-ESTIMATE = {name: (name,) for name in (*INTERVAL_COLUMNS, *ORIGIN_COLUMNS, *ASSUMED_SHARING, *SERVICE_COLUMNS)}
+ESTIMATE = {
+    name: (name,) for name in (*INTERVAL_COLUMNS, *ORIGIN_COLUMNS, *ASSUMED_SHARING, *SERVICE_COLUMNS, AS_WRITTEN)
+}
 # These have no aliases. `columns` finds them by the vocabulary and by their values, or the user names them.
 MEASURES = "weight_unit", "size", "footprint_unit", "currency"
 ORDER_LINE = (
@@ -53,6 +56,16 @@ ITEMS = Schema(
     words=(*WORDS, "weight_kg", "kg_co2e"),
 )
 REFERENCE = Schema("reference", ("title", "kg_co2e"), PRODUCT | dict.fromkeys(MEASURES, ()), words=ITEMS.words)
+CORRECTIONS = Schema(
+    "corrections",
+    (),
+    {
+        name: ITEMS.aliases[name]
+        for name in ("item_id", "category", "weight_kg", "kg_co2e", "weight_unit", "footprint_unit")
+    }
+    | ESTIMATE
+    | {"product_type": ("product_type", "type")},
+)
 USERS = Schema("users", ("user_id",), {"user_id": (*USER_ID, "id")})
 ALLOWED = Schema("allowed", ("item_id",), {"item_id": (*ITEM_ID, "id")})
 SCHEMAS: dict[str, Schema] = {

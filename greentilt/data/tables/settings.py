@@ -7,7 +7,9 @@ from pydantic import Field, PositiveFloat, StringConstraints, field_validator
 from greentilt.errors import did_you_mean
 from greentilt.settings import Settings
 
-TableName = Literal["interactions", "items", "reference", "candidates", "heldout", "users", "allowed", "types"]
+TableName = Literal[
+    "interactions", "items", "reference", "candidates", "heldout", "users", "allowed", "types", "corrections"
+]
 EventKind = Literal["purchase", "view", "return", "ignore"]
 Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]  # YAML reads the id 0 as a number

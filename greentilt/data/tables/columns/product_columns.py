@@ -27,7 +27,7 @@ def choose_product_columns(choice: ColumnChoice) -> None:
     if "price" in choice.chosen:
         choice.take("currency", choice.named("currency"), looks.like_currencies)
     choice.take("category", choice.named("category"), _like_categories)
-    _choose_footprint(choice)
+    choose_footprint(choice)
     if choice.is_open("title"):
         _describe_without_title(choice)
     choose_attributes(choice)
@@ -37,7 +37,7 @@ def choose_attributes(choice: ColumnChoice) -> None:
     """The columns that describe a product, in a catalog or on order lines."""
     choice.take("category", choice.named("category"), _like_categories)
     choice.take("brand", choice.named("brand"), looks.like_words)
-    _choose_footprint(choice)
+    choose_footprint(choice)
     choice.take("weight_kg", choice.named("weight_kg"), looks.like_numbers)
     if "weight_kg" in choice.chosen:
         choice.take("weight_unit", choice.named("weight_unit", "unit"), _like_mass_units)
@@ -103,7 +103,7 @@ def _describe_without_title(choice: ColumnChoice) -> None:
         choice.take("title", texts, lambda values: looks.like_titles(values) and values.nunique() > len(values) / 2)
 
 
-def _choose_footprint(choice: ColumnChoice) -> None:
+def choose_footprint(choice: ColumnChoice) -> None:
     """A footprint that went unused would be replaced by an estimate, so each column that may be one is looked at."""
     if "kg_co2e" not in choice.settled:
         named = [at for at in choice.named("kg_co2e") if _has_numbers(choice, at)]

@@ -6,21 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import SERVICE_NUMBERS
-from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables import schemas
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.columns.choice import ColumnChoice
 from greentilt.data.tables.columns.product_columns import choose_product_columns
 from greentilt.data.tables.formats import Source
+from greentilt.data.tables.products.estimates import parse_estimates
 from greentilt.data.tables.products.item_ids import WELL_JOINED, joined_share, other_id_positions, respelt
-from greentilt.data.tables.products.measures import parse_kg, parse_products, refuse_totals, with_prices
+from greentilt.data.tables.products.measures import parse_products, refuse_totals, with_prices
 from greentilt.data.tables.products.variants import line_names, picture_rows, with_family_values
 from greentilt.data.tables.schema import INDICATOR, header_key
 from greentilt.data.tables.settings import ReadSettings
 from greentilt.data.tables.table import Table, table_of
 from greentilt.data.tables.text import clean_text
-from greentilt.data.tables.values import parse_ids, parse_numbers, parse_text, refuse_empty_ids, without_padding
+from greentilt.data.tables.values import parse_ids, parse_numbers, refuse_empty_ids, without_padding
 from greentilt.errors import InputError
 
 DEFAULTS = ReadSettings()
@@ -59,7 +58,7 @@ def read_items(
         cells.count("id spelt with other leading zeros than the events have, joined", ids != written)
     frame.insert(0, "item_id", ids)
     if set(cells.frame).issuperset(schemas.INTERVAL_COLUMNS):
-        _add_estimates(cells, frame)
+        frame = frame.assign(**parse_estimates(cells, frame["kg_co2e"]))
     indicator_columns = [INDICATOR + name for name in indicators]
     for column in indicator_columns:
         frame[column] = _indicator(cells, column)
@@ -152,17 +151,6 @@ def _with_names_for_missing(cells: Cells, key: str, keys: dict[str, pd.Series]) 
         number = names.groupby(names).cumcount() + 1
         ids = ids.mask(is_missing, names.mask(number > 1, names + " #" + number.astype("str")))
     return ids
-
-
-def _add_estimates(cells: Cells, frame: pd.DataFrame) -> None:
-    for column in (*schemas.INTERVAL_COLUMNS, *SERVICE_NUMBERS):
-        frame[column] = parse_kg(cells, column)
-    for column in (*schemas.ORIGIN_COLUMNS, "service"):
-        frame[column] = parse_text(cells, column)
-    for column, assumed in ASSUMED_SHARING.items():
-        frame[column] = parse_numbers(cells, column).fillna(assumed)
-        remedy = "It is a share from 0 to 1. Correct it, or leave it empty."
-        cells.refuse_any(column, ~frame[column].between(0, 1), remedy)
 
 
 def _indicator(cells: Cells, column: str) -> pd.Series:
