@@ -32,7 +32,8 @@ def parse_estimates(cells: Cells, kg_co2e: pd.Series) -> pd.DataFrame:
         remedy = "An own figure is exact, and an estimate lies inside its interval. Edit kg_co2e alone, or undo this."
         cells.refuse_any(str(column), is_lost & ~is_estimate, remedy)
     _refuse_what_needs_more(cells, table, edited, is_measured=kg.notna() & ~is_estimate)
-    cells.count(EDITED, is_edited | (is_own & (table["kg_low"] < table["kg_high"])))
+    is_claimed = is_own & (table["kg_low"] < table["kg_high"]) & ("source" in cells.frame)
+    cells.count(EDITED, is_edited | is_claimed)
     cells.count(UNVERIFIABLE, is_estimate & written["product_type"].isna())
 
     _follow_edits(table, written, edited, is_estimate)
