@@ -49,7 +49,7 @@ def folder(tmp_path_factory, planted, order_shop):
         table.to_csv(folder / f"{name}.csv", index=False)
     items.fillna({"kg_co2e": 5.0}).to_csv(folder / "items.csv", index=False)
     items.dropna()[::10].to_csv(folder / "measured.csv", index=False)
-    corrections = items[["item_id"]][:2].assign(product_type=["notebook", ""], kg_co2e=[None, 3])
+    corrections = items[["item_id"]][:2].assign(product_type=["mug", ""], kg_co2e=[None, 3])
     corrections.to_csv(folder / "corrections.csv", index=False)
     atomic = interactions.assign(timestamp=range(len(interactions)))
     atomic.to_csv(

@@ -35,6 +35,7 @@ def load_tree(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any])
 def _start_paths_at(folder: str, part: Any, names: tuple[str, ...]) -> None:
     if isinstance(part, dict):
         _start_paths_at(folder, part.get("checkpoint"), ("file", "ids"))
+        _start_paths_at(folder, part.get("estimate"), ("types",))
         for name in names:
             if isinstance(part.get(name), str) and "://" not in part[name]:
                 part[name] = os.path.join(os.path.expanduser(folder), os.path.expanduser(part[name]))

@@ -143,6 +143,7 @@ class Config(Settings):
         """The paths of the files that these settings were read from, and of those that they name."""
         named = [getattr(self, table) for table in TABLES]
         named += [self.checkpoint.file, self.checkpoint.ids] if self.checkpoint else []
+        named += [self.estimate.types] if isinstance(self.estimate.types, str) else []
         of_catalogs = [path for catalog in self.catalog_configs().values() for path in catalog.files]
         return [*self._origin.files, *filter(None, named), *of_catalogs]
 
