@@ -12,7 +12,7 @@ from greentilt.pcf.footprints import footprint_table
 from greentilt.pcf.learning.learner import Learner
 from greentilt.pcf.learning.own import OwnLearner
 from greentilt.pcf.learning.products import Codes, LeftOut, Measured, Products
-from greentilt.pcf.library.load import load_library
+from greentilt.pcf.lifecycle import life_cycle_columns, read_life_cycle
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.prior import Belief, LibraryPrior
 from greentilt.pcf.settings import EstimateSettings
@@ -45,9 +45,8 @@ class CalibratedEstimator:
         settings: EstimateSettings | None = None,
     ) -> None:
         self._settings = settings or EstimateSettings()
-        self._library = load_library(self._settings)
         self._tokens = TokenEncoder(encoder.name)
-        self._prior = LibraryPrior(encoder, self._tokens, multilingual, self._library)
+        self._prior = LibraryPrior(encoder, self._tokens, multilingual, self._settings)
         self._outside: Learner | None = None
         self._own: Measured | None = None
         self._own_learners: dict[int, OwnLearner] = {}
@@ -68,7 +67,10 @@ class CalibratedEstimator:
             One row per item, in order, with the columns of `footprint_table`.
         """
         if items.empty:
-            return _table(Belief(LogMixture.single(np.empty(0), np.empty(0)), [], [], []))
+            none = np.empty(0)
+            life_cycle = read_life_cycle([], [], none.astype(int), none, none, self._settings)
+            belief = Belief(LogMixture.single(none, none), [], [], [], life_cycle)
+            return _with_life_cycle(_table(belief), belief)
         folds = _folds(items)
         tables = [
             self._estimate(items.iloc[rows], fold).set_axis(rows)
@@ -105,12 +107,13 @@ class CalibratedEstimator:
     def _estimate(self, items: pd.DataFrame, fold: int) -> pd.DataFrame:
         belief = self._believe(items)
         if self._own is None:
-            return _table(belief)
+            return _with_life_cycle(_table(belief), belief)
         if fold not in self._own_learners:  # only the latest is kept, since each holds a copy of the measured products
             visible = self._own if fold == NO_FOLD else self._own.take(self._own_folds != fold)
             self._own_learners = {fold: OwnLearner(visible)}
         learner = self._own_learners[fold]
-        return learner.calibrate(_table(learner.update(belief, Products.describe(items, belief, self._tokens))))
+        table = _table(learner.update(belief, Products.describe(items, belief, self._tokens)))
+        return _with_life_cycle(learner.calibrate(table), belief)
 
     def _believe(self, items: pd.DataFrame) -> Belief:
         """The belief from everything but the catalog's own footprints."""
@@ -144,6 +147,11 @@ def _with_llm(belief: Belief, kg: np.ndarray) -> Belief:
     for item in np.flatnonzero(answered):
         evidence[item] += f"; an LLM said {format_kg(kg[item])}"
     return belief._replace(mixture=mixture, evidence=evidence)
+
+
+def _with_life_cycle(table: pd.DataFrame, belief: Belief) -> pd.DataFrame:
+    columns = life_cycle_columns(belief.life_cycle, table["kg_co2e"].to_numpy(), table["kg_expected"].to_numpy())
+    return table.assign(**columns)
 
 
 def _table(belief: Belief) -> pd.DataFrame:

@@ -8,17 +8,21 @@ import pandas as pd
 
 from greentilt.data.footprints import format_kg
 from greentilt.data.intervals import Z_80
+from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.encoder import Encoder
 from greentilt.pcf.footprints import Floats
 from greentilt.pcf.languages.translation import Translator
-from greentilt.pcf.library.load import Library
+from greentilt.pcf.library.load import load_library
+from greentilt.pcf.lifecycle import LifeCycle, read_life_cycle
 from greentilt.pcf.matching.heads import TypeScores
 from greentilt.pcf.matching.meaning import TypeMeanings
 from greentilt.pcf.matching.measures import MeasureLikelihood
 from greentilt.pcf.matching.posterior import TypeMatcher
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.quantities import Quantities, parse_quantities
+from greentilt.pcf.rivals import stated_rivals
 from greentilt.pcf.scaling import Scaled, Scaler, price_factor
+from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.token_vectors import TokenEncoder
 from greentilt.pcf.words import fold
 
@@ -36,13 +40,17 @@ class Belief(NamedTuple):
     product_type: Sequence[str]
     source: Sequence[str]
     evidence: Sequence[str]
+    life_cycle: LifeCycle
 
 
 class LibraryPrior:
     """Matches items to product types and scales each type to the item."""
 
-    def __init__(self, encoder: Encoder, tokens: TokenEncoder, multilingual: Encoder | None, library: Library) -> None:
-        types = library.types
+    def __init__(
+        self, encoder: Encoder, tokens: TokenEncoder, multilingual: Encoder | None, settings: EstimateSettings
+    ) -> None:
+        self._settings, self._library = settings, load_library(settings)
+        types = self._library.types
         self._translator = Translator(encoder.name)
         self._measures = MeasureLikelihood(types)
         self._matcher = TypeMatcher(types, TypeMeanings(types, encoder, tokens, multilingual), self._measures)
@@ -58,11 +66,13 @@ class LibraryPrior:
 
     def believe(self, items: pd.DataFrame) -> Belief:
         """The belief about one or more items, from a table with the columns of `catalog.PRODUCT_COLUMNS`."""
-        items = self._translator.translate(items)
+        written = items
+        items = self._translator.translate(items.assign(title=without_condition_words(items["title"])))
         titles = list(map(fold, items["title"]))
         fields = [(name, float) for name in Quantities._fields]
         stated = np.rec.fromrecords(list(map(parse_quantities, titles)), fields)
         named, similar, phrases = self._matcher.match(items, titles)
+        self._prefer_stated_rivals(written["title"], named, similar)
         total = named + similar
         each_item = np.arange(len(items))[:, None]
         rows = np.argpartition(total, -CANDIDATES)[:, -CANDIDATES:]
@@ -88,8 +98,23 @@ class LibraryPrior:
         factors = scaled.title_factor[:, 0], scaled.measure_factor[:, 0]
         explanations = map(self._explain, phrases, rows.tolist(), weight, resemblance, *factors, strict=True)
         product_type, source, evidence = zip(*explanations, strict=True)
-        notes = zip(evidence, items["translation_note"], strict=True)
-        return Belief(mixture, product_type, source, [text + note for text, note in notes])
+
+        best, units = np.where(weight[:, 0] < MIN_TYPE_PROBABILITY, -1, rows[:, 0]), scaled.title_factor[:, 0]
+        given_mass = items["weight_kg"].to_numpy(float)
+        mass_kg = np.where(given_mass > 0, given_mass, self._library.types["mass_kg"].to_numpy()[best] * units)
+        life_cycle = read_life_cycle(written["title"], written["category"], best, units, mass_kg, self._settings)
+        mixture = LogMixture(mixture.weight, mixture.mean + np.log(life_cycle.factor)[:, None], mixture.sd)
+        notes = zip(evidence, life_cycle.note, items["translation_note"], strict=True)
+        return Belief(mixture, product_type, source, list(map("".join, notes)), life_cycle)
+
+    def _prefer_stated_rivals(self, titles: pd.Series, named: np.ndarray, similar: np.ndarray) -> None:
+        """Move the probability of each item's likeliest type to the rival that its title names, in place."""
+        best = (named + similar).argmax(axis=1)
+        stated = stated_rivals(titles, best, self._library)
+        items = np.flatnonzero(stated != best)
+        for probability in (named, similar):
+            probability[items, stated[items]] += probability[items, best[items]]
+            probability[items, best[items]] = 0
 
     def _pooled(self, weight: np.ndarray, stated: np.recarray, prices: pd.Series) -> LogMixture:
         """One normal per item, with the mean and variance of the types under `weight`, (items, types)."""

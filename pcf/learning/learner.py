@@ -64,7 +64,7 @@ class Learner:
                     f"; {weight:.0%} a variant of one, likeliest {quote(self._measured.title_text[row])}, "
                     f"{format_kg(np.exp(self._measured.log_kg[row]))}, similarity {similarity[item, slot]:.2f}"
                 )
-        return Belief(belief.mixture.blend(learnt, relevance), belief.product_type, source, evidence)
+        return belief._replace(mixture=belief.mixture.blend(learnt, relevance), source=source, evidence=evidence)
 
     def _fit_trust(self) -> Floats:
         """Fit on measured products that pose as three kinds of item: a new title, a repeated title and a new brand."""

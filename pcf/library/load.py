@@ -42,11 +42,15 @@ class Library:
         types: One row per product type, as `read_types` describes. The user's new types come last, so the others
             keep their row numbers.
         materials: One row per material.
+        rivals: For each row of `types`, its cells in `rivals.csv` and `services.csv` and its `order` there, or NaN.
+        conditions: The rows of `conditions.csv`.
         digest: A hash of the shipped files and of the user's rows, for cache keys.
     """
 
     types: pd.DataFrame
     materials: pd.DataFrame
+    rivals: pd.DataFrame
+    conditions: pd.DataFrame
     digest: str
 
 
@@ -70,12 +74,21 @@ def with_types_read(settings: EstimateSettings, read: ReadSettings | None = None
 def _library(rows: tuple[OwnRow, ...]) -> Library:
     if not rows:
         materials = _read_folder("materials").drop(columns="file").astype({"kg_co2e_per_kg": float})
-        return Library(_with_derived_columns(_shipped_types(materials)), materials, library_digest())
+        types = _with_derived_columns(_shipped_types(materials))
+        conditions = pd.read_csv(FOLDER / "conditions.csv", keep_default_na=False)
+        return Library(types, materials, _rivals_of(types), conditions, library_digest())
     shipped = _library(())
     placed = {f"estimate.types, row {number}": row for number, row in enumerate(rows, 1)}
     types, materials = with_own_rows(shipped.types, shipped.materials, placed)
     digest = hash_of_json([shipped.digest, *(row.model_dump() for row in rows)])[:16]
-    return Library(_with_derived_columns(types), materials, digest)
+    return Library(
+        _with_derived_columns(types), materials, shipped.rivals.reindex(types.index), shipped.conditions, digest
+    )
+
+
+def _rivals_of(types: pd.DataFrame) -> pd.DataFrame:
+    rivals = pd.read_csv(FOLDER / "rivals.csv").reset_index(names="order").merge(pd.read_csv(FOLDER / "services.csv"))
+    return rivals.set_index("type").reindex(types["name"]).set_axis(types.index)
 
 
 def read_materials() -> pd.DataFrame:
