@@ -186,7 +186,7 @@ PAIRS = [
     ("Apple iPhone 13 (Renewed)", "Apple iPhone 13"),
     ("Remanufactured toner cartridge", "Toner cartridge"),
     ("LED Glühbirne E27 4er Pack", "Halogen Glühbirne mit 42 W"),
-    ("Lot de 4 piles rechargeables AA", "Lot de 2 piles alcalines AA"),
+    ("Ordinateur portable reconditionné", "Ordinateur portable"),
     ("Pañales lavables", "Pañales desechables"),
     ("Lavatrice classe energetica A", "Lavatrice classe energetica E"),
     ("Tweedehands fiets", "Fiets"),
