@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from greentilt.data.footprints import KG_COLUMNS
+from greentilt.data.footprints import KG_COLUMNS, SERVICE_COLUMNS
 
 NAMED = [
     ("Apple iPhone 15 Pro Max 256GB", "", "large flagship smartphone"),
@@ -50,9 +50,17 @@ def kg_of(estimator, items):
 
 
 def assert_sound(found, size):
-    assert list(found) == [*KG_COLUMNS, "source", "evidence", "product_type", "type_share", "catalog_doubt"]
+    assert list(found) == [
+        *KG_COLUMNS,
+        "source",
+        "evidence",
+        "product_type",
+        "type_share",
+        "catalog_doubt",
+        *SERVICE_COLUMNS,
+    ]
     assert len(found) == size
-    numbers = found[KG_COLUMNS].to_numpy()
+    numbers = found[[*KG_COLUMNS, "kg_same_service"]].to_numpy()
     assert (np.isfinite(numbers) & (numbers > 0)).all()
     assert ((found["kg_low"] <= found["kg_co2e"]) & (found["kg_co2e"] <= found["kg_high"])).all()
 
