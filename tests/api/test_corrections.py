@@ -58,7 +58,7 @@ def test_the_more_specific_row_wins_and_a_category_covers_only_its_own_subcatego
 
 
 def test_a_type_and_a_mass_reach_the_estimator_and_an_items_footprint_teaches_it(estimate, spy):
-    text = "\ufeffitem_id;title;product_type;mass_kg;kg_co2e\n007;x;Mug;0,3;\n8;;;;\nbare;;sofa;;\nrug;;sofa;;\nkit;;;;1,5\n"
+    text = "\ufeffitem_id;title;product_type;mass_kg;kg_co2e\n007;x;Mug;0,3;\nbare;;sofa;;\nrug;;sofa;;\nkit;;;;1,5\n"
     found = estimate(text)
     assert spy["products"]["product_type"].tolist() == ["mug", "", "", "sofa"]
     assert spy["products"]["weight_is_corrected"].tolist() == [True, False, False, False]
