@@ -49,6 +49,7 @@ class Learner:
         around = self._neighbourhood(query, left_out)
         learnt = trusted_mixture(self._trust, around)
         relevance = self._relevance(query, around, learnt)
+        relevance[relevance < MIN_RELEVANCE] = 0
         source, evidence = list(belief.source), list(belief.evidence)
         neighbour_weight = learnt.weight[:, :NEIGHBOURS] + learnt.weight[:, NEIGHBOURS:-2]  # as a repeat or a variant
         similarity = 1 - around.feature("distance")
@@ -72,16 +73,20 @@ class Learner:
         sample = sample_rows(len(measured), MAX_TRUST_ROWS)
         titles = groups_of(measured.title)
         is_repeated = pd.Index(titles).duplicated(keep=False)
-        cases, answers = [], []
-        for groups, rows in (
-            (titles, sample),
-            (np.arange(len(measured)), sample[is_repeated[sample]]),
-            (groups_of(measured.brand), sample[measured.brand[sample] != UNKNOWN]),
-        ):
-            cases.append(self._neighbourhood(measured.take(rows), LeftOut(groups[rows], groups)))
-            answers.append(measured.log_kg[rows])
+        poses = (
+            (titles, np.ones(len(sample), bool)),
+            (np.arange(len(measured)), is_repeated[sample]),
+            (groups_of(measured.brand), measured.brand[sample] != UNKNOWN),
+        )
+        query = measured.take(sample)
+        predictions = self._process.predict_each(query, [LeftOut(groups[sample], groups) for groups, _ in poses])
+        cases = []
+        for (groups, kept), (mean, sd) in zip(poses, predictions, strict=True):
+            posing = query.take(kept)
+            rows = self._nearest(posing, LeftOut(groups[sample[kept]], groups))
+            cases.append(neighbourhood(posing, measured, rows, mean[kept], sd[kept]))
         all_cases = Neighbourhood(*map(np.concatenate, zip(*cases, strict=True)))
-        return fit_trust(all_cases, np.concatenate(answers))
+        return fit_trust(all_cases, np.concatenate([query.log_kg[kept] for _, kept in poses]))
 
     @cached_property
     def _index(self) -> faiss.Index:
@@ -95,11 +100,13 @@ class Learner:
         index.add(vectors)
         return index
 
-    def _neighbourhood(self, query: Products, left_out: LeftOut | None) -> Neighbourhood:
+    def _nearest(self, query: Products, left_out: LeftOut | None) -> np.ndarray:
         if left_out is None:
-            _, rows = self._index.search(query.search_vector, NEIGHBOURS)
-        else:
-            _, rows = nearest_outside_group(query.search_vector, self._measured.search_vector, *left_out, NEIGHBOURS)
+            return self._index.search(query.search_vector, NEIGHBOURS)[1]
+        return nearest_outside_group(query.search_vector, self._measured.search_vector, *left_out, NEIGHBOURS)[1]
+
+    def _neighbourhood(self, query: Products, left_out: LeftOut | None) -> Neighbourhood:
+        rows = self._nearest(query, left_out)
         return neighbourhood(query, self._measured, rows, *self._process.predict(query, left_out))
 
     def _relevance(self, query: Products, around: Neighbourhood, learnt: LogMixture) -> Floats:
@@ -109,15 +116,19 @@ class Learner:
         count in other units, so it must be related, agree roughly with the library, and be no vaguer than it.
         """
         similarity = 1 - around.feature("distance").min(axis=1)
-        shares_type = (around.feature("same type") * (around.rows >= 0)).max(axis=1)
-        related = np.maximum(_ramp(similarity, *RELATED), 0.9 * shares_type)
+        related = relatedness(around)
         median, sd = learnt.median_and_sd()
         agreement = 1 - _ramp(abs(median - query.prior_mean) / query.prior_sd, 2.5, 4)
         sharpness = 1 - _ramp(sd / query.prior_sd, 1.1, 1.6)
         in_category = np.isin(query.category, self._measured.category)
         familiar = np.where(query.category == UNKNOWN, np.minimum(2 * related, 1) * in_category, in_category)
-        relevance = np.maximum.reduce([familiar, _ramp(similarity, *DUPLICATE), related * agreement * sharpness])
-        return np.where(relevance < MIN_RELEVANCE, 0, relevance)
+        return np.maximum.reduce([familiar, _ramp(similarity, *DUPLICATE), related * agreement * sharpness])
+
+
+def relatedness(around: Neighbourhood) -> Floats:
+    """How far each item shares a type or a title with one of its neighbours, from 0 to 1."""
+    shares_type = (around.feature("same type") * (around.rows >= 0)).max(axis=1)
+    return np.maximum(_ramp(1 - around.feature("distance").min(axis=1), *RELATED), 0.9 * shares_type)
 
 
 def _ramp(values: Floats, start: float, stop: float) -> Floats:

@@ -5,13 +5,15 @@ distance of the prior mean from `pivot`, the measured products' average. An "unc
 standard deviation. The default variances add up to about the library's own uncertainty.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
-from scipy.optimize import minimize
+from scipy.linalg import lapack
 
+from greentilt.pcf.encoder import Vectors, unit_rows
 from greentilt.pcf.footprints import Floats
+from greentilt.pcf.learning.newton import minimise
 from greentilt.pcf.learning.products import LeftOut, Measured, Products, same, sample_rows
 
 MAX_FIT_ROWS = 900
@@ -36,12 +38,14 @@ DEFAULT_VARIANCES = {  # in the order of `_kernels`, followed by two kinds of no
 DEFAULT_LOG_VARIANCES = np.log(list(DEFAULT_VARIANCES.values()))
 PARAMETER_SD = 1.5  # of each log variance around its default
 MEANING_REACH, SPELLING_REACH = 0.6, 0.3  # the cosine distance at which a correlation falls to 1/e
+JITTER = 1e-4  # a share added to each diagonal, so that kernels rounded to float32 stay positive definite
+LOG_VARIANCE_RANGE = (-9.0, 4.0)
 
 
 def _kernels(first: Products, second: Products, pivot: float) -> Iterator[np.ndarray]:
-    """The kernels of `DEFAULT_VARIANCES` without the noises, each of shape (first, second)."""
-    slope = np.outer(first.prior_mean - pivot, second.prior_mean - pivot)
-    uncertainty = np.outer(first.prior_sd, second.prior_sd)
+    """The kernels of `DEFAULT_VARIANCES` without the noises, each of shape (first, second), in float32 or bool."""
+    slope = np.multiply.outer(first.prior_mean - pivot, second.prior_mean - pivot, dtype=np.float32)
+    uncertainty = np.multiply.outer(first.prior_sd, second.prior_sd, dtype=np.float32)
     category, brand = same(first.category, second.category), same(first.brand, second.brand)
     meaning = _closeness(first.meaning, second.meaning, MEANING_REACH)
     spelling = _closeness(first.spelling, second.spelling, SPELLING_REACH)
@@ -51,15 +55,10 @@ def _kernels(first: Products, second: Products, pivot: float) -> Iterator[np.nda
     yield brand * _closeness(first.detail, second.detail, SPELLING_REACH) if brand.any() else brand
 
 
-def _closeness(first: np.ndarray, second: np.ndarray, reach: float) -> Floats:
+def _closeness(first: np.ndarray, second: np.ndarray, reach: float) -> Vectors:
     """A kernel that falls with the cosine distance between two sets of vectors."""
-    return np.exp((_exact_unit_rows(first) @ _exact_unit_rows(second).T - 1) / reach)
-
-
-def _exact_unit_rows(vectors: np.ndarray) -> Floats:
-    """Rows of length 1 in float64. A cosine that was rounded to above 1 would make a kernel indefinite."""
-    vectors = vectors.astype(float)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    first, second = (unit_rows(vectors.astype(np.float32)) for vectors in (first, second))  # float16 is not quite unit
+    return np.exp((first @ second.T - 1) / reach)
 
 
 def _diagonals(products: Products, pivot: float) -> Floats:
@@ -67,29 +66,39 @@ def _diagonals(products: Products, pivot: float) -> Floats:
     diagonals = np.ones((len(DEFAULT_VARIANCES), len(products)))
     diagonals[["slope" in name for name in DEFAULT_VARIANCES]] = (products.prior_mean - pivot) ** 2
     diagonals[["uncertain" in name for name in DEFAULT_VARIANCES]] = products.prior_sd**2
-    return diagonals
+    return diagonals * (1 + JITTER)
 
 
-def _kernel_matrices(products: Products, pivot: float) -> Floats:
+def _kernel_matrices(products: Products, pivot: float) -> Vectors:
     """Each kernel and noise among n products, (kernels and noises, n, n).
 
     A product shares even an unknown brand or type with itself, so the diagonals are set apart.
     """
     n = len(products)
-    matrices = np.array([*_kernels(products, products, pivot), *np.zeros((2, n, n))])
+    matrices = np.zeros((len(DEFAULT_VARIANCES), n, n), np.float32)
+    for matrix, kernel in zip(matrices, _kernels(products, products, pivot), strict=False):
+        matrix[:] = kernel
     matrices[:, range(n), range(n)] = _diagonals(products, pivot)
     return matrices
 
 
-def _inverse(covariance: Floats) -> tuple[Floats, float]:
-    """The inverse and the log determinant of a positive definite matrix."""
-    factor, _ = cho_factor(covariance, lower=True)
-    lower = np.tril(lapack.dpotri(factor, lower=True)[0])
-    return lower + np.tril(lower, -1).T, 2 * float(np.log(factor.diagonal()).sum())
+def _inverse(covariance: np.ndarray) -> tuple[np.ndarray, float]:
+    """The inverse and the log determinant of a positive definite matrix, in its own precision."""
+    factorise, invert = lapack.get_lapack_funcs(("potrf", "potri"), (covariance,))
+    factor, failure = factorise(covariance.T, lower=True)  # the transpose is in LAPACK's order already
+    if failure:
+        raise np.linalg.LinAlgError("The covariance of the measured products is not positive definite.")
+    log_determinant = 2 * float(np.log(factor.diagonal(), dtype=float).sum())
+    lower = invert(factor, lower=True, overwrite_c=True)[0]
+    inverse = lower.T + lower
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse, log_determinant
 
 
-def negative_log_evidence(log_variances: Floats, matrices: Floats, residual: Floats) -> tuple[float, Floats]:
-    """Minus the log of marginal likelihood times prior, up to a constant, and its gradient.
+def negative_log_evidence(log_variances: Floats, matrices: Vectors, residual: Floats) -> tuple[float, Floats, Floats]:
+    """Minus the log of marginal likelihood times prior, up to a constant, with its gradient and curvature.
+
+    The curvature is the average information of Gilmour, Thompson and Cullis (1995), which needs no matrix product.
 
     Args:
         log_variances: The point, with one entry for each of `DEFAULT_VARIANCES`.
@@ -97,27 +106,22 @@ def negative_log_evidence(log_variances: Floats, matrices: Floats, residual: Flo
         residual: Their measured log kg minus their prior mean, (n,).
     """
     variances = np.exp(log_variances)
-    precision, log_determinant = _inverse(np.tensordot(variances, matrices, 1))
+    precision, log_determinant = _inverse(np.tensordot(variances.astype(np.float32), matrices, 1))
     weights = precision @ residual
     z_scores = (log_variances - DEFAULT_LOG_VARIANCES) / PARAMETER_SD
     value = (residual @ weights + log_determinant + z_scores @ z_scores) / 2
-    gradient = variances * np.tensordot(matrices, precision - np.outer(weights, weights), 2) / 2
-    return float(value), gradient + z_scores / PARAMETER_SD
+    traces = variances * np.tensordot(matrices, precision, 2)
+    explained = variances[:, None] * (matrices @ weights.astype(np.float32))
+    gradient = (traces - explained @ weights) / 2 + z_scores / PARAMETER_SD
+    return float(value), gradient, explained @ precision @ explained.T / 2 + np.eye(len(variances)) / PARAMETER_SD**2
 
 
 def fit_variances(measured: Measured) -> Floats:
     """The most probable value of each of `DEFAULT_VARIANCES`, given a sample of the measured products."""
     sample = measured.take(sample_rows(len(measured), MAX_FIT_ROWS))
-    fitted = minimize(
-        negative_log_evidence,
-        DEFAULT_LOG_VARIANCES,
-        args=(_kernel_matrices(sample, measured.prior_mean.mean()), sample.log_kg - sample.prior_mean),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-9, 4)] * len(DEFAULT_LOG_VARIANCES),
-        options={"maxiter": 40, "ftol": 1e-6},
-    )
-    return np.exp(fitted.x)
+    matrices, residual = _kernel_matrices(sample, measured.prior_mean.mean()), sample.log_kg - sample.prior_mean
+    objective = partial(negative_log_evidence, matrices=matrices, residual=residual)
+    return np.exp(minimise(objective, DEFAULT_LOG_VARIANCES, *LOG_VARIANCE_RANGE, max_step=2))
 
 
 class ResidualProcess:
@@ -134,26 +138,37 @@ class ResidualProcess:
         self._weights = self._precision @ (self._measured.log_kg - self._measured.prior_mean)
 
     def _covariance(self, query: Products) -> Floats:
-        total = np.zeros((len(query), len(self._measured)))
-        for variance, kernel in zip(self._variances, _kernels(query, self._measured, self._pivot), strict=False):
+        total = np.zeros((len(query), len(self._measured)), np.float32)
+        kernels = _kernels(query, self._measured, self._pivot)
+        for variance, kernel in zip(self._variances.astype(np.float32), kernels, strict=False):
             total += variance * kernel
-        return total
+        return total.astype(float)
 
     def predict(self, query: Products, left_out: LeftOut | None = None) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of each query's log kg, without the products that `left_out` hides.
+        """The mean and the standard deviation of each query's log kg, without the products that `left_out` hides."""
+        return next(self.predict_each(query, [left_out]))
 
-        Leaving a group G out needs no refit: with precision P, the rest's is P - P[:, G] P[G, G]^-1 P[G, :].
-        """
+    def predict_each(self, query: Products, cases: Sequence[LeftOut | None]) -> Iterator[tuple[Floats, Floats]]:
+        """As `predict`, for several ways of hiding products, which share most of the work."""
         covariance = self._covariance(query)
         influence = covariance @ self._precision
         mean = query.prior_mean + covariance @ self._weights
-        variance = self._variances @ _diagonals(query, self._pivot) - (influence * covariance).sum(axis=1)
-        if left_out is not None:
-            measured_groups = left_out.measured[self._rows]
-            for group in np.intersect1d(left_out.query, measured_groups):
-                queries, hidden = left_out.query == group, measured_groups == group
-                hidden_influence = influence[np.ix_(queries, hidden)]
-                solved = cho_solve(cho_factor(self._precision[np.ix_(hidden, hidden)]), hidden_influence.T).T
-                mean[queries] -= solved @ self._weights[hidden]
-                variance[queries] += (solved * hidden_influence).sum(axis=1)
-        return mean, np.sqrt(np.maximum(variance, 1e-4))
+        variance = self._variances @ _diagonals(query, self._pivot) - np.vecdot(influence, covariance)
+        for left_out in cases:
+            shift, added_variance = (0.0, 0.0) if left_out is None else self._hide(influence, left_out)
+            yield mean - shift, np.sqrt(np.maximum(variance + added_variance, 1e-4))
+
+    def _hide(self, influence: Floats, left_out: LeftOut) -> tuple[Floats, Floats]:
+        """What the hidden products add to each query's mean, and what they take from its variance.
+
+        Leaving a group G out needs no refit: with precision P, the rest's is P - P[:, G] P[G, G]^-1 P[G, :].
+        """
+        is_hidden = left_out.query[:, None] == left_out.measured[self._rows]
+        hidden_influence = influence * is_hidden
+        solved = hidden_influence / self._precision.diagonal()  # right for a group of one
+        for group in np.unique(left_out.query[is_hidden.sum(axis=1) > 1]):
+            queries = np.flatnonzero(left_out.query == group)[:, None]
+            hidden = np.flatnonzero(is_hidden[queries[0, 0]])
+            block = self._precision[hidden[:, None], hidden]
+            solved[queries, hidden] = np.linalg.solve(block, influence[queries, hidden].T).T
+        return solved @ self._weights, np.vecdot(solved, hidden_influence)

@@ -33,6 +33,7 @@ class Products:
             a vector of signs from the brand's hash.
         detail: The spelling vector of the detail, in float16.
         log_number: The log of the first number in the title or detail, which is usually a model or a size, or NaN.
+        log_price: The log of the price, or NaN.
         prior_mean: The median of log kg, as believed before these measurements.
         prior_sd: The standard deviation of that belief.
     """
@@ -40,6 +41,7 @@ class Products:
     search_vector: Vectors
     detail: np.ndarray
     log_number: Floats
+    log_price: Floats
     title: Codes
     brand: Codes
     category: Codes
@@ -60,6 +62,7 @@ class Products:
             search_vector=np.hstack(vectors, dtype=np.float32),
             detail=spelling_vectors(details).astype(np.float16),
             log_number=np.array(list(map(_log_number, titles, details, strict=True))),
+            log_price=np.log(items["price"].where(items["price"] > 0).to_numpy(float)),
             title=codes_of(titles),
             brand=brands,
             category=codes_of(items["category"]),
@@ -74,6 +77,11 @@ class Products:
 
     def __len__(self) -> int:
         return len(self.title)
+
+    @property
+    def log_expected(self) -> Floats:
+        """The log of the mean that was believed, by which a report orders the items."""
+        return self.prior_mean + self.prior_sd**2 / 2
 
     @property
     def spelling(self) -> Vectors:

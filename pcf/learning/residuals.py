@@ -28,7 +28,7 @@ class MeanCorrection:
     """
 
     def __init__(self, expected: Floats, sd: Floats, kg: Floats) -> None:
-        self._pivot = np.log(expected).mean()
+        self._pivot, self._max_sd = np.log(expected).mean(), min(sd.max(), MAX_PRIOR_SD)
         features, ratio, weight = self._features(expected, sd), kg / expected, np.sqrt(expected)
         weight /= weight.mean()
         stated_dispersion = np.expm1(features[:, 0]).mean()
@@ -42,7 +42,7 @@ class MeanCorrection:
         self._coefficients = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-2, 2)] * 2).x
 
     def _features(self, expected: Floats, sd: Floats) -> Floats:
-        variance = np.minimum(sd, MAX_PRIOR_SD) ** 2
+        variance = np.minimum(sd, self._max_sd) ** 2
         return np.column_stack([variance, variance * (np.log(expected) - self._pivot)])
 
     def factor(self, expected: Floats, sd: Floats) -> Floats:

@@ -11,13 +11,14 @@ coefficients, which is fitted on the measured products themselves. These tables 
 - `LIBRARY_EFFECTS`: on the log odds and the log standard deviation of the library's account.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax
 
 from greentilt.pcf.footprints import Floats
+from greentilt.pcf.learning.newton import minimise
 from greentilt.pcf.learning.products import Measured, Products, same
 from greentilt.pcf.mixture import LogMixture
 
@@ -119,8 +120,8 @@ def _number_gap(first: Floats, second: Floats) -> Floats:
 def _components(trust: Floats, around: Neighbourhood) -> tuple[Floats, Floats]:
     """The log weight and the standard deviation of each account, in the order of `around.means`."""
     of_neighbours, of_library = np.split(trust, [4 * len(NEIGHBOUR_EFFECTS)])
-    effects = around.features @ of_neighbours.reshape(4, -1).T
-    repeat_odds, repeat_log_sd, variant_odds, variant_log_sd = np.unstack(effects, axis=2)
+    effects = np.tensordot(of_neighbours.reshape(4, -1), around.features, (1, 2))
+    repeat_odds, repeat_log_sd, variant_odds, variant_log_sd = effects
     library_odds, library_log_sd = of_library.reshape(2, -1) @ around.library_features.T
     neighbour_odds = np.where(np.tile(around.rows >= 0, 2), np.hstack([repeat_odds, variant_odds]), ABSENT_LOG_ODDS)
     log_odds = np.column_stack([neighbour_odds, library_odds, np.zeros_like(library_odds)])
@@ -134,31 +135,32 @@ def trusted_mixture(trust: Floats, around: Neighbourhood) -> LogMixture:
     return LogMixture(np.exp(log_weight), around.means, np.minimum(sd, MAX_SD))
 
 
-def negative_log_posterior(trust: Floats, around: Neighbourhood, log_kg: Floats) -> tuple[float, Floats]:
-    """Minus the log of likelihood times prior, up to a constant, and its gradient. `log_kg` holds the true values."""
+def negative_log_posterior(trust: Floats, around: Neighbourhood, log_kg: Floats) -> tuple[float, Floats, Floats]:
+    """Minus the log of likelihood times prior, up to a constant, with its gradient and curvature.
+
+    `log_kg` holds the true values. The curvature is the sum of the outer products of each item's gradient.
+    """
     log_weight, sd = _components(trust, around)
     squared = ((log_kg[:, None] - around.means) / sd) ** 2
     joint = log_weight - squared / 2 - np.log(sd)
-    responsibility = softmax(joint, axis=1)
+    peak = joint.max(axis=1, keepdims=True)
+    responsibility = np.exp(joint - peak)
+    total = responsibility.sum(axis=1, keepdims=True)
+    responsibility /= total
     by_log_odds = np.exp(log_weight) - responsibility
     by_log_sd = responsibility * (1 - squared) * (1 - MIN_SD / sd)
     k = around.rows.shape[1]
     by_neighbour = by_log_odds[:, :k], by_log_sd[:, :k], by_log_odds[:, k:-2], by_log_sd[:, k:-2]
-    gradient = [np.tensordot(slope, around.features, 2) for slope in by_neighbour]
-    gradient += [slope[:, -2] @ around.library_features for slope in (by_log_odds, by_log_sd)]
+    of_neighbours = (np.stack(by_neighbour, axis=1) @ around.features).reshape(len(log_kg), 4 * len(NEIGHBOUR_EFFECTS))
+    of_library = [slope[:, [-2]] * around.library_features for slope in (by_log_odds, by_log_sd)]
+    gradients = np.hstack([of_neighbours, *of_library])
     z_scores = (trust - DEFAULT_TRUST) / PARAMETER_SD
-    value = z_scores @ z_scores / 2 - logsumexp(joint, axis=1).sum()
-    return float(value), np.concatenate(gradient) + z_scores / PARAMETER_SD
+    value = z_scores @ z_scores / 2 - (peak + np.log(total)).sum()
+    curvature = gradients.T @ gradients + np.diag(PARAMETER_SD**-2)
+    return float(value), gradients.sum(axis=0) + z_scores / PARAMETER_SD, curvature
 
 
 def fit_trust(around: Neighbourhood, log_kg: Floats) -> Floats:
     """The most probable coefficients, from the true `log_kg` of products that were hidden from their neighbourhoods."""
-    return minimize(
-        negative_log_posterior,
-        DEFAULT_TRUST,
-        args=(around, log_kg),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(DEFAULT_TRUST - 10 * PARAMETER_SD, DEFAULT_TRUST + 10 * PARAMETER_SD),
-        options={"maxiter": 150, "maxcor": 30},
-    ).x
+    objective, reach = partial(negative_log_posterior, around=around, log_kg=log_kg), 10 * PARAMETER_SD
+    return minimise(objective, DEFAULT_TRUST, DEFAULT_TRUST - reach, DEFAULT_TRUST + reach, max_step=2)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -6,6 +8,7 @@ from scipy.optimize import approx_fprime
 from greentilt.data.footprints import KG_COLUMNS
 from greentilt.pcf.calibrated import CalibratedEstimator
 from greentilt.pcf.learning import learner, process, trust
+from greentilt.pcf.learning.newton import minimise
 from greentilt.pcf.learning.products import LeftOut
 from greentilt.pcf.library.load import read_types
 
@@ -44,21 +47,41 @@ def test_the_evidence_is_a_normal_density_with_the_right_gradient(measured):
         normal = stats.multivariate_normal(cov=np.einsum("k,kij->ij", np.exp(point), parts))
         return -normal.logpdf(residual) - stats.norm.logpdf(point, first, process.PARAMETER_SD).sum()
 
-    (before, _), (after, gradient) = (process.negative_log_evidence(x, parts, residual) for x in (first, second))
-    assert after - before == pytest.approx(oracle(second) - oracle(first))
+    (before, *_), (after, gradient, _) = (process.negative_log_evidence(x, parts, residual) for x in (first, second))
+    assert after - before == pytest.approx(oracle(second) - oracle(first), abs=1e-3)
     np.testing.assert_allclose(gradient, approx_fprime(second, oracle, 1e-6), atol=1e-3)
 
 
 def test_leaving_a_group_out_equals_conditioning_on_the_rest(measured):
     log_kg = measured.log_kg
-    variances, groups = np.exp(process.DEFAULT_LOG_VARIANCES), measured.brand
+    variances = np.exp(process.DEFAULT_LOG_VARIANCES)
+    groups = np.where(np.arange(len(measured)) < 10, np.arange(len(measured)), measured.brand)  # ten are alone
     mean, sd = process.ResidualProcess(measured, variances).predict(measured, LeftOut(groups, groups))
     joint = np.einsum("k,kij->ij", variances, process._kernel_matrices(measured, measured.prior_mean.mean()))
     for row in range(len(measured)):
         rest = groups != groups[row]
         weights = np.linalg.solve(joint[np.ix_(rest, rest)], joint[rest, row])
-        assert mean[row] == pytest.approx(measured.prior_mean[row] + weights @ (log_kg - measured.prior_mean)[rest])
-        assert sd[row] ** 2 == pytest.approx(joint[row, row] - weights @ joint[rest, row])
+        assert mean[row] == pytest.approx(
+            measured.prior_mean[row] + weights @ (log_kg - measured.prior_mean)[rest], abs=1e-4
+        )
+        assert sd[row] ** 2 == pytest.approx(joint[row, row] - weights @ joint[rest, row], abs=1e-4)
+
+
+def test_newton_steps_find_the_minimum_of_a_bowl_within_its_bounds():
+    curvature, centre = np.array([[200.0, 100.0], [100.0, 200.0]]), np.array([5.0, 0.0])
+
+    def bowl(point):
+        return (point - centre) @ curvature @ (point - centre) / 2, curvature @ (point - centre), curvature
+
+    np.testing.assert_allclose(minimise(bowl, np.zeros(2), -9, 9, max_step=2), [5, 0], atol=1e-9)
+    np.testing.assert_allclose(minimise(bowl, np.zeros(2), -9, 3, max_step=2), [3, 1])
+
+
+def test_many_copies_with_huge_errors_keep_the_covariance_invertible(measured):
+    copies = measured.take(np.arange(600) % 3)
+    copies = replace(copies, log_kg=copies.prior_mean + np.resize([20, -10, 5], 600))
+    mean, _ = process.ResidualProcess(copies, process.fit_variances(copies)).predict(copies)
+    np.testing.assert_allclose(mean, copies.log_kg, atol=0.01)
 
 
 def test_the_gradient_of_trust_is_right(measured):
@@ -72,7 +95,7 @@ def test_the_gradient_of_trust_is_right(measured):
         return -np.log(density).sum() - stats.norm.logpdf(point, trust.DEFAULT_TRUST, trust.PARAMETER_SD).sum()
 
     point = trust.DEFAULT_TRUST + 0.1 * np.random.default_rng(1).normal(size=len(trust.DEFAULT_TRUST))
-    _, gradient = trust.negative_log_posterior(point, around, log_kg)
+    _, gradient, _ = trust.negative_log_posterior(point, around, log_kg)
     np.testing.assert_allclose(gradient, approx_fprime(point, oracle, 1e-7), atol=1e-3)
 
 
