@@ -21,7 +21,7 @@ SHIFTS, SHIFT_SD = np.linspace(-8, 8, 65), 0.5  # in log kg: the values that are
 SLOPES, SLOPE_SD = np.linspace(-1, 0.25, 6), 0.2
 EXTRA_SDS, MEAN_EXTRA_SD = np.array([0, 0.4, 0.7, 1, 1.4, 2, 3, 4.5]), 0.5
 MISREADING_SD, HARMLESS_ERROR = 4.0, 1.2
-MISREAD_SHARES = (0.02, 0.8)  # of a fair sample, and of suspects
+MISREAD_SHARES = (0.005, 0.8)  # of a fair sample, and of suspects
 MAX_SUSPECTS = 50
 
 # The title similarities at which an item is as likely as not to share a measured item's reading.

@@ -120,8 +120,12 @@ def fit_variances(measured: Measured) -> Floats:
     """The most probable value of each of `DEFAULT_VARIANCES`, given a sample of the measured products."""
     sample = measured.take(sample_rows(len(measured), MAX_FIT_ROWS))
     matrices, residual = _kernel_matrices(sample, measured.prior_mean.mean()), sample.log_kg - sample.prior_mean
+    # The evidence has several peaks. A start in which the kernels, not the noise, explain the errors finds the best.
+    stated = np.exp(DEFAULT_LOG_VARIANCES) @ matrices.diagonal(axis1=1, axis2=2).mean(axis=1)
+    is_kernel = np.array(["noise" not in name for name in DEFAULT_VARIANCES])
+    start = DEFAULT_LOG_VARIANCES + is_kernel * np.log(np.clip((residual**2).mean() / stated, 1, 100))
     objective = partial(negative_log_evidence, matrices=matrices, residual=residual)
-    return np.exp(minimise(objective, DEFAULT_LOG_VARIANCES, *LOG_VARIANCE_RANGE, max_step=2))
+    return np.exp(minimise(objective, start, *LOG_VARIANCE_RANGE, max_step=2))
 
 
 class ResidualProcess:

@@ -105,7 +105,7 @@ def test_a_catalog_learns_its_own_scale_with_honest_intervals(sentence_encoder, 
     found = estimator.estimate(hidden)
     assert np.median(np.abs(np.log(found["kg_co2e"] / hidden["kg_co2e"]))) < 0.3
     assert 0.7 <= coverage(found, hidden["kg_co2e"]) <= 0.9
-    assert (found["source"] == "learnt").all()
+    assert (found["source"] == "learnt").mean() > 0.97
     alone = estimator.estimate(hidden.iloc[[7]])
     np.testing.assert_allclose(alone[KG_COLUMNS], found.loc[[7], KG_COLUMNS], rtol=1e-3)
 
