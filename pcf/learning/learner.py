@@ -6,6 +6,7 @@ from typing import Self
 import faiss
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from greentilt.data.footprints import format_kg
 from greentilt.pcf.footprints import Floats, quote
@@ -34,9 +35,11 @@ class Learner:
 
     def __init__(self, measured: Measured, fitted: Self | None = None) -> None:
         self._measured = measured
-        self._variances: Floats = fitted._variances if fitted else fit_variances(measured)
-        self._process = ResidualProcess(measured, self._variances)
-        self._trust: Floats = fitted._trust if fitted else self._fit_trust()
+        # NumPy and SciPy each have a pool of BLAS threads. Called in turn, they spin on each other's cores.
+        with threadpool_limits(1, "blas"):
+            self._variances: Floats = fitted._variances if fitted else fit_variances(measured)
+            self._process = ResidualProcess(measured, self._variances)
+            self._trust: Floats = fitted._trust if fitted else self._fit_trust()
 
     def update(self, belief: Belief, query: Products, left_out: LeftOut | None = None) -> Belief:
         """The belief about some items after the measurements, with what these changed added to its evidence.
