@@ -1,0 +1,148 @@
+"""Fits the reader's network to encoded examples. It needs only NumPy and PyTorch, and uses a GPU if there is one."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy, dropout, smooth_l1_loss
+
+from greentilt.pcf.reading import network
+
+
+class Recipe(NamedTuple):
+    """The sizes and rates of a fit. They were chosen with whole shops held out."""
+
+    steps: int = 3000
+    batch: int = 1024
+    rate: float = 3e-3
+    word_rate: float = 2e-3
+    decay: float = 0.1
+    word_decay: float = 1.0
+    dropout: float = 0.15
+    word_dropout: float = 0.08
+    mention_dropout: float = 0.1
+    type_dropout: float = 0.3
+    size_weight: float = 1.0
+    word_width: int = 96
+    width: int = 96
+    context_width: int = 32
+    hidden_width: int = 160
+    item_width: int = 256
+    type_width: int = 64
+
+
+class Examples(NamedTuple):
+    """Arrays with one row per example."""
+
+    texts: network.Texts
+    type: np.ndarray  # the labelled type's row, or -1
+    measures: np.ndarray  # the logarithms of `network.MEASURES`, or NaN
+    typical: np.ndarray  # those of the type's typical unit
+    ratios: np.ndarray  # `amounts.log_ratios` for the type
+    chance: np.ndarray  # how often the example is drawn, relative to the others
+
+
+def initial_weights(recipe: Recipe, words: np.ndarray, types: network.Types, examples: Examples, places: int) -> dict[str, torch.Tensor]:
+    word, width, item, traits, terms = recipe.word_width, recipe.width, recipe.item_width, recipe.type_width, examples.ratios.shape[1]
+    measures, kernels = len(network.MEASURES), network.mixing_kernels(places).shape[1]
+    matrices = {
+        "input": (word, width),
+        "attention": (width, network.HEADS),
+        "item": (network.HEADS * width, item),
+        "head shares": (item, network.HEADS),
+        "query": (item, traits),
+        "described": (3 * word + types.facts.shape[1], item),
+        "traits": (item, traits),
+        "key": (traits, traits),
+        "mention.start": (width, traits),
+        "mention.end": (width, traits),
+        "mention.item": (item, traits),
+        "mention.type": (traits, traits),
+        "mention.output": (traits, 1),
+        "size.item": (item, traits),
+        "size.type": (traits, traits),
+        "size.terms": (3 * terms, traits),
+        "size.hidden": (traits, traits),
+        "size.output": (traits, measures * (1 + terms)),
+        "untyped": (item, measures),
+    }
+    for layer in range(network.LAYERS):
+        matrices[f"{layer}.send"] = width, recipe.context_width
+        matrices[f"{layer}.mix"] = width + kernels * recipe.context_width, recipe.hidden_width
+        matrices[f"{layer}.output"] = recipe.hidden_width, width
+    tables = {"parts": (4, width), "places": (places, width)}
+    tables |= {"mention.kinds": (16, traits), "mention.manners": (20, traits), "mention.overlaps": (4, traits)}
+    weights = {name: torch.randn(shape) * 0.7 / shape[0] ** 0.5 for name, shape in matrices.items()}
+    weights |= {f"{name}.bias": torch.zeros(shape[1]) for name, shape in matrices.items()}
+    weights |= {name: torch.randn(shape) * 0.1 for name, shape in tables.items()}
+    weights["head shares.bias"] += 1
+    weights["mention.output.bias"] += 2
+    weights["size.output"] *= 0.1
+    return weights | {
+        "bag shares": torch.tensor([[1.0], [1.0], [0.3]]),
+        "projection": 5 * torch.eye(words.shape[1], word),
+        "word changes": torch.zeros(len(words), word),
+        "types": torch.zeros(len(types.words), traits),
+    }
+
+
+def train_reader(
+    examples: Examples, types: network.Types, words: np.ndarray, places: int, recipe: Recipe = Recipe()
+) -> dict[str, np.ndarray]:
+    """The fitted weights. A word's vector is its row of `words` times "projection", plus its row of "word changes"."""
+    torch.manual_seed(0)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else torch.int64, device=device)
+
+    fitted = initial_weights(recipe, words, types, examples, places)
+    fitted = {name: values.to(device).requires_grad_() for name, values in fitted.items()}
+    shared = [values for name, values in fitted.items() if name != "word changes"]
+    groups = [
+        {"params": shared, "weight_decay": recipe.decay},
+        {"params": [fitted["word changes"]], "weight_decay": recipe.word_decay},
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [recipe.rate, recipe.word_rate], recipe.steps, pct_start=0.1)
+    data = Examples(network.Texts(*map(tensor, examples.texts)), *map(tensor, examples[1:]))
+    library, pretrained, kernels = network.Types(*map(tensor, types)), tensor(words), tensor(network.mixing_kernels(places))
+    for rows in torch.multinomial(data.chance, recipe.steps * recipe.batch, replacement=True).view(recipe.steps, -1):
+        is_kept = torch.rand(len(types.words), 1, device=device) > recipe.type_dropout  # as if the type were new
+        weights = fitted | {
+            "words": pretrained @ fitted["projection"] + fitted["word changes"],
+            "types": fitted["types"] * is_kept,
+            "kernels": kernels,
+        }
+        batch = Examples(network.Texts(*(values[rows] for values in data.texts)), *(values[rows] for values in data[1:]))
+        optimizer.zero_grad()
+        _loss(weights, batch, library, recipe).backward()
+        torch.nn.utils.clip_grad_norm_(shared, 2.0)
+        optimizer.step()
+        schedule.step()
+    return {name: values.detach().cpu().numpy() for name, values in fitted.items()}
+
+
+def _loss(weights: network.Weights, batch: Examples, types: network.Types, recipe: Recipe) -> torch.Tensor:
+    texts = _with_gaps(batch.texts, recipe)
+    vectors = network.type_vectors(torch, weights, types)
+    summary = network.summarise(torch, weights, texts, lambda values: dropout(values, recipe.dropout))
+    log_odds = network.type_log_odds(torch, weights, texts, summary, vectors)
+    by_words, by_amounts = network.sizes(torch, weights, summary, vectors, batch.type[:, None], batch.ratios[:, None])
+    typed = batch.typical + (by_words + by_amounts.sum(-1))[:, 0]
+    size_loss = _size_loss(typed, batch.measures.where(batch.type[:, None] >= 0, torch.nan))
+    size_loss += 0.3 * _size_loss(network.untyped_measures(weights, summary), batch.measures)
+    return cross_entropy(log_odds, batch.type, ignore_index=-1, label_smoothing=0.02) + recipe.size_weight * size_loss
+
+
+def _size_loss(predicted: torch.Tensor, labelled: torch.Tensor) -> torch.Tensor:
+    """The footprint counts twice as much as the mass or the price."""
+    errors = smooth_l1_loss(predicted, labelled.nan_to_num(), reduction="none", beta=0.2) * labelled.isfinite()
+    return errors[:, 0].mean() + errors.sum(1).mean()
+
+
+def _with_gaps(texts: network.Texts, recipe: Recipe) -> network.Texts:
+    """Some words become unknown and some types go unmentioned, as they do in a shop that the library has not met."""
+    is_unknown = (torch.rand(texts.word.shape, device=texts.word.device) < recipe.word_dropout) & (texts.word > 0)
+    is_missed = torch.rand(len(texts.type), 64, device=texts.type.device).gather(1, texts.type % 64) < recipe.mention_dropout
+    return texts._replace(word=texts.word.masked_fill(is_unknown, 1), type=texts.type.masked_fill(is_missed, -1))

@@ -1,0 +1,47 @@
+"""From a catalog's readings to a belief about each item."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from greentilt.pcf.mixture import LogMixture
+from greentilt.pcf.pooling.context import catalog_context
+from greentilt.pcf.pooling.network import Context, Verdict, weigh
+from greentilt.pcf.reading.readings import NO_TYPE, Readings
+from greentilt.pcf.weights import Arrays
+
+BATCH_ROWS = 1024  # stay in the processor's cache
+
+
+class Pooled(NamedTuple):
+    """Each item's candidates after pooling. The likeliest types come first, and the one for all others last."""
+
+    readings: Readings  # with the probabilities after pooling, and the footprints before
+    log_factor: np.ndarray  # on each candidate's footprint
+    sd: np.ndarray
+
+    def mixture(self) -> LogMixture:
+        """One component for each of the two likeliest types, and one with the mean and variance of the rest."""
+        weight = np.exp(self.readings.log_probability.astype(float))
+        mean = (self.readings.log_kg + self.log_factor).astype(float)
+        rest = weight[:, 2:].sum(axis=1, keepdims=True)
+        rest_mean = (weight * mean)[:, 2:].sum(axis=1, keepdims=True) / rest
+        rest_variance = (weight * (self.sd**2 + (mean - rest_mean) ** 2))[:, 2:].sum(axis=1, keepdims=True) / rest
+        parts = (weight, rest), (mean, rest_mean), (self.sd, np.sqrt(rest_variance))
+        return LogMixture(*(np.hstack([each[:, :2], merged]) for each, merged in parts))
+
+
+def pool(items: pd.DataFrame, readings: Readings, types: pd.DataFrame, weights: Arrays) -> Pooled:
+    """Weigh and size each item's candidates in the light of the whole catalog. See `catalog_context`."""
+    context = catalog_context(items, readings, types)
+    starts = range(0, len(items), BATCH_ROWS)
+    batches = (weigh(np, weights, Context(*(values[at : at + BATCH_ROWS] for values in context))) for at in starts)
+    verdict = Verdict(*map(np.concatenate, zip(*batches, strict=True)))
+    log_odds = readings.log_probability + verdict.log_odds
+    log_odds -= log_odds.max(axis=1, keepdims=True)
+    readings = readings._replace(log_probability=log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True)))
+    order = np.argsort(np.where(readings.type == NO_TYPE, np.inf, -log_odds), axis=1, kind="stable")
+    flat = order + order.shape[1] * np.arange(len(order))[:, None]
+    ordered = Readings._make([*(values.take(flat) for values in readings[:-1]), readings.family])
+    return Pooled(ordered, verdict.log_factor.take(flat), verdict.sd.take(flat))

@@ -1,0 +1,101 @@
+"""Reads items with the fitted network."""
+
+import numpy as np
+import pandas as pd
+
+from greentilt.pcf.library.phrases import KINDS, phrase_table
+from greentilt.pcf.reading import network
+from greentilt.pcf.reading.amounts import AMOUNT_TERMS, log_ratios, stated_amounts, typical_amounts
+from greentilt.pcf.reading.phrases import LONGEST_PHRASE, find_mentions, index_phrases
+from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
+from greentilt.pcf.reading.tokens import PLACES, Vocabulary
+from greentilt.pcf.reading.types import describe_types
+from greentilt.pcf.weights import ReaderWeights
+
+CHUNK_ROWS = 4096  # are turned into tokens together
+BATCH_ROWS = 128  # of about one length, which go through the network together and stay in the processor's cache
+OWN_TYPE_BONUS = 5.0  # in log odds, where a title has a phrase of one of the user's own types
+CORRECTION_BONUS = 200.0
+LEAST_PROBABILITY = 1e-9
+MEASURE_COLUMNS = ["kg_co2e", "mass_kg", "price_usd"]  # of the types, in the order of `network.MEASURES`
+
+
+class TextEncoder:
+    """Turns items and types into the network's inputs."""
+
+    def __init__(self, types: pd.DataFrame, words: list[str]) -> None:
+        phrases = phrase_table(types)
+        self._vocabulary = Vocabulary(words)
+        self._index = index_phrases(phrases, self._vocabulary)
+        self.types = describe_types(types, phrases, self._vocabulary)
+
+    def encode(self, items: pd.DataFrame) -> network.Texts:
+        """From a table with the columns `title`, `category`, `brand` and `detail`."""
+        tokens = self._vocabulary.of_items(items)
+        return network.Texts(tokens.word, tokens.part, tokens.place, *find_mentions(self._index, tokens))
+
+
+class Reader:
+    """Reads items as the types of a library, which may hold other types than the weights were fitted on."""
+
+    def __init__(self, types: pd.DataFrame, weights: ReaderWeights) -> None:
+        self._encoder = TextEncoder(types, weights.vocabulary)
+        learnt = pd.DataFrame(weights.arrays["types"], weights.type_names).reindex(types["name"], fill_value=0)
+        self._weights = weights.arrays | {"types": learnt.to_numpy(np.float32), "kernels": network.mixing_kernels(PLACES)}
+        self._vectors = network.type_vectors(np, self._weights, self._encoder.types)
+        self._names, self._is_own = pd.Index(types["name"]), types["is_own"].to_numpy()
+        self._typical_amounts = typical_amounts(types)
+        self._typical_measures = np.log(types[MEASURE_COLUMNS].to_numpy(np.float32))
+
+    def read(self, items: pd.DataFrame) -> Readings:
+        """Read one or more items. An optional column `product_type` holds the types that are known already."""
+        chunks = [self._read_chunk(items[start : start + CHUNK_ROWS]) for start in range(0, len(items), CHUNK_ROWS)]
+        return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
+
+    def _read_chunk(self, items: pd.DataFrame) -> Readings:
+        texts, stated = self._encoder.encode(items), stated_amounts(items["title"])
+        known = self._names.get_indexer(items.get("product_type", [""] * len(items)))
+        lengths, mentions = (texts.word > 0).sum(axis=1), (texts.type >= 0).sum(axis=1)
+        order = np.argsort(lengths, kind="stable")
+        batches = []
+        for rows in np.split(order, range(BATCH_ROWS, len(order), BATCH_ROWS)):
+            widths = [lengths[rows].max()] * 3 + [mentions[rows].max()] * 5
+            batch = network.Texts(*(values[rows, :width] for values, width in zip(texts, widths, strict=True)))
+            batches.append(self._read_batch(batch, stated[rows], known[rows]))
+        return Readings(*map(np.concatenate, zip(*batches, strict=True))).take(np.argsort(order))
+
+    def _read_batch(self, texts: network.Texts, stated: np.ndarray, known: np.ndarray) -> Readings:
+        summary = network.summarise(np, self._weights, texts)
+        log_odds = network.type_log_odds(np, self._weights, texts, summary, self._vectors)
+        is_named = (texts.type >= 0) & (texts.manner < LONGEST_PHRASE) & (texts.kind != KINDS.index("head noun"))
+        item, slot = np.nonzero(is_named & self._is_own[texts.type])
+        log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
+        log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
+        rows, probability = _likeliest(log_odds)
+
+        ratios = log_ratios(stated[:, None], self._typical_amounts[rows])
+        by_words, by_amounts = network.sizes(np, self._weights, summary, self._vectors, rows, ratios)
+        by_words[self._is_own[rows]] = 0  # the user's figure stands, and only stated amounts scale it
+        typed = self._typical_measures[rows] + by_words + by_amounts.sum(axis=-1)
+        measures = np.hstack([typed, network.untyped_measures(self._weights, summary)[:, None]])
+        log_units = by_amounts[..., network.MEASURES.index("mass"), :AMOUNT_TERMS].sum(axis=-1)
+        beginning = texts.word[:, :2].astype(np.int64) << [40, 20][: texts.word.shape[1]]
+        return Readings(
+            np.pad(rows, ((0, 0), (0, 1)), constant_values=NO_TYPE).astype(np.int32),
+            np.log(np.maximum(probability, LEAST_PROBABILITY)),
+            *np.unstack(measures, axis=-1),
+            np.pad(log_units, ((0, 0), (0, 1))),
+            beginning.sum(axis=1, keepdims=True) + rows[:, :1],
+        )
+
+
+def _likeliest(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the likeliest types in order, and their probabilities followed by that of all others."""
+    odds = np.exp((log_odds - log_odds.max(axis=1, keepdims=True)).clip(min=-60))
+    total, each_item = odds.sum(axis=1, keepdims=True), np.arange(len(odds))
+    rows, kept = [], []
+    for _ in range(CANDIDATES):  # a few passes of argmax are faster than one partition
+        rows.append(odds.argmax(axis=1))
+        kept.append(odds[each_item, rows[-1]])
+        odds[each_item, rows[-1]] = 0
+    return np.column_stack(rows), np.column_stack([*kept, odds.sum(axis=1)]) / total
