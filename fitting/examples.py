@@ -71,7 +71,7 @@ class ExampleMaker:
         price = labelled["price"] / np.exp(dearness.groupby(labelled["shop"]).transform("median"))
         shop_size = labelled.groupby("shop")["shop"].transform("size").clip(lower=300)
         self._items: list[Any] = list(labelled.assign(type=row, price=price, chance=shop_size**-0.35).itertuples())
-        self._brands = sorted(set(labelled.loc[~labelled["is_real"], "brand"]))
+        self._brands = sorted(set(labelled.loc[~labelled["is_real"], "brand"]) | {""})
 
     def examples(self) -> pd.DataFrame:
         """A table with the fields of `Example`. The chances of each source add up to its share."""
