@@ -1,9 +1,11 @@
-"""What a title says about amount and size. Whether a figure is believable is decided in `scaling`."""
+"""What a title says about amount and size. Whether a figure is believable is for the reader to say."""
 
 import re
 from itertools import compress
 from math import isnan, nan
 from typing import NamedTuple
+
+from greentilt.pcf.unit_words import with_english_units
 
 
 class Quantities(NamedTuple):
@@ -60,7 +62,7 @@ _DIGITS = (  # "1,500", "10 1/2" or "1.5"
     r"[0-9]{1,3}(?:,[0-9]{3}){1,2}(?![0-9])|(?:[0-9]{1,3}[ -])?[1-7]/[2348](?![0-9])|[0-9]{1,6}(?:[.,][0-9]{1,6})?"
 )
 _NUMBER_START = r"(?:(?<![a-z0-9.#$/])|(?<=[0-9]x)|(?<=[a-z]/))(?<![0-9],)"  # not within a code or price
-_NUMBER = rf"{_NUMBER_START}({_DIGITS}|\.[0-9]{{1,6}})"
+_NUMBER = rf"(?=[0-9.]){_NUMBER_START}({_DIGITS}|\.[0-9]{{1,6}})"
 _WHOLE = rf"{_NUMBER_START}([1-9][0-9]{{0,2}},[0-9]{{3}}|[1-9][0-9]{{0,4}}|{_ANY_NUMBER_WORD})(?![0-9]|[.,][0-9])"
 _UNIT_END = r"(?![a-wyz]|x[a-z])"  # no letter follows, except the "x" of "330mlx24"
 
@@ -73,7 +75,7 @@ def _number_with_unit(units: dict[str, float]) -> re.Pattern[str]:
 _MASS, _VOLUME, _LENGTH, _STORAGE = map(_number_with_unit, (_KG, _LITRES, _METRES, _GIGABYTES))
 _SIDE = rf"({_DIGITS})[ -]?(?:({_ANY_LENGTH}){_UNIT_END})?\.? ?[lwhd]?"
 _BY = r"[ -]?(?:x|by|\*)[ -]?"
-_SIDES = re.compile(rf"{_NUMBER_START}{_SIDE}{_BY}{_SIDE}(?:{_BY}{_SIDE})?(?![a-z0-9])")
+_SIDES = re.compile(rf"(?=[0-9]){_NUMBER_START}{_SIDE}{_BY}{_SIDE}(?:{_BY}{_SIDE})?(?![a-z0-9])")
 _NOT_A_MEASURE = rf"(?![ -]?(?:{_ANY_CONTENT}|{_ANY_LENGTH}){_UNIT_END})"
 _PACKS = re.compile(
     rf"\b(?:pack|set|case|lot|box|bundle|bag|pk|package|carton)s? of {_WHOLE}{_NOT_A_MEASURE}"  # "pack of 3"
@@ -113,7 +115,7 @@ def parse_quantities(folded: str) -> Quantities:
     per_unit = _PER_UNIT.search(folded)
     if not per_unit and not _ANY_NUMBER.search(folded):
         return Quantities()
-    text = _THOUSANDS_POINT.sub(r"\1\2", _FOLDED_FRACTION.sub(r" \1/", folded))
+    text = _THOUSANDS_POINT.sub(r"\1\2", _FOLDED_FRACTION.sub(r" \1/", with_english_units(folded)))
     text = _FEET_AND_INCHES.sub(_as_feet, _NOT_AN_AMOUNT.sub(" ", text))
     packs, count = _first_whole(_PACKS, text), _first_whole(_COUNT, text)
     if count / 2 < packs < count and f"set of {packs:g}" in text:  # "13-piece: set of 12 brushes and a pouch"
