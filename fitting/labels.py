@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fitting.published import devices, foods
 from fitting.shops import TEST_SHOPS, read_shop
 
 FOLDER = Path(__file__).parent
 FOLDS = 3
 LABEL_COLUMNS = ["label_type", "label_mass_kg", "label_kg_co2e"]
-SHOP_LANGUAGES = {"hofladen": "de", "agribalyse_french": "fr"}
+SHOP_LANGUAGES = {"hofladen": "de"}
 FOLD_OF_SHOP = {  # shops that share products share a fold
     **dict.fromkeys(["giftshop", "amazon_beauty", "lazada", "magento", "woo", "boavizta"], 0),
     **dict.fromkeys(["amazon_office", "grocer", "shopee", "shopify_apparel", "merchant_feed"], 1),
@@ -33,10 +34,26 @@ def invented_shop(path: Path) -> pd.DataFrame:
     return items.assign(**blank, shop=path.stem, language=path.stem.partition("-")[0], is_real=False)
 
 
+def published_shops(data: Path) -> list[pd.DataFrame]:
+    """The even rows of two published tables, which the labels give a type. The odd rows are kept for testing."""
+    tables = [
+        ("boavizta", "boavizta", "en", devices(data)),
+        ("agribalyse", "agribalyse", "en", foods(data)),
+        ("agribalyse_french", "agribalyse", "fr", foods(data, in_french=True)),
+    ]
+    shops = []
+    for shop, source, language, products in tables:
+        types = pd.read_csv(FOLDER / "published" / f"{source}.csv", index_col="row")
+        items = _as_labels(products.join(types, how="inner"))
+        shops.append(items.assign(shop=shop, language=language, is_real=True, picked="published"))
+    return shops
+
+
 def training_shops(data: Path) -> pd.DataFrame:
     """All shops but those that are kept for testing, each in one `fold`."""
     real = [path.stem for path in sorted((FOLDER / "labels").glob("*.csv")) if path.stem not in TEST_SHOPS]
     shops = [labelled_shop(data, shop) for shop in real]
+    shops += published_shops(data)
     shops += map(invented_shop, sorted((FOLDER / "invented").glob("*.csv")))
     items = pd.concat(shops, ignore_index=True)
     return items.assign(fold=[FOLD_OF_SHOP.get(shop, zlib.crc32(shop.encode()) % FOLDS) for shop in items["shop"]])
