@@ -9,6 +9,7 @@ import pandas as pd
 from fitting.examples import ExampleMaker
 from fitting.train_reader import Examples
 from fitting.vocabulary import common_words, word_vectors, words_in
+from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.library.phrases import ENGLISH_KINDS, phrase_table
 from greentilt.pcf.reading.amounts import log_ratios, stated_amounts, typical_amounts
 from greentilt.pcf.reading.network import Texts, Types
@@ -42,6 +43,7 @@ def training_set(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> Train
     """From the items of `labels.training_shops` and the library's types."""
     vocabulary, vectors = _vocabulary(items, types, cache)
     table = ExampleMaker(types, items[items["label_kg_co2e"].notna()]).examples()
+    table["title"] = without_condition_words(table["title"])
     encoder = TextEncoder(types, vocabulary)
     chunks = [encoder.encode(table[start : start + CHUNK_ROWS]) for start in range(0, len(table), CHUNK_ROWS)]
     texts = Texts(*(np.vstack([_as_wide(each) for each in field]) for field in zip(*chunks, strict=True)))

@@ -1,26 +1,26 @@
 """The default estimator: the library's belief, corrected by whatever was measured."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from greentilt.data.footprints import format_kg
+from greentilt.pcf.belief import KG_RANGE, Belief, belief_table, has_belief, with_life_cycle
 from greentilt.pcf.catalog import NO_FOLD
 from greentilt.pcf.encoder import Encoder
-from greentilt.pcf.footprints import footprint_table
 from greentilt.pcf.learning.learner import Learner
 from greentilt.pcf.learning.own import OwnLearner
 from greentilt.pcf.learning.products import Codes, LeftOut, Measured, Products
-from greentilt.pcf.lifecycle import life_cycle_columns, read_life_cycle
-from greentilt.pcf.mixture import LogMixture
-from greentilt.pcf.prior import Belief, LibraryPrior
+from greentilt.pcf.prior import library_belief
+from greentilt.pcf.reading.reader import reader_of, texts_of
+from greentilt.pcf.reading.tokens import FIELD_TOKENS
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.token_vectors import TokenEncoder
 
-CHUNK_ROWS = 512  # bounds the (items, types) and (items, measured) arrays
+CHUNK_ROWS = 512  # bounds the (items, measured) arrays
 FOLDS = 10
-KG_RANGE = (1e-6, 1e12)
 LLM_SD, LLM_OUTLIER_SHARE, LLM_OUTLIER_SD = 0.8, 0.25, 3.0  # assumed, not fitted; see LogMixture.observe
 
 
@@ -30,23 +30,19 @@ class CalibratedEstimator:
     Tables of products have the columns of `catalog.PRODUCT_COLUMNS`. For a back-test, items and the catalog's measured
     products may also have a `fold`. An item then learns nothing from the products of its own fold.
 
+    A table that is only a shard of its catalog must bring the columns of `Belief.to_frame`. Any other is read and
+    pooled here, as a catalog of its own.
+
     Args:
-        encoder: The model that compares the meaning of titles.
+        encoder: The model whose token embeddings compare items with measured products.
         reference: Measured products with their `kg_co2e`. A true `own` marks those from the catalog itself.
-        multilingual: The model for foreign titles. It is loaded only if `with_languages` found the catalog foreign.
         settings: Give the user's own types and the grid.
     """
 
     def __init__(
-        self,
-        encoder: Encoder,
-        reference: pd.DataFrame | None = None,
-        multilingual: Encoder | None = None,
-        settings: EstimateSettings | None = None,
+        self, encoder: Encoder, reference: pd.DataFrame | None = None, settings: EstimateSettings | None = None
     ) -> None:
-        self._settings = settings or EstimateSettings()
-        self._tokens = TokenEncoder(encoder.name)
-        self._prior = LibraryPrior(encoder, self._tokens, multilingual, self._settings)
+        self._encoder, self._settings = encoder, settings or EstimateSettings()
         self._outside: Learner | None = None
         self._own: Measured | None = None
         self._own_learners: dict[int, OwnLearner] = {}
@@ -56,6 +52,10 @@ class CalibratedEstimator:
                 self._outside = Learner(self._as_measured(reference[~own]))
             if own.any():
                 self._own, self._own_folds = self._as_measured(reference[own]), _folds(reference[own])
+
+    @cached_property
+    def _tokens(self) -> TokenEncoder:
+        return TokenEncoder(self._encoder.name)
 
     def estimate(self, items: pd.DataFrame) -> pd.DataFrame:
         """Estimate the footprints of some items.
@@ -67,11 +67,8 @@ class CalibratedEstimator:
             One row per item, in order, with the columns of `footprint_table`.
         """
         if items.empty:
-            none = np.empty(0)
-            life_cycle = read_life_cycle([], [], none.astype(int), none, none, self._settings)
-            belief = Belief(LogMixture.single(none, none), [], [], [], life_cycle)
-            return _with_life_cycle(_table(belief), belief)
-        folds = _folds(items)
+            return self.estimate(items.reindex([0]).fillna(dict.fromkeys(FIELD_TOKENS, "")))[:0]
+        items, folds = self._with_belief(items), _folds(items)
         tables = [
             self._estimate(items.iloc[rows], fold).set_axis(rows)
             for fold in np.unique(folds).tolist()
@@ -92,6 +89,7 @@ class CalibratedEstimator:
         Returns:
             One row per product, in order, with the columns of `footprint_table`.
         """
+        reference = self._with_belief(reference)
         measured = self._as_measured(reference)
         distinct, group_index = np.unique(groups, return_inverse=True)
         folds = np.random.default_rng(0).permutation(len(distinct))[group_index] % FOLDS
@@ -101,23 +99,29 @@ class CalibratedEstimator:
             for rows in _chunks(np.flatnonzero(folds == fold)):
                 belief = self._believe(reference.iloc[rows])
                 belief = learner.update(belief, measured.take(rows), LeftOut(groups[rows], groups))
-                tables.append(_table(belief).set_axis(rows))
+                tables.append(belief_table(belief).set_axis(rows))
         return pd.concat(tables).sort_index(ignore_index=True)
 
     def _estimate(self, items: pd.DataFrame, fold: int) -> pd.DataFrame:
         belief = self._believe(items)
         if self._own is None:
-            return _with_life_cycle(_table(belief), belief)
+            return with_life_cycle(belief_table(belief), belief)
         if fold not in self._own_learners:  # only the latest is kept, since each holds a copy of the measured products
             visible = self._own if fold == NO_FOLD else self._own.take(self._own_folds != fold)
             self._own_learners = {fold: OwnLearner(visible)}
         learner = self._own_learners[fold]
-        table = _table(learner.update(belief, Products.describe(items, belief, self._tokens)))
-        return _with_life_cycle(learner.calibrate(table), belief)
+        table = belief_table(learner.update(belief, Products.describe(items, belief, self._tokens)))
+        return with_life_cycle(learner.calibrate(table), belief)
+
+    def _with_belief(self, items: pd.DataFrame) -> pd.DataFrame:
+        if has_belief(items):
+            return items
+        belief = library_belief(items, reader_of(self._settings).read(texts_of(items)), self._settings)
+        return items.reset_index(drop=True).join(belief.to_frame())
 
     def _believe(self, items: pd.DataFrame) -> Belief:
         """The belief from everything but the catalog's own footprints."""
-        belief = self._prior.believe(items)
+        belief = Belief.from_frame(items)
         if "llm_kg_co2e" in items:
             belief = _with_llm(belief, items["llm_kg_co2e"].to_numpy(float))
         if self._outside:
@@ -125,6 +129,7 @@ class CalibratedEstimator:
         return belief
 
     def _as_measured(self, reference: pd.DataFrame) -> Measured:
+        reference = self._with_belief(reference)
         chunks = (reference.iloc[rows] for rows in _chunks(np.arange(len(reference))))
         parts = (Products.describe(chunk, self._believe(chunk), self._tokens) for chunk in chunks)
         log_kg = np.log(np.clip(reference["kg_co2e"].to_numpy(float), *KG_RANGE))
@@ -147,22 +152,3 @@ def _with_llm(belief: Belief, kg: np.ndarray) -> Belief:
     for item in np.flatnonzero(answered):
         evidence[item] += f"; an LLM said {format_kg(kg[item])}"
     return belief._replace(mixture=mixture, evidence=evidence)
-
-
-def _with_life_cycle(table: pd.DataFrame, belief: Belief) -> pd.DataFrame:
-    columns = life_cycle_columns(belief.life_cycle, table["kg_co2e"].to_numpy(), table["kg_expected"].to_numpy())
-    return table.assign(**columns)
-
-
-def _table(belief: Belief) -> pd.DataFrame:
-    log_range = np.log(KG_RANGE)
-    low, median, high = (np.exp(np.clip(belief.mixture.quantile(share), *log_range)) for share in (0.1, 0.5, 0.9))
-    return footprint_table(
-        median=median,
-        low=low,
-        high=high,
-        expected=np.clip(belief.mixture.expected_kg(), *KG_RANGE),
-        source=belief.source,
-        evidence=belief.evidence,
-        product_type=belief.product_type,
-    )

@@ -10,6 +10,7 @@ import pandas as pd
 from greentilt.data.footprints import NUMBERS, OWN, SERVICE_COLUMNS, with_service_defaults
 from greentilt.errors import InputError
 from greentilt.pcf.footprints import Neighbours, footprint_table
+from greentilt.pcf.reading.readings import Readings
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.registry import Part
 
@@ -23,6 +24,9 @@ class Runner(Protocol):
 
     @property
     def settings(self) -> EstimateSettings: ...
+
+    def readings(self, products: pd.DataFrame) -> Readings:
+        """What the built-in reader makes of each product. No product is read twice."""
 
     def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
         """What the estimator's `load` gives for the products."""

@@ -10,6 +10,7 @@ from greentilt.data.footprints import KG_COLUMNS
 from greentilt.data.intervals import ASSUMED_SHARING
 
 Floats = NDArray[np.float64]
+Texts = Sequence[str] | pd.Series
 Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]  # similarities and rows, each (products, k), best first
 
 
@@ -19,14 +20,14 @@ def footprint_table(
     low: Floats,
     high: Floats,
     expected: Floats,
-    source: Sequence[str],
-    evidence: Sequence[str],
-    product_type: Sequence[str],
+    source: Texts,
+    evidence: Texts,
+    product_type: Texts,
 ) -> pd.DataFrame:
     """The median, 80% interval and mean in kg CO2e per unit sold, and what they rest on."""
     numbers = dict(zip(KG_COLUMNS, (median, low, high, expected), strict=True))
     words = {"source": source, "evidence": evidence, "product_type": product_type}
-    texts = {name: pd.array(list(text), dtype="str") for name, text in words.items()}
+    texts = {name: pd.Series(text, dtype="str").array for name, text in words.items()}
     return pd.DataFrame(numbers | texts).assign(**ASSUMED_SHARING)
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from greentilt.data.intervals import Z_80
 from greentilt.pcf.footprints import Floats
 
-BISECTIONS = 30
+BISECTIONS = 12
 MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have
 
 
@@ -28,11 +28,15 @@ class LogMixture:
     def quantile(self, share: float) -> Floats:
         """The log kg below which `share` of each item's belief lies."""
         low, high = (self.mean - 6 * self.sd).min(axis=1), (self.mean + 6 * self.sd).max(axis=1)
+        low_share, high_share = np.zeros(len(low)), np.ones(len(low))
+        weight, mean, sd = (np.ascontiguousarray(values.T) for values in (self.weight, self.mean, self.sd))
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
-            below = (self.weight * ndtr((middle[:, None] - self.mean) / self.sd)).sum(axis=1) < share
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return (low + high) / 2
+            reached = (weight * ndtr((middle - mean) / sd)).sum(axis=0)
+            below = reached < share
+            low, low_share = np.where(below, middle, low), np.where(below, reached, low_share)
+            high, high_share = np.where(below, high, middle), np.where(below, high_share, reached)
+        return low + (high - low) * (share - low_share) / (high_share - low_share)  # so near, the curve is straight
 
     def median_and_sd(self) -> tuple[Floats, Floats]:
         """Each item's median in log kg, and the standard deviation of a normal with as wide a central 80%."""

@@ -47,6 +47,12 @@ class ReaderWeights:
 
 
 @cache
-def weights_digest() -> str:
-    """A hash of the fitted files, for cache keys."""
-    return hashlib.sha256(READER_FILE.read_bytes() + POOLING_FILE.read_bytes()).hexdigest()[:16]
+def pooling_weights() -> Arrays:
+    """What `pooling.network` computes with."""
+    return load_file(POOLING_FILE)
+
+
+@cache
+def reader_digest() -> str:
+    """A hash of the reader's file, for cache keys."""
+    return hashlib.sha256(READER_FILE.read_bytes()).hexdigest()

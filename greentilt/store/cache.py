@@ -65,6 +65,15 @@ class StageCache:
         facts: Any = None if facts_type is type(None) else TypeAdapter(facts_type).validate_python(manifest.facts)
         return Artifact(folder, hash_of_json(manifest.files), facts)
 
+    def finished(self, label: str) -> list[Artifact[None]]:
+        """Every sound stage with this label, whatever its key. They count as used."""
+        names = sorted(name for name in (self.root / STAGES).folder_names() if name.startswith(f"{label}-"))
+        manifests = {name: each for name in names if (each := _verified_manifest(self.root / STAGES / name))}
+        if unused := [name for name in manifests if name not in self.used]:
+            logger.info(f"{label}: cached")
+            self.used += unused
+        return [Artifact(self.root / STAGES / name, hash_of_json(each.files), None) for name, each in manifests.items()]
+
     def open(self, name: str) -> Artifact[None]:
         """The files of a stage that a summary names. Raises `InputError` if any is missing or damaged."""
         folder = self.root / STAGES / name

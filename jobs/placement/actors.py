@@ -26,6 +26,7 @@ from greentilt.store.locations import Location, parquet_bytes, parquet_frame
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
 
+SHARD_NAME = "shard-{:06d}.parquet"
 MOST_ACTORS_PER_NODE = 8  # each holds its own copy of the model
 CPU_SHARE = 0.9  # Ray Data hangs when its actors hold every CPU
 AMPLE_CLUSTER = Resources.of([Node(1024, 1024)], elastic=False)  # placing on it shows how many GPUs an actor wants
@@ -49,6 +50,11 @@ def small_model(resources: Resources, shards: int) -> Placement:
     """One actor per GPU, or many with few threads each: that scales better than one with many."""
     if resources.gpus:
         return Placement(min(shards, resources.gpus), 1, 1)
+    return on_cpus(resources, shards)
+
+
+def on_cpus(resources: Resources, shards: int) -> Placement:
+    """Many actors with few threads each, for work that a GPU would not speed up."""
     actors = min(shards, resources.cpus, resources.nodes * MOST_ACTORS_PER_NODE)
     return Placement(actors, min(resources.cpus // actors, resources.node_cpus))
 
@@ -75,7 +81,7 @@ def map_table(
     """
     table = table.assign(row=np.arange(len(table)))
     shards = {
-        f"shard-{first // shard_rows:06d}.parquet": table.iloc[first : first + shard_rows]
+        SHARD_NAME.format(first // shard_rows): table.iloc[first : first + shard_rows]
         for first in range(0, len(table), shard_rows)
     }
 
@@ -100,6 +106,11 @@ def map_table(
     with_retries(label, settings.retries, attempt)
     if lost := unfinished():
         raise JobError(f"{label}: {len(lost)} shards never reached {folder}. Every node must see that folder.")
+
+
+def write_shard(folder: Location, table: pd.DataFrame) -> None:
+    """Store a result that needed no actors as `map_table` would."""
+    (folder / SHARD_NAME.format(0)).write_frame(table.assign(row=np.arange(len(table))))
 
 
 def read_shards(folder: Location) -> pd.DataFrame:

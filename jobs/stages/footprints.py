@@ -11,6 +11,7 @@ from greentilt.errors import InputError
 from greentilt.jobs.placement.actors import Placement, Transform, map_table, read_shards
 from greentilt.jobs.placement.cluster import Resources
 from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.stages.readings import cached_readings
 from greentilt.pcf.asking import prompter
 from greentilt.pcf.encoder import model_revision
 from greentilt.pcf.estimator import Estimator
@@ -18,6 +19,7 @@ from greentilt.pcf.library.load import with_types_read
 from greentilt.pcf.llm.generators import build_generator, resolve_generator
 from greentilt.pcf.llm.prompts import prompt_digest
 from greentilt.pcf.llm.settings import LlmSettings
+from greentilt.pcf.reading.readings import Readings
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
@@ -36,8 +38,11 @@ class ActorRunner:
     settings: EstimateSettings
     cluster: ClusterSettings
 
+    def readings(self, products: pd.DataFrame) -> Readings:
+        return cached_readings(self.cache, products, with_types_read(self.settings), self.cluster)
+
     def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
-        read = {"encoder", "multilingual_encoder", "neighbours", "grid_kg_per_kwh", "types"}
+        read = {"encoder", "neighbours", "grid_kg_per_kwh", "types"}
         settings = EstimateSettings(**with_types_read(self.settings).model_dump(include=read))
         version = self.estimator.data_version(settings)
         return self._shards(Estimate(self.estimator, version, settings, products, measured, self.cluster))
@@ -64,7 +69,7 @@ class Estimate(Stage[None]):
     """A footprint for each product."""
 
     label = "estimates"
-    revision = 2
+    revision = 3
 
     estimator: Estimator
     data_version: str | None

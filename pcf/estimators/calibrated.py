@@ -1,4 +1,4 @@
-"""The default estimator. `pcf.calibrated` has its mathematics."""
+"""The default estimator. `pcf.prior` and `pcf.calibrated` have its mathematics."""
 
 from collections.abc import Callable
 
@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 
 from greentilt.errors import InputError
-from greentilt.pcf.asking import llm_answers
 from greentilt.pcf.encoder import Encoder, model_revision
 from greentilt.pcf.estimator import Estimates, Estimator, Runner
-from greentilt.pcf.footprints import Neighbours
-from greentilt.pcf.library.load import load_library
+from greentilt.pcf.footprints import Neighbours, quote
 from greentilt.pcf.settings import EstimateSettings
+from greentilt.progress import logger
 from greentilt.registry import register
+
+UNCLEAR_SHARE = 0.2  # of the items without a type, above which the user is told
 
 
 @register
 class Calibrated(Estimator):
-    """A library of product types, corrected by measured products and, with `estimate.use_llm`, by an LLM."""
+    """A learnt reader of catalogs, corrected by measured products and, with `estimate.use_llm`, by an LLM."""
 
     name = "calibrated"
     shrinks_errors = True
@@ -26,24 +27,30 @@ class Calibrated(Estimator):
     def load(self, measured: pd.DataFrame | None, settings: EstimateSettings) -> Callable[[pd.DataFrame], pd.DataFrame]:
         from greentilt.pcf.calibrated import CalibratedEstimator
 
-        encoder, multilingual = Encoder(settings.encoder), Encoder(settings.multilingual_encoder)
-        return CalibratedEstimator(encoder, measured, multilingual, settings).estimate
+        return CalibratedEstimator(Encoder(settings.encoder), measured, settings).estimate
 
     def data_version(self, settings: EstimateSettings) -> str:
-        return f"{model_revision(settings.encoder)} {load_library(settings).digest}"
+        """The library and the weights need no place in it, since the products carry what they made of them."""
+        return model_revision(settings.encoder)
 
     def hides_folds(self, settings: EstimateSettings) -> bool:
         return not settings.use_llm
 
     def run(self, runner: Runner, products: pd.DataFrame, measured: pd.DataFrame | None) -> Estimates:
-        from greentilt.pcf.languages.survey import with_languages
+        from greentilt.pcf.belief import Belief, belief_table, with_life_cycle
 
-        products = with_languages(products, runner.settings)
-        if measured is not None:
-            measured = with_languages(measured, runner.settings)
-        estimates = runner.estimates(products, measured)
+        products, measured = _with_beliefs(runner, products, measured)
+        if measured is None:
+            belief = Belief.from_frame(products)
+            estimates = with_life_cycle(belief_table(belief), belief)
+        else:
+            estimates = runner.estimates(products, measured)
+        _warn_if_unclear(products, estimates)
         if not runner.settings.use_llm:
             return estimates, {}
+
+        from greentilt.pcf.asking import llm_answers
+
         answers, fallbacks = llm_answers(runner, products, measured, estimates)
         return runner.estimates(products.assign(llm_kg_co2e=answers), measured), fallbacks
 
@@ -51,12 +58,43 @@ class Calibrated(Estimator):
         self, runner: Runner, reference: pd.DataFrame, groups: np.ndarray, neighbours: Neighbours
     ) -> Estimates:
         from greentilt.pcf.calibrated import CalibratedEstimator
-        from greentilt.pcf.languages.survey import with_languages
 
         if runner.settings.use_llm:
             raise InputError("benchmark scores calibrated and the LLM apart. Unset estimate.use_llm.")
-        settings = runner.settings
-        estimator = CalibratedEstimator(
-            Encoder(settings.encoder), None, Encoder(settings.multilingual_encoder), settings
+        estimator = CalibratedEstimator(Encoder(runner.settings.encoder), settings=runner.settings)
+        return estimator.estimate_held_out(reference, groups), {}
+
+
+def _with_beliefs(
+    runner: Runner, products: pd.DataFrame, measured: pd.DataFrame | None
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Both tables with the columns of `Belief.to_frame`.
+
+    The catalog's measured items are pooled with its other items, so that measuring one does not change what is around
+    the rest. An outside reference is a catalog of its own.
+    """
+    from greentilt.pcf.prior import library_belief
+
+    def believed(items: pd.DataFrame) -> pd.DataFrame:
+        return library_belief(items, runner.readings(items), runner.settings).to_frame().set_axis(items.index)
+
+    if measured is None:
+        return products.join(believed(products)), None
+    is_own = measured["own"].to_numpy(bool)
+    catalog = believed(pd.concat([products, measured[is_own]], join="inner", ignore_index=True))
+    beliefs = [catalog[len(products) :].set_axis(measured.index[is_own])]
+    if not is_own.all():
+        beliefs.append(believed(measured[~is_own]))
+    return products.join(catalog[: len(products)].set_axis(products.index)), measured.join(pd.concat(beliefs))
+
+
+def _warn_if_unclear(products: pd.DataFrame, estimates: pd.DataFrame) -> None:
+    from greentilt.pcf.prior import UNCLEAR
+
+    is_unclear = (estimates["source"] == UNCLEAR).to_numpy()
+    if is_unclear.mean() > UNCLEAR_SHARE:
+        logger.warning(
+            f"{is_unclear.sum():,} of {len(products):,} items ({is_unclear.mean():.0%}) were not understood, such as "
+            f"{quote(products['title'].iloc[is_unclear.argmax()])}. Their footprints are rough guesses. Give the items "
+            "categories and prices, or set their types with --corrections."
         )
-        return estimator.estimate_held_out(with_languages(reference, settings), groups), {}

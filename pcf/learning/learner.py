@@ -9,13 +9,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from greentilt.data.footprints import format_kg
+from greentilt.pcf.belief import Belief
 from greentilt.pcf.footprints import Floats, quote
 from greentilt.pcf.learning.process import ResidualProcess, fit_variances
 from greentilt.pcf.learning.products import UNKNOWN, LeftOut, Measured, Products, groups_of, sample_rows
 from greentilt.pcf.learning.trust import Neighbourhood, fit_trust, neighbourhood, trusted_mixture
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.neighbours import nearest_outside_group
-from greentilt.pcf.prior import Belief
 
 NEIGHBOURS = 16
 MAX_TRUST_ROWS = 700

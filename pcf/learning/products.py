@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from greentilt.pcf.belief import Belief
 from greentilt.pcf.encoder import Vectors
 from greentilt.pcf.footprints import Floats
-from greentilt.pcf.prior import Belief
 from greentilt.pcf.token_vectors import SPELLING_SIZE, TokenEncoder, spelling_vectors
 from greentilt.pcf.words import fold
 

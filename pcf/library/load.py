@@ -2,14 +2,10 @@
 
 import csv
 import hashlib
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from greentilt.data.tables.settings import ReadSettings
@@ -17,21 +13,10 @@ from greentilt.pcf.library.own_file import read_own_rows
 from greentilt.pcf.library.own_types import with_own_rows
 from greentilt.pcf.own_row import OwnRow
 from greentilt.pcf.settings import EstimateSettings
-from greentilt.pcf.words import stems_of
 from greentilt.store.stage import hash_of_json
 
 FOLDER = Path(__file__).parent
 NUMBER_COLUMNS = ["mass_kg", "use_kg_co2e", "pieces", "size", "price_usd", "spread"]
-SMALL_GOODS_KG = 20.0  # most of what shops list is small, so an unknown thing is seldom an appliance
-HEAVY_KG = 25.0  # kg CO2e; taking an item for a type above this is a costly mistake
-
-
-class ShelfRule(NamedTuple):
-    """A row of `categories.csv` or `modifiers.csv`."""
-
-    phrases: list[str]  # as stems
-    applies: np.ndarray  # (types,) whether the rule covers each type
-    value: float  # the row's strength or factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +94,6 @@ def read_types() -> pd.DataFrame:
         - `is_mass_guessed` and `is_price_guessed` mark the user's types that came without that figure. The guess only
           keeps the column finite. It must neither scale the type nor rule it out.
         - `is_bulk` marks materials that are counted per kg or per tonne.
-        - `is_heavy` marks footprints above `HEAVY_KG`. `heaviness` is a smooth form of it, near 0 for light goods.
-        - `size_prior` is the log odds of a type where nothing else decides. It is near 0 for small goods.
     """
     return _library(()).types.copy()
 
@@ -135,73 +118,12 @@ def _with_derived_columns(types: pd.DataFrame) -> pd.DataFrame:
         shelf=types["department"] + " " + types["group"],
         kg_co2e=kg,
         is_bulk=is_bulk,
-        is_heavy=kg > HEAVY_KG,
-        heaviness=np.log1p(kg / HEAVY_KG),
-        size_prior=np.where(is_bulk, 0, -np.log1p(kg / SMALL_GOODS_KG)),  # a tonne is only a unit
     )
-
-
-def type_phrases(types: pd.DataFrame) -> Iterator[tuple[int, str, bool]]:
-    """Every way to name a type: its row, the phrase, and whether that is a brand or product line."""
-    for row, name, synonyms, lines in types[["name", "synonyms", "lines"]].itertuples():
-        for phrase in [name, *split_list(synonyms)]:
-            yield row, phrase, False
-        for phrase in split_list(lines):
-            yield row, phrase, True
-
-
-@cache
-def word_class(name: str) -> frozenset[str]:
-    """The stems in one class of `words.csv`, such as "accessory"."""
-    return frozenset(_stemmed_list(pd.read_csv(FOLDER / "words.csv", index_col="class").at[name, "words"]))
-
-
-def read_brands(types: pd.DataFrame) -> dict[str, list[int]]:
-    """From a maker's name, as stems, to the rows of the types it is known for."""
-    row_of = _row_of_name(types)
-    return {
-        brand: [row_of[name] for name in split_list(names)]
-        for brands, names in pd.read_csv(FOLDER / "brands.csv").to_numpy()
-        for brand in _stemmed_list(brands)
-    }
-
-
-def read_specifications(types: pd.DataFrame) -> list[tuple[re.Pattern[str], list[int]]]:
-    """Patterns for folded titles, each with the rows of the types that are specified in that way."""
-    row_of = _row_of_name(types)
-    return [
-        (re.compile(pattern), [row_of[name] for name in split_list(names)])
-        for pattern, _, names in pd.read_csv(FOLDER / "specifications.csv").to_numpy()
-    ]
-
-
-def _row_of_name(types: pd.DataFrame) -> dict[str, int]:
-    return {name: row for row, name in enumerate(types["name"].tolist())}
-
-
-def read_glossary() -> pd.DataFrame:
-    """One row per English term, with a column per language. `file` says what kind of term it is."""
-    return _read_folder("glossary")
-
-
-def read_shelf_rules(name: str, types: pd.DataFrame) -> list[ShelfRule]:
-    """The rules in the file `name`, which is `categories.csv` or `modifiers.csv`."""
-    department, group = types["department"].to_numpy(str), types["group"].to_numpy(str)
-    rules = []
-    for words, cell, value in pd.read_csv(FOLDER / name).to_numpy():
-        shelves = split_list(cell)
-        rules.append(ShelfRule(_stemmed_list(words), np.isin(department, shelves) | np.isin(group, shelves), value))
-    return rules
 
 
 def split_list(cell: str) -> list[str]:
     """The phrases of a cell in which bars separate them."""
     return [phrase.strip() for phrase in cell.split("|") if phrase.strip()]
-
-
-def _stemmed_list(cell: str) -> list[str]:
-    """Each phrase of a cell as its stems joined by spaces."""
-    return [" ".join(stems_of(phrase)) for phrase in split_list(cell)]
 
 
 def library_examples() -> pd.DataFrame:

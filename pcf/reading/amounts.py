@@ -8,6 +8,7 @@ from greentilt.pcf.words import fold
 
 SIZE_KINDS = ["content", "capacity", "screen", "length", "area", "storage"]
 AMOUNT_TERMS = 6  # the first so many say how much the item holds, and the rest how large it is
+TYPICAL_TERMS = 7  # the first so many are relative to figures of the type itself
 MAX_LOG_RATIO = {"content": 5.0, "count": 7.0, "size": 3.7}  # beyond these, a figure describes something else
 
 
@@ -20,6 +21,7 @@ def stated_amounts(titles: pd.Series) -> np.ndarray:
 def typical_amounts(types: pd.DataFrame) -> np.ndarray:
     """For each type its log mass, log pieces, log size and the position of its kind of size, (types, 4)."""
     logs = np.log(types[["mass_kg", "pieces", "size"]].to_numpy(np.float32))
+    logs[types["is_mass_guessed"], 0] = np.nan
     return np.column_stack([logs, pd.Index(SIZE_KINDS).get_indexer(types["size_kind"])]).astype(np.float32)
 
 

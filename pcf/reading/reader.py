@@ -1,17 +1,24 @@
 """Reads items with the fitted network."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
+from greentilt.pcf.condition_words import without_condition_words
+from greentilt.pcf.library.load import Library, load_library
 from greentilt.pcf.library.phrases import KINDS, phrase_table
 from greentilt.pcf.reading import network
-from greentilt.pcf.reading.amounts import AMOUNT_TERMS, log_ratios, stated_amounts, typical_amounts
+from greentilt.pcf.reading.amounts import AMOUNT_TERMS, TYPICAL_TERMS, log_ratios, stated_amounts, typical_amounts
 from greentilt.pcf.reading.phrases import LONGEST_PHRASE, find_mentions, index_phrases
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
-from greentilt.pcf.reading.tokens import PLACES, Vocabulary
+from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, Vocabulary
 from greentilt.pcf.reading.types import describe_types
-from greentilt.pcf.weights import ReaderWeights
+from greentilt.pcf.settings import EstimateSettings
+from greentilt.pcf.weights import ReaderWeights, reader_digest
+from greentilt.store.stage import hash_of_json
 
+REVISION = 1  # raise it when this package would read the same texts differently with the same weights
 CHUNK_ROWS = 4096  # are turned into tokens together
 BATCH_ROWS = 128  # of about one length, which go through the network together and stay in the processor's cache
 OWN_TYPE_BONUS = 5.0  # in log odds, where a title has a phrase of one of the user's own types
@@ -53,6 +60,8 @@ class Reader:
         return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def _read_chunk(self, items: pd.DataFrame) -> Readings:
+        # A refurbished and a new item must be read alike, so that they differ by the life cycle's factor alone.
+        items = items.assign(title=without_condition_words(items["title"]))
         texts, stated = self._encoder.encode(items), stated_amounts(items["title"])
         known = self._names.get_indexer(items.get("product_type", [""] * len(items)))
         lengths, mentions = (texts.word > 0).sum(axis=1), (texts.type >= 0).sum(axis=1)
@@ -75,7 +84,8 @@ class Reader:
 
         ratios = log_ratios(stated[:, None], self._typical_amounts[rows])
         by_words, by_amounts = network.sizes(np, self._weights, summary, self._vectors, rows, ratios)
-        by_words[self._is_own[rows]] = 0  # the user's figure stands, and only stated amounts scale it
+        is_own = self._is_own[rows]  # the user's figure stands, and only what the type has a typical value of scales it
+        by_words[is_own], by_amounts[is_own, :, TYPICAL_TERMS:] = 0, 0
         typed = self._typical_measures[rows] + by_words + by_amounts.sum(axis=-1)
         measures = np.hstack([typed, network.untyped_measures(self._weights, summary)[:, None]])
         log_units = by_amounts[..., network.MEASURES.index("mass"), :AMOUNT_TERMS].sum(axis=-1)
@@ -87,6 +97,26 @@ class Reader:
             np.pad(log_units, ((0, 0), (0, 1))),
             beginning.sum(axis=1, keepdims=True) + rows[:, :1],
         )
+
+
+def reader_of(settings: EstimateSettings) -> Reader:
+    """The shipped reader, for the library with the user's own types."""
+    return _shipped_reader(load_library(settings))
+
+
+@lru_cache(maxsize=1)
+def _shipped_reader(library: Library) -> Reader:
+    return Reader(library.types, ReaderWeights.load())
+
+
+def reader_version(settings: EstimateSettings) -> str:
+    """A short hash of all that a reading rests on, apart from the item."""
+    return hash_of_json([REVISION, reader_digest(), load_library(settings).digest])[:8]
+
+
+def texts_of(products: pd.DataFrame) -> pd.DataFrame:
+    """All that the reader takes from each product. A new price does not change its reading."""
+    return products[list(FIELD_TOKENS)].assign(product_type=products.get("product_type", "")).astype("str")
 
 
 def _likeliest(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

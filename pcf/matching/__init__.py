@@ -1,1 +1,0 @@
-"""From a title and a category to a probability for each product type."""
