@@ -18,7 +18,6 @@ from greentilt.pcf.reading.tokens import SYMBOLS
 from greentilt.pcf.weights import Arrays, ReaderWeights
 
 MIXED_LANGUAGE_SHOPS = ("lazada", "merchant_feed", "shopee")
-LONGEST_EXAMPLE = 48  # tokens
 
 
 class TrainingSet(NamedTuple):
@@ -46,8 +45,7 @@ def training_set(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> Train
     table["title"] = without_condition_words(table["title"])
     encoder = TextEncoder(types, vocabulary)
     chunks = [encoder.encode(table[start : start + CHUNK_ROWS]) for start in range(0, len(table), CHUNK_ROWS)]
-    texts = Texts(*(np.vstack([_as_wide(each) for each in field]) for field in zip(*chunks, strict=True)))
-    texts = texts._replace(type=np.where(texts.end < LONGEST_EXAMPLE, texts.type, -1))
+    texts = Texts(*map(_stacked, zip(*chunks, strict=True)))
     used = np.union1d(np.union1d(texts.word, encoder.types.words), np.arange(len(SYMBOLS)))
     rows = table["type"].to_numpy()
     examples = Examples(
@@ -62,8 +60,9 @@ def training_set(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> Train
     return TrainingSet(examples, described, table["fold"].to_numpy(), used, vocabulary, vectors)
 
 
-def _as_wide(values: np.ndarray) -> np.ndarray:
-    return np.pad(values, ((0, 0), (0, LONGEST_EXAMPLE)))[:, :LONGEST_EXAMPLE]
+def _stacked(parts: tuple[np.ndarray, ...]) -> np.ndarray:
+    width = max(part.shape[1] for part in parts)
+    return np.vstack([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
 
 
 def _vocabulary(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> tuple[list[str], np.ndarray]:

@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, dropout, smooth_l1_loss
+from torch.nn.functional import cross_entropy, embedding_bag, smooth_l1_loss
 
 from greentilt.pcf.reading import network
+
+LENGTH_CUTS = (0.35, 0.65, 0.88)  # a batch is split by length, so that little of it is padding
 
 
 class Recipe(NamedTuple):
     """The sizes and rates of a fit. They were chosen with whole shops held out."""
 
-    steps: int = 3000
-    batch: int = 1024
+    steps: int = 1200
+    batch: int = 768
     rate: float = 3e-3
     word_rate: float = 2e-3
     decay: float = 0.1
@@ -24,10 +26,10 @@ class Recipe(NamedTuple):
     type_dropout: float = 0.3
     size_weight: float = 1.0
     word_width: int = 96
-    width: int = 96
-    context_width: int = 32
-    hidden_width: int = 160
-    item_width: int = 256
+    width: int = 64
+    context_width: int = 24
+    hidden_width: int = 112
+    item_width: int = 192
     type_width: int = 64
 
 
@@ -106,27 +108,46 @@ def train_reader(
     optimizer = torch.optim.AdamW(groups, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [recipe.rate, recipe.word_rate], recipe.steps, pct_start=0.1)
     data = Examples(network.Texts(*map(tensor, examples.texts)), *map(tensor, examples[1:]))
-    library, pretrained, kernels = network.Types(*map(tensor, types)), tensor(words), tensor(network.mixing_kernels(places))
+    library, pretrained = network.Types(*map(tensor, types)), tensor(words)
+    kernels, lengths = tensor(network.mixing_kernels(places)), (data.texts.word > 0).sum(1)
+    row, bag, slot = library.bags.nonzero(as_tuple=True)
+    bag_words, bag_weights = library.words[row, slot], library.bags[row, bag, slot]
+    bag_starts = torch.searchsorted(3 * row + bag, torch.arange(3 * len(types.words), device=device))
     for rows in torch.multinomial(data.chance, recipe.steps * recipe.batch, replacement=True).view(recipe.steps, -1):
+        # Only the vectors of this step's words are computed. The first two are padding and the unknown word.
+        used = torch.cat([torch.arange(2, device=device), bag_words, data.texts.word[rows].flatten()]).unique()
         is_kept = torch.rand(len(types.words), 1, device=device) > recipe.type_dropout  # as if the type were new
         weights = fitted | {
-            "words": pretrained @ fitted["projection"] + fitted["word changes"],
+            "words": pretrained[used] @ fitted["projection"] + fitted["word changes"].index_select(0, used),
             "types": fitted["types"] * is_kept,
             "kernels": kernels,
         }
-        batch = Examples(network.Texts(*(values[rows] for values in data.texts)), *(values[rows] for values in data[1:]))
+        bags = embedding_bag(
+            torch.searchsorted(used, bag_words), weights["words"], bag_starts, mode="sum", per_sample_weights=bag_weights
+        )
+        vectors = network.type_vectors(torch, weights, library, bags.view(len(types.words), 3, -1))
+        loss = torch.zeros((), device=device)
+        for part in rows[lengths[rows].argsort()].tensor_split([int(share * recipe.batch) for share in LENGTH_CUTS]):
+            texts = data.texts.trimmed(part)
+            texts = _with_gaps(texts._replace(word=torch.searchsorted(used, texts.word)), recipe)
+            batch = Examples(texts, *(values[part] for values in data[1:]))
+            loss = loss + _loss(weights, batch, vectors, recipe) * len(part) / recipe.batch
         optimizer.zero_grad()
-        _loss(weights, batch, library, recipe).backward()
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(shared, 2.0)
         optimizer.step()
         schedule.step()
     return {name: values.detach().cpu().numpy() for name, values in fitted.items()}
 
 
-def _loss(weights: network.Weights, batch: Examples, types: network.Types, recipe: Recipe) -> torch.Tensor:
-    texts = _with_gaps(batch.texts, recipe)
-    vectors = network.type_vectors(torch, weights, types)
-    summary = network.summarise(torch, weights, texts, lambda values: dropout(values, recipe.dropout))
+def _loss(weights: network.Weights, batch: Examples, vectors: network.TypeVectors, recipe: Recipe) -> torch.Tensor:
+    def dropout(values: torch.Tensor) -> torch.Tensor:
+        """All tokens of an item lose the same numbers, which needs far fewer random draws."""
+        shape = len(values), *[1] * (values.ndim - 2), values.shape[-1]
+        return values * ((torch.rand(shape, device=values.device) > recipe.dropout) / (1 - recipe.dropout))
+
+    texts = batch.texts
+    summary = network.summarise(torch, weights, texts, dropout)
     log_odds = network.type_log_odds(torch, weights, texts, summary, vectors)
     by_words, by_amounts = network.sizes(torch, weights, summary, vectors, batch.type[:, None], batch.ratios[:, None])
     typed = batch.typical + (by_words + by_amounts.sum(-1))[:, 0]
