@@ -1,6 +1,8 @@
 """Settings of the footprint estimators."""
 
-from pydantic import Field
+from typing import Any
+
+from pydantic import Field, model_validator
 
 from greentilt.pcf.llm.settings import LlmSettings
 from greentilt.pcf.own_row import OwnRow
@@ -16,10 +18,6 @@ class EstimateSettings(Settings):
     encoder: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers model name or folder"
     )
-    multilingual_encoder: str = Field(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        description="The same for catalogs that are not in English; empty to use the glossary alone",
-    )
     neighbours: int = Field(5, ge=1, description="References averaged by `neighbours` or shown by `few-shot`")
     llm: LlmSettings = Field(default_factory=LlmSettings)
     use_llm: bool = Field(False, description="Give `calibrated` an LLM's answers as one more signal")
@@ -29,3 +27,11 @@ class EstimateSettings(Settings):
     types: PathText | tuple[OwnRow, ...] | None = Field(
         None, description="A file of your own product types and material factors, or its rows"
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_release_0_4(cls, values: Any) -> Any:
+        """A `winner.yaml` that 0.4.0 stored has every setting, and so one that no longer has a use."""
+        if isinstance(values, dict):
+            return {name: value for name, value in values.items() if name != "multilingual_encoder"}
+        return values

@@ -16,6 +16,7 @@ Dropout = Callable[[Array], Array]
 
 LAYERS, HEADS = 2, 4
 MEASURES = ("kg", "mass", "price")  # what the size of an item changes
+FIRST_LOOSE_MANNER = 10  # from here on, the words of a mention do not follow one another
 MAX_BONUS = 14.0
 MAX_SHARE = 1.1  # of a log ratio that scales a measure
 
@@ -31,6 +32,11 @@ class Texts(NamedTuple):
     end: Array
     kind: Array
     manner: Array
+
+    def trimmed(self, rows: Array) -> "Texts":
+        """Some of the items, without the padding that all of them have."""
+        tokens, mentions = (int(is_filled.sum(1).max()) for is_filled in (self.word[rows] > 0, self.type[rows] >= 0))
+        return Texts(*(values[rows, : tokens if field < 3 else mentions] for field, values in enumerate(self)))
 
 
 class Types(NamedTuple):
@@ -76,9 +82,12 @@ def _unit(values: Array) -> Array:
     return values / ((values * values).sum(-1)[..., None] + 1e-4) ** 0.5
 
 
-def type_vectors(xp: Any, weights: Weights, types: Types) -> TypeVectors:
-    """`weights["types"]` holds what was learnt about each type beyond its words, and zeros for a new one."""
-    bags = _unit(types.bags @ weights["words"][types.words])
+def type_vectors(xp: Any, weights: Weights, types: Types, bags: Array) -> TypeVectors:
+    """`bags` holds the weighted sums of each type's word vectors, (types, 3, width).
+
+    `weights["types"]` holds what was learnt about each type beyond its words, and zeros for a new one.
+    """
+    bags = _unit(bags)
     described = xp.concatenate([bags.reshape(len(bags), -1), types.facts], -1)
     traits = linear(weights, "traits", relu(linear(weights, "described", described))) + weights["types"]
     meaning = _unit((bags * weights["bag shares"]).sum(1))
@@ -134,7 +143,7 @@ def type_log_odds(xp: Any, weights: Weights, texts: Texts, summary: Summary, typ
 
 def _overlap(texts: Texts) -> Array:
     """For each mention, 1 if a longer one reaches past its end, plus 2 if a longer one begins before it."""
-    is_run = ((texts.type >= 0) & (texts.manner < 10))[:, None]
+    is_run = ((texts.type >= 0) & (texts.manner < FIRST_LOOSE_MANNER))[:, None]
     start, end = texts.start[..., None], texts.end[..., None]
     covers = is_run & (texts.start[:, None] <= start) & (texts.end[:, None] >= end)
     return (covers & (texts.end[:, None] > end)).any(-1) * 1 + (covers & (texts.start[:, None] < start)).any(-1) * 2

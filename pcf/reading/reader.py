@@ -49,7 +49,9 @@ class Reader:
         self._encoder = TextEncoder(types, weights.vocabulary)
         learnt = pd.DataFrame(weights.arrays["types"], weights.type_names).reindex(types["name"], fill_value=0)
         self._weights = weights.arrays | {"types": learnt.to_numpy(np.float32), "kernels": network.mixing_kernels(PLACES)}
-        self._vectors = network.type_vectors(np, self._weights, self._encoder.types)
+        described = self._encoder.types
+        bags = described.bags @ self._weights["words"][described.words]
+        self._vectors = network.type_vectors(np, self._weights, described, bags)
         self._names, self._is_own = pd.Index(types["name"]), types["is_own"].to_numpy()
         self._typical_amounts = typical_amounts(types)
         self._typical_measures = np.log(types[MEASURE_COLUMNS].to_numpy(np.float32))
@@ -64,13 +66,11 @@ class Reader:
         items = items.assign(title=without_condition_words(items["title"]))
         texts, stated = self._encoder.encode(items), stated_amounts(items["title"])
         known = self._names.get_indexer(items.get("product_type", [""] * len(items)))
-        lengths, mentions = (texts.word > 0).sum(axis=1), (texts.type >= 0).sum(axis=1)
-        order = np.argsort(lengths, kind="stable")
-        batches = []
-        for rows in np.split(order, range(BATCH_ROWS, len(order), BATCH_ROWS)):
-            widths = [lengths[rows].max()] * 3 + [mentions[rows].max()] * 5
-            batch = network.Texts(*(values[rows, :width] for values, width in zip(texts, widths, strict=True)))
-            batches.append(self._read_batch(batch, stated[rows], known[rows]))
+        order = np.argsort((texts.word > 0).sum(axis=1), kind="stable")
+        batches = [
+            self._read_batch(texts.trimmed(rows), stated[rows], known[rows])
+            for rows in np.split(order, range(BATCH_ROWS, len(order), BATCH_ROWS))
+        ]
         return Readings(*map(np.concatenate, zip(*batches, strict=True))).take(np.argsort(order))
 
     def _read_batch(self, texts: network.Texts, stated: np.ndarray, known: np.ndarray) -> Readings:
