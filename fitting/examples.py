@@ -9,22 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from greentilt.pcf.library.phrases import KINDS, phrase_table
+from greentilt.pcf.library.phrases import ENGLISH_KINDS, KINDS, phrase_table
 from greentilt.pcf.quantities import Quantities, parse_quantities
 from greentilt.pcf.words import fold
 
 SHARES = {  # of the examples that are drawn
-    "real": 0.27,
-    "invented": 0.30,
-    "other noun": 0.11,
+    "real": 0.23,
+    "invented": 0.31,
+    "other noun": 0.09,
     "phrase": 0.15,
     "category": 0.03,
-    "host": 0.05,
-    "amount": 0.08,
+    "host": 0.06,
+    "media": 0.005,
+    "amount": 0.115,
     "nonsense": 0.01,
 }
 HOSTED = {  # a product that is named together with what it serves or shows
-    "en": ["{host} {product}", "{product} for {host}", "{product} with {host}", "{product} compatible with {host}"],
+    "en": ["{host} {product}", "{product} for {host}", "{product} with {host}", "{product} compatible with {host}"]
+    + ["{host} {product}", "{product} {host} safe", "{product}, {host} design", "{host} shaped {product}"],
     "de": ["{host}{product}", "{host}-{product}", "{product} für {host}", "{product} mit {host}"],
     "nl": ["{host}{product}", "{host} {product}", "{product} voor {host}", "{product} met {host}"],
     "fr": ["{product} de {host}", "{product} pour {host}", "{product} {host}", "{product} avec {host}"],
@@ -32,6 +34,17 @@ HOSTED = {  # a product that is named together with what it serves or shows
     "it": ["{product} di {host}", "{product} per {host}", "{product} {host}", "{product} con {host}"],
     "pt": ["{product} de {host}", "{product} para {host}", "{product} {host}", "{product} com {host}"],
     "other": ["{host}用 {product}", "{product} для {host}", "适用于{host} {product}"],
+}
+COOKED = ["{host} roasted {product}", "{host} baked {product}", "{host} ready {product}", "{product} {host} style"]
+MEDIA = {  # categories under which a title is only a topic
+    "paperback": ["Books", "Books > {topic}", "Bücher", "Livres", "Libros", "Libri", "Boeken", "Livros"],
+    "magazine subscription": ["Magazine Subscriptions", "Magazine Subscriptions > {topic}"],
+}
+SIZES = {  # how a title states each kind of size, and how fast the footprint grows with it
+    "capacity": ("{:g} l", 0.65),
+    "screen": ('{:.0f}"', 1.4),
+    "length": ("{:g} m", 0.8),
+    "area": ("{:g} x 1 m", 0.9),
 }
 PACKS = ["{title}, set of {n}", "{title} (pack of {n})", "{n} pack {title}", "{title} {n}-pack", "set of {n} {title}"]
 ABSURD_AMOUNTS = ["0.001 g", "1 g", "9000 kg", "48121-pk", "2018 pcs", "900 l", "1 mm", "5000 m"]
@@ -75,7 +88,8 @@ class ExampleMaker:
 
     def examples(self) -> pd.DataFrame:
         """A table with the fields of `Example`. The chances of each source add up to its share."""
-        makers = [self._labelled, self._other_nouns, self._library_phrases, self._hosts, self._amounts, self._nonsense]
+        makers = [self._labelled, self._other_nouns, self._library_phrases, self._hosts, self._media]
+        makers += [self._packs, self._amounts, self._nonsense]
         table = pd.DataFrame([example for make in makers for example in make()])
         total = table.groupby("source")["chance"].transform("sum")
         return table.assign(chance=table["chance"] / total * table["source"].map(SHARES))
@@ -106,8 +120,10 @@ class ExampleMaker:
     def _library_phrases(self) -> Iterator[Example]:
         """Each phrase as a title, and as the category of a fancy name. Of its senses, the lighter is the likelier."""
         kg = np.array([each.kg_co2e for each in self._types])[self._phrases["type"]]
-        lightness = pd.Series(1 / (1 + kg / 20))
+        copies = self._phrases.groupby(["type", "text"])["text"].transform("size")  # in several languages
+        lightness = 1 / (1 + kg / 20) / copies
         share = lightness / lightness.groupby(self._phrases["text"]).transform("sum")
+        share *= np.where(self._phrases["kind"] < len(ENGLISH_KINDS), 1.5, 1)
         for (row, kind, text), chance in zip(self._phrases[["type", "kind", "text"]].to_numpy(), share, strict=True):
             brand, is_line = self._random.choice(self._brands), KINDS[kind] in ("line", "maker")
             plain = Example("phrase", text, row, chance=chance)
@@ -134,29 +150,66 @@ class ExampleMaker:
                 if title not in known:
                     yield Example("host", title, row)
 
-    def _amounts(self) -> Iterator[Example]:
-        """Packs and contents whose effect is plain arithmetic, and absurd amounts that have none."""
+        foods = [each.Index for each in self._types if each.department == "groceries"]
+        for row in foods * 2:
+            host = self._random.choice(["oven", "grill", "microwave", "barbecue", "pan", "air fryer"])
+            yield Example("host", self._random.choice(COOKED).format(product=self._types[row].name, host=host), row)
+
+    def _media(self) -> Iterator[Example]:
+        """A book about a thing is a book."""
+        for row in (each.Index for each in self._types if each.name in MEDIA):
+            for topic, subject in zip(*(self._random.sample(self._types, 1500) for _ in range(2)), strict=True):
+                category = self._random.choice(MEDIA[self._types[row].name]).format(topic=topic.group)
+                title = self._random.choice(["the {}", "{}", "{} for beginners", "my {}"]).format(subject.name)
+                yield self._typical(Example("media", title, row, category))
+
+    def _packs(self) -> Iterator[Example]:
+        """Labelled items by the pack."""
         for item in self._items:
             kind, stated = self._types[item.type], parse_quantities(fold(item.title))
             has_count = not np.isnan([stated.packs, stated.pieces, stated.contents]).all()
-            is_single = kind.pieces == 1 and (kind.mass_kg < 3 or self._random.random() < 0.2)
-            if item.type >= 0 and is_single and not has_count and self._random.random() < 0.6:
+            is_whole = kind.pieces == 1 or np.isfinite(np.fmax(stated.mass_kg, stated.litres))
+            is_packable = is_whole and (kind.mass_kg < 3 or self._random.random() < 0.2)
+            if item.type >= 0 and is_packable and not has_count and self._random.random() < 0.6:
                 count = self._random.choice([2, 2, 3, 4, 4, 6, 8, 12] if kind.mass_kg < 1 else [2, 2, 4])
                 title = self._random.choice(PACKS).format(title=item.title, n=count)
                 yield _scaled(_as_example(item), count**PACK_ELASTICITY)._replace(source="amount", title=title, chance=1)
+
+    def _amounts(self) -> Iterator[Example]:
+        """Each type in other amounts, whose effect is arithmetic, and with figures that have no effect."""
         for row, kind in enumerate(self._types):
             nouns = [*self._nouns["en", row][:2], *self._nouns.get((self._random.choice(list(HOSTED)), row), [])[:1]]
             plain = self._typical(Example("amount", kind.name, row))
-            absurd = f"{kind.name} {self._random.choice(ABSURD_AMOUNTS)}"
-            if _is_absurd(parse_quantities(absurd), kind):
-                yield plain._replace(title=absurd)
-            for _ in range(16 if kind.size_kind == "content" and not kind.is_bulk else 0):
-                grams = max(round(1000 * kind.mass_kg * np.exp(self._random.gauss(0, 0.9))), 1)
-                count = self._random.choice([1, 1, 1, 1, 2, 3, 6, 12, 24]) if kind.pieces == 1 else 1
-                amount = f"{grams} {self._random.choice(['g', 'ml'])}"
-                title = f"{self._random.choice(nouns)} {amount if count == 1 else f'{count} x {amount}'}"
-                factor = (grams / 1000 / kind.mass_kg) ** CONTENT_ELASTICITY * count
-                yield _scaled(plain, factor)._replace(title=title)
+            for absurd in self._random.sample(ABSURD_AMOUNTS, 2):
+                if _is_absurd(parse_quantities(absurd), kind):
+                    yield plain._replace(title=f"{kind.name} {absurd}")
+            if kind.use_kg_co2e > 20 and kind.mass_kg > 1:  # these count its attachments
+                yield plain._replace(title=f"{kind.name} {self._random.randint(3, 16)}-piece")
+            for _ in range(16):
+                if amount := self._other_amount(kind):
+                    yield _scaled(plain, amount[1])._replace(title=f"{self._random.choice(nouns)} {amount[0]}")
+
+    def _other_amount(self, kind: Any) -> tuple[str, float] | None:
+        """Words for an amount of a type, and the factor on its typical unit."""
+        ratio = np.exp(self._random.gauss(0, 0.9))
+        if kind.is_bulk:
+            words, kg = self._random.choice([("per kg", 1), ("1 kg", 1), ("per tonne", 1000), ("1 metric ton", 1000)])
+            return words, kg / kind.mass_kg
+        if kind.pieces > 1 and self._random.random() < 0.4:
+            count = max(round(kind.pieces * ratio), 1)
+            words = self._random.choice(["{} count", "{} pcs", "pack of {}"][: 3 if kind.pieces <= 12 else 2])
+            return words.format(count), (count / kind.pieces) ** CONTENT_ELASTICITY
+        if kind.size_kind == "content":
+            count = self._random.choice([1, 1, 1, 1, 2, 3, 6, 12, 24])
+            grams = max(round(1000 * kind.mass_kg * ratio / (kind.pieces if count > 3 else 1)), 1)
+            amount = f"{grams} {self._random.choice(['g', 'ml'])}"
+            factor = (grams * count / 1000 / kind.mass_kg) ** CONTENT_ELASTICITY * count ** (1 - CONTENT_ELASTICITY)
+            return (amount if count == 1 else f"{count} x {amount}"), factor
+        if kind.size_kind in SIZES and self._random.random() < 0.6:
+            words, elasticity = SIZES[kind.size_kind]
+            size = float(f"{kind.size * ratio ** (0.3 if kind.size_kind == 'screen' else 0.8):.2g}")
+            return words.format(size), (size / kind.size) ** elasticity
+        return None
 
     def _nonsense(self) -> Iterator[Example]:
         """Titles that say nothing, so that the reader learns to be unsure."""

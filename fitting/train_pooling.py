@@ -16,6 +16,7 @@ WIDTHS = 32, 24
 STEPS, BATCH, RATE, DECAY = 4000, 512, 5e-3, 0.05
 TYPE_WEIGHT = 0.5  # of naming the labelled type, beside finding its footprint
 OUTLIER_SHARE, OUTLIER_SD = 0.01, 3.0  # labels that are slips
+HEAVY_KG, MISREAD_SHARE = 20.0, 0.008
 DRAWS = 7  # versions of each shop
 MOST_ITEMS = 1500  # labelled ones in one version
 
@@ -44,10 +45,11 @@ class Cases(NamedTuple):
 
 def cases_of(shops: list[Shop], types: pd.DataFrame) -> Cases:
     random = np.random.default_rng(0)
-    parts = []
+    everything = Readings(*map(np.concatenate, zip(*(shop.of_titles for shop in shops), strict=True)))
+    heavy, parts = everything.take(everything.log_kg[:, 0] > np.log(HEAVY_KG)), []
     for shop in shops:
         labelled = shop.items["label_kg_co2e"].notna().sum()
-        for items, readings, share in _versions(shop, random):
+        for items, readings, share in _versions(shop, heavy, random):
             rows = random.permutation(np.flatnonzero(items["label_kg_co2e"].notna()))[:MOST_ITEMS]
             context = [values[rows] for values in catalog_context(items, readings, types)]
             items, readings = items.iloc[rows], readings.take(rows)
@@ -59,7 +61,7 @@ def cases_of(shops: list[Shop], types: pd.DataFrame) -> Cases:
     return Cases(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _versions(shop: Shop, random: np.random.Generator) -> Iterator[tuple[pd.DataFrame, Readings, float]]:
+def _versions(shop: Shop, heavy: Readings, random: np.random.Generator) -> Iterator[tuple[pd.DataFrame, Readings, float]]:
     """The shop as other exports might have it: with or without a column, with placeholders, or with only a few items."""
     yield shop.items, shop.readings, 1.5
     for _ in range(DRAWS):
@@ -75,6 +77,7 @@ def _versions(shop: Shop, random: np.random.Generator) -> Iterator[tuple[pd.Data
         items = items.assign(
             price=prices[random.choice(3, p=[0.72, 0.25, 0.03])], weight_kg=weights[random.choice(3, p=[0.66, 0.28, 0.06])]
         )
+        readings = _with_misreadings(items, readings, heavy, random)
         if random.random() < 0.75:
             yield items, readings, 1.0
             continue
@@ -83,6 +86,14 @@ def _versions(shop: Shop, random: np.random.Generator) -> Iterator[tuple[pd.Data
         for rows in np.split(labelled, [1, 2, 3, 5, 8, 14, 26])[:-1]:
             if len(rows):
                 yield items.iloc[rows], readings.take(rows), len(rows) / 26
+
+
+def _with_misreadings(items: pd.DataFrame, readings: Readings, heavy: Readings, random: np.random.Generator) -> Readings:
+    """A few light items with a price or weight are read as heavy ones. Such cases are rare, and matter most."""
+    is_misread = (random.random(len(readings.type)) < MISREAD_SHARE) & (readings.log_kg[:, 0] < np.log(HEAVY_KG / 4))
+    is_misread &= items[["price", "weight_kg"]].notna().any(axis=1).to_numpy()
+    wrong = heavy.take(random.integers(len(heavy.type), size=len(is_misread)))
+    return Readings(*(np.where(is_misread[:, None], *pair) for pair in zip(wrong, readings, strict=True)))
 
 
 def train_pooling(cases: Cases, held_out: int | None = None) -> dict[str, np.ndarray]:

@@ -14,17 +14,18 @@ LENGTH_CUTS = (0.35, 0.65, 0.88)  # a batch is split by length, so that little o
 class Recipe(NamedTuple):
     """The sizes and rates of a fit. They were chosen with whole shops held out."""
 
-    steps: int = 1200
-    batch: int = 768
-    rate: float = 3e-3
-    word_rate: float = 2e-3
-    decay: float = 0.1
-    word_decay: float = 1.0
-    dropout: float = 0.15
-    word_dropout: float = 0.08
+    steps: int = 600
+    batch: int = 3072
+    rate: float = 6e-3
+    word_rate: float = 3e-3
+    decay: float = 0.2
+    word_decay: float = 2.0
+    dropout: float = 0.3
+    word_dropout: float = 0.15
     mention_dropout: float = 0.1
-    type_dropout: float = 0.3
+    type_dropout: float = 0.6
     size_weight: float = 1.0
+    word_size_cost: float = 0.25
     word_width: int = 96
     width: int = 64
     context_width: int = 24
@@ -152,6 +153,7 @@ def _loss(weights: network.Weights, batch: Examples, vectors: network.TypeVector
     by_words, by_amounts = network.sizes(torch, weights, summary, vectors, batch.type[:, None], batch.ratios[:, None])
     typed = batch.typical + (by_words + by_amounts.sum(-1))[:, 0]
     size_loss = _size_loss(typed, batch.measures.where(batch.type[:, None] >= 0, torch.nan))
+    size_loss += recipe.word_size_cost * (by_words**2).mean()  # so that stated amounts explain what they can
     size_loss += 0.3 * _size_loss(network.untyped_measures(weights, summary), batch.measures)
     return cross_entropy(log_odds, batch.type, ignore_index=-1, label_smoothing=0.02) + recipe.size_weight * size_loss
 

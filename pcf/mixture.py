@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from greentilt.data.intervals import Z_80
 from greentilt.pcf.footprints import Floats
 
-BISECTIONS = 12
+BISECTIONS = 14
 MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have
 
 

@@ -9,7 +9,8 @@ from greentilt.pcf.words import fold
 SIZE_KINDS = ["content", "capacity", "screen", "length", "area", "storage"]
 AMOUNT_TERMS = 6  # the first so many say how much the item holds, and the rest how large it is
 TYPICAL_TERMS = 7  # the first so many are relative to figures of the type itself
-MAX_LOG_RATIO = {"content": 5.0, "count": 7.0, "size": 3.7}  # beyond these, a figure describes something else
+# Beyond these log ratios, a figure describes something else. A material may be counted per kg or per tonne.
+MAX_CONTENT, MAX_BULK_CONTENT, MAX_COUNT, MAX_SIZE = 4.7, 7.0, 6.3, 3.7
 
 
 def stated_amounts(titles: pd.Series) -> np.ndarray:
@@ -19,10 +20,10 @@ def stated_amounts(titles: pd.Series) -> np.ndarray:
 
 
 def typical_amounts(types: pd.DataFrame) -> np.ndarray:
-    """For each type its log mass, log pieces, log size and the position of its kind of size, (types, 4)."""
+    """For each type its log mass, pieces and size, the position of its kind of size, and `is_bulk`, (types, 5)."""
     logs = np.log(types[["mass_kg", "pieces", "size"]].to_numpy(np.float32))
     logs[types["is_mass_guessed"], 0] = np.nan
-    return np.column_stack([logs, pd.Index(SIZE_KINDS).get_indexer(types["size_kind"])]).astype(np.float32)
+    return np.column_stack([logs, pd.Index(SIZE_KINDS).get_indexer(types["size_kind"]), types["is_bulk"]]).astype(np.float32)
 
 
 def log_ratios(stated: np.ndarray, typical: np.ndarray) -> np.ndarray:
@@ -33,24 +34,30 @@ def log_ratios(stated: np.ndarray, typical: np.ndarray) -> np.ndarray:
         typical: Rows of `typical_amounts`. Apart from their last axes, the two broadcast.
     """
     said = Quantities(*np.unstack(stated, axis=-1))
-    mass, pieces, size, kind = np.unstack(typical, axis=-1)
+    mass, pieces, size, kind, is_bulk = np.unstack(typical, axis=-1)
     is_kind = [kind == number for number in range(len(SIZE_KINDS))]
+    is_by_content, most_content = is_kind[0] | (is_bulk > 0), np.where(is_bulk, MAX_BULK_CONTENT, MAX_CONTENT)
     content = np.where(np.isnan(said.litres), said.mass_kg, said.litres)  # a "12 oz mug" was parsed as a mass
-    has_count = np.isfinite(np.fmax(np.fmax(said.pieces, said.contents), said.packs))
-    sizes = [content, said.inches, said.metres, said.square_metres, said.gigabytes]
-    terms = [
-        (np.where(is_kind[0], content - mass, np.nan), "content"),
-        (np.where(is_kind[0], np.nan, said.mass_kg - mass), "content"),
-        (np.where(said.pieces == said.packs, np.nan, said.pieces), "count"),
-        (said.contents, "count"),
-        (said.packs, "count"),
-        (np.where(has_count, -pieces, np.nan), "count"),
-        (np.select(is_kind[1:], sizes, np.nan) - size, "size"),
+    amount = _credible(np.where(is_by_content, content - mass, np.nan), most_content)
+    distinct_pieces = np.where(said.pieces == said.packs, np.nan, said.pieces)
+    counts = [_credible(count, MAX_COUNT + pieces / 2) for count in (distinct_pieces, said.contents, said.packs)]
+    sizes = [
+        np.select(is_kind[1:], [content, said.inches, said.metres, said.square_metres, said.gigabytes], np.nan) - size,
         # Where a type has no typical size, a size is compared with that of most goods.
-        (said.litres - np.maximum(mass, -1), "size"),
-        (said.metres - np.log(0.3), "size"),
-        (said.square_metres - np.log(0.15), "size"),
-        (said.gigabytes - np.log(256), "size"),
+        said.litres - np.maximum(mass, -1),
+        said.metres - np.log(0.3),
+        said.square_metres - np.log(0.15),
+        said.gigabytes - np.log(256),
     ]
-    credible = (np.where(abs(term) <= MAX_LOG_RATIO[limit], term, np.nan) for term, limit in terms)
-    return np.stack(np.broadcast_arrays(*credible), axis=-1, dtype=np.float32)
+    terms = [
+        amount,
+        _credible(np.where(is_by_content, np.nan, said.mass_kg - mass), MAX_CONTENT),
+        *counts,
+        np.where(np.isfinite(counts).any(axis=0) & np.isnan(amount), -pieces, np.nan),  # a count replaces the usual one
+        *(_credible(np.where(np.isnan(amount), each, np.nan), MAX_SIZE) for each in sizes),
+    ]
+    return np.stack(np.broadcast_arrays(*terms), axis=-1, dtype=np.float32)
+
+
+def _credible(log_ratio: np.ndarray, limit: np.ndarray | float) -> np.ndarray:
+    return np.where(abs(log_ratio) <= limit, log_ratio, np.nan)

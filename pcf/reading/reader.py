@@ -21,7 +21,7 @@ from greentilt.store.stage import hash_of_json
 REVISION = 1  # raise it when this package would read the same texts differently with the same weights
 CHUNK_ROWS = 4096  # are turned into tokens together
 BATCH_ROWS = 128  # of about one length, which go through the network together and stay in the processor's cache
-OWN_TYPE_BONUS = 5.0  # in log odds, where a title has a phrase of one of the user's own types
+OWN_TYPE_BONUS = 9.0  # in log odds, where a title has a phrase of one of the user's own types
 CORRECTION_BONUS = 200.0
 LEAST_PROBABILITY = 1e-9
 MEASURE_COLUMNS = ["kg_co2e", "mass_kg", "price_usd"]  # of the types, in the order of `network.MEASURES`
