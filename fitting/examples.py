@@ -4,6 +4,7 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +15,16 @@ from greentilt.pcf.quantities import Quantities, parse_quantities
 from greentilt.pcf.words import fold
 
 SHARES = {  # of the examples that are drawn
-    "real": 0.23,
-    "invented": 0.31,
-    "other noun": 0.09,
-    "phrase": 0.15,
+    "real": 0.24,
+    "invented": 0.30,
+    "other noun": 0.08,
+    "phrase": 0.16,
     "category": 0.03,
-    "host": 0.06,
-    "media": 0.005,
-    "amount": 0.115,
+    "host": 0.055,
+    "media": 0.004,
+    "specification": 0.003,
+    "modifier": 0.018,
+    "amount": 0.10,
     "nonsense": 0.01,
 }
 HOSTED = {  # a product that is named together with what it serves or shows
@@ -45,6 +48,10 @@ SIZES = {  # how a title states each kind of size, and how fast the footprint gr
     "screen": ('{:.0f}"', 1.4),
     "length": ("{:g} m", 0.8),
     "area": ("{:g} x 1 m", 0.9),
+}
+SPECIFICATIONS = {  # figures that name a device without a noun
+    "budget smartphone": ["5G 6.7 inch", "5G (8+256GB)", "(12+256GB)", "4G 64GB 5000mAh", "6GB/128GB Dual SIM", '5G 6.5"'],
+    "laptop": ["Core i5 16GB RAM 512GB SSD", '15.6" Ryzen 7 1TB SSD', "notebook 8GB RAM 256GB SSD"],
 }
 PACKS = ["{title}, set of {n}", "{title} (pack of {n})", "{n} pack {title}", "{title} {n}-pack", "set of {n} {title}"]
 ABSURD_AMOUNTS = ["0.001 g", "1 g", "9000 kg", "48121-pk", "2018 pcs", "900 l", "1 mm", "5000 m"]
@@ -89,7 +96,7 @@ class ExampleMaker:
     def examples(self) -> pd.DataFrame:
         """A table with the fields of `Example`. The chances of each source add up to its share."""
         makers = [self._labelled, self._other_nouns, self._library_phrases, self._hosts, self._media]
-        makers += [self._packs, self._amounts, self._nonsense]
+        makers += [self._specifications, self._modifiers, self._packs, self._amounts, self._nonsense]
         table = pd.DataFrame([example for make in makers for example in make()])
         total = table.groupby("source")["chance"].transform("sum")
         return table.assign(chance=table["chance"] / total * table["source"].map(SHARES))
@@ -163,6 +170,22 @@ class ExampleMaker:
                 title = self._random.choice(["the {}", "{}", "{} for beginners", "my {}"]).format(subject.name)
                 yield self._typical(Example("media", title, row, category))
 
+    def _specifications(self) -> Iterator[Example]:
+        for row in (each.Index for each in self._types if each.name in SPECIFICATIONS):
+            for figures in SPECIFICATIONS[self._types[row].name] * 60:
+                name = self._random.choice([self._model_number(), f"note {self._random.randint(5, 60)}"])
+                yield self._typical(Example("specification", f"{self._random.choice(self._brands)} {name} {figures}", row))
+
+    def _modifiers(self) -> Iterator[Example]:
+        """Words such as "king" and "wool", on the shelves where the model-labelled `modifiers.csv` gives them a factor."""
+        for words, shelves, factor in pd.read_csv(Path(__file__).with_name("modifiers.csv")).to_numpy():
+            kinds = [each for each in self._types if {each.department, each.group} & set(shelves.split("|"))]
+            for kind in self._random.choices(kinds, k=200):
+                word = self._random.choice(words.split("|"))
+                if word not in f"{kind.name} {kind.material}":
+                    example = Example("modifier", f"{word} {kind.name}", kind.Index)
+                    yield example._replace(kg=kind.kg_co2e * factor)
+
     def _packs(self) -> Iterator[Example]:
         """Labelled items by the pack."""
         for item in self._items:
@@ -185,6 +208,10 @@ class ExampleMaker:
                     yield plain._replace(title=f"{kind.name} {absurd}")
             if kind.use_kg_co2e > 20 and kind.mass_kg > 1:  # these count its attachments
                 yield plain._replace(title=f"{kind.name} {self._random.randint(3, 16)}-piece")
+            if kind.group == "laundry appliances":  # this is its load
+                yield from (plain._replace(title=f"{noun} {self._random.randint(6, 10)} kg") for noun in nouns * 3)
+            if kind.mass_kg > 0.1 and kind.pieces == 1 and kind.department == "office":  # and this is what it takes
+                yield plain._replace(title=f"{kind.name}, {self._random.choice([12, 20, 25, 50])} sheets")
             for _ in range(16):
                 if amount := self._other_amount(kind):
                     yield _scaled(plain, amount[1])._replace(title=f"{self._random.choice(nouns)} {amount[0]}")

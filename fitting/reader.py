@@ -20,6 +20,7 @@ from greentilt.pcf.reading.tokens import PLACES, SYMBOLS
 from greentilt.pcf.weights import Arrays, ReaderWeights
 
 MIXED_LANGUAGE_SHOPS = ("lazada", "merchant_feed", "shopee")
+LONGEST_SIMPLE_WORD = 8
 
 
 class TrainingSet(NamedTuple):
@@ -86,6 +87,9 @@ def _vocabulary(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> tuple[
         | words_in([*phrases.loc[phrase, "text"], *types["shelf"]], fewest=1)
         for item, phrase in ((is_english_item, is_english_phrase), (~is_english_item, ~is_english_phrase))
     )
+    # A shop's long compounds stay out, so that they are split as those of a new shop will be.
+    phrase_words = words_in(phrases["text"], fewest=1)
+    foreign = {word: text for word, text in foreign.items() if len(word) <= LONGEST_SIMPLE_WORD or word in phrase_words}
     common, common_english = common_words()
     spellings = common | foreign | english
     words = sorted(spellings.keys() - set(SYMBOLS))

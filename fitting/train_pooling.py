@@ -13,10 +13,10 @@ from greentilt.pcf.pooling.network import Context, weigh
 from greentilt.pcf.reading.readings import CANDIDATES, Readings
 
 WIDTHS = 32, 24
-STEPS, BATCH, RATE, DECAY = 4000, 512, 5e-3, 0.05
+STEPS, BATCH, RATE, DECAY = 6000, 512, 5e-3, 0.05
 TYPE_WEIGHT = 0.5  # of naming the labelled type, beside finding its footprint
 OUTLIER_SHARE, OUTLIER_SD = 0.01, 3.0  # labels that are slips
-HEAVY_KG, MISREAD_SHARE = 20.0, 0.008
+HEAVY_KG, MISREAD_SHARE = 20.0, 0.012
 DRAWS = 7  # versions of each shop
 MOST_ITEMS = 1500  # labelled ones in one version
 
@@ -35,6 +35,7 @@ class Cases(NamedTuple):
     of_item: np.ndarray
     of_candidate: np.ndarray
     gaps: np.ndarray
+    ceiling: np.ndarray
     log_probability: np.ndarray
     log_kg: np.ndarray
     true_slot: np.ndarray  # the candidate that is the labelled type, or else the last
@@ -71,7 +72,7 @@ def _versions(shop: Shop, heavy: Readings, random: np.random.Generator) -> Itera
         level = np.exp(random.normal(0, 0.3) + random.choice([0, 4.6, -3], p=[0.92, 0.06, 0.02]))
         price = items["price"] * level * np.exp(random.normal(0, 0.15, size))
         noise = np.exp(random.normal(random.uniform(0, 0.4), random.uniform(0.1, 0.5), size))
-        weight = (items["label_mass_kg"] * noise).where(random.random(size) > 0.03, np.exp(random.normal(-1, 2, size)))
+        weight = (items["label_mass_kg"] * noise).where(random.random(size) > 0.005, np.exp(random.normal(-1, 2, size)))
         placeholder = np.exp(random.normal(0, 1.5))
         prices, weights = [price, np.nan, price.where(random.random(size) < 0.5, 1.0)], [np.nan, weight, placeholder]
         items = items.assign(

@@ -14,18 +14,18 @@ LENGTH_CUTS = (0.35, 0.65, 0.88)  # a batch is split by length, so that little o
 class Recipe(NamedTuple):
     """The sizes and rates of a fit. They were chosen with whole shops held out."""
 
-    steps: int = 600
+    steps: int = 750
     batch: int = 3072
     rate: float = 6e-3
     word_rate: float = 3e-3
     decay: float = 0.2
     word_decay: float = 2.0
-    dropout: float = 0.3
-    word_dropout: float = 0.15
-    mention_dropout: float = 0.1
+    dropout: float = 0.25
+    word_dropout: float = 0.12
+    mention_dropout: float = 0.06
     type_dropout: float = 0.6
     size_weight: float = 1.0
-    word_size_cost: float = 0.25
+    word_size_cost: float = 0.15
     word_width: int = 96
     width: int = 64
     context_width: int = 24

@@ -104,7 +104,8 @@ _THOUSANDS_POINT = re.compile(r"(?<![0-9.,])([1-9][0-9]?)\.([0-9]{2}0)(?= ?(?:g|
 _NOT_AN_AMOUNT = re.compile(
     r"(?:holds?|up to|supports?|capacity of|makes) [0-9.,]{1,7}[ -]?[a-z]+"
     r"|[0-9.,]{1,7}[ -]?(?:lbs?|pounds?|kg|g)\.? (?:weight |load )?(?:capacity|load|limit|test|(?:of )?protein)"
-    r"|(?<![0-9.,])(?:2\.4|[345])g(?= (?:lte|wireless|wifi|phone|smartphone|unlocked))|[0-9]{1,3} ?gb (?:of )?ram"
+    r"|(?<![0-9.,])(?:2\.4|[345])g(?= (?:lte|wireless|wifi|phone|smartphone|unlocked)|\b.*[0-9] ?(?:gb|mah)\b)"
+    r"|[0-9]{1,3} ?gb (?:of )?ram"
     r"|(?:with|includes?|w/) [0-9]{1,4}[ -]?[a-z]+|[0-9]{1,3}[ -]?pairs?(?=.{0,30}(?:rack|organizer|storage))"
     r"|(?<![0-9.])3m(?= [a-z])(?! (?:long|cable|cord|lead))"
 )

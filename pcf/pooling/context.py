@@ -16,7 +16,9 @@ from greentilt.pcf.reading.types import type_facts
 LEVELS = ("department", "shelf", "name")  # how closely another item's type matches a candidate
 PRIOR_ITEMS = 0.5  # imagined items that agree with an item's own reading
 PRICE_LEVEL_ITEMS = 3.0  # imagined items at the library's prices
-MAX_GAP = 6.0  # in log units
+MAX_GAP = 7.0  # in log units
+BARGAIN_GAP = 2.0  # an item that costs or weighs still less than its candidate must be a smaller thing
+PLACEHOLDER_SHARE = 0.15  # of the items; a price or weight that so many have rules nothing out
 COUNTED_CANDIDATES = 3
 
 
@@ -77,7 +79,13 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
     # An item whose price belies its reading says little about the others.
     trust = certainty / (1 + (price_gap[:, 0] / 1.5) ** 4)
     of_item = [has_price, has_weight, certainty, price_level * has_price / 2, _log_count(shop), _log_count(category)]
-    of_item += [_log_count(brand), _repeats(log_price, has_price), _repeats(log_weight, has_weight)]
+    repeats = _repeats(log_price, has_price), _repeats(log_weight, has_weight)
+    of_item += [_log_count(brand), *repeats]
+    gaps_that_count = (
+        np.where(share[:, None] < PLACEHOLDER_SHARE, gap, 0) for share, gap in zip(repeats, (price_gap, weight_gap), strict=True)
+    )
+    shortfall = np.minimum(*gaps_that_count) + BARGAIN_GAP
+    ceiling = np.where(shortfall < 0, 1.4 * shortfall, 10 * shortfall)
     gaps = [price_gap, weight_gap, log_kg[:, -1:] - log_kg]
     for group in (shop, category):
         mean_kg, sd_kg, sure_of_kg = group.mean_of_others(own_log_kg, trust)
@@ -92,8 +100,10 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
     mean_gap, sd_gap, sure = shop.mean_of_others(own_weight_gap, certainty * has_weight)
     of_item += [mean_gap * sure * has_weight, sd_gap * has_weight]
 
+    gaps.append(np.broadcast_to(price_level.clip(-1, 1) * has_price[:, None], log_kg.shape))  # cheap shops sell small
     gaps = [gap.clip(-MAX_GAP, MAX_GAP) for gap in gaps]
     of_candidate = [readings.log_probability.clip(min=-12) / 4, probability, is_untyped, log_kg / 3]
+    of_candidate += [readings.named_share, readings.named_share > 0]
     of_candidate += [gap / 2 for gap in gaps] + [abs(gap) / 2 for gap in gaps]
     for level in LEVELS:
         kinds = np.append(pd.factorize(types[level])[0], len(types))[readings.type]
@@ -104,6 +114,7 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
         np.stack(of_item, axis=-1, dtype=np.float32),
         np.concatenate([np.stack(of_candidate, axis=-1, dtype=np.float32), facts], axis=-1),
         np.stack(gaps, axis=-1, dtype=np.float32),
+        ceiling,
     )
 
 

@@ -13,6 +13,7 @@ class Context(NamedTuple):
     of_item: Array  # (items, features)
     of_candidate: Array  # (items, candidates, features)
     gaps: Array  # (items, candidates, gaps) from the candidate's footprint to what other evidence suggests, in log kg
+    ceiling: Array  # (items, candidates) on the log factor, where a price or weight is far too low for the candidate
 
 
 class Verdict(NamedTuple):
@@ -27,5 +28,5 @@ def weigh(xp: Any, weights: Weights, context: Context) -> Verdict:
     """A footprint only ever moves by a share of its gaps, so the pooling keeps what the reader and the library know."""
     hidden = linear(weights, "item", context.of_item)[:, None] + linear(weights, "candidate", context.of_candidate)
     output = linear(weights, "output", relu(linear(weights, "hidden", relu(hidden))))
-    log_factor = (share(xp, output[..., 2:]) * context.gaps).sum(-1)
+    log_factor = xp.minimum((share(xp, output[..., 2:]) * context.gaps).sum(-1), context.ceiling)
     return Verdict(output[..., 0], log_factor, LEAST_SD + xp.exp(output[..., 1].clip(max=1)))

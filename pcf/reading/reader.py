@@ -10,9 +10,9 @@ from greentilt.pcf.library.load import Library, load_library
 from greentilt.pcf.library.phrases import KINDS, phrase_table
 from greentilt.pcf.reading import network
 from greentilt.pcf.reading.amounts import AMOUNT_TERMS, TYPICAL_TERMS, log_ratios, stated_amounts, typical_amounts
-from greentilt.pcf.reading.phrases import LONGEST_PHRASE, find_mentions, index_phrases
+from greentilt.pcf.reading.phrases import find_mentions, index_phrases
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
-from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, Vocabulary
+from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, SYMBOLS, Vocabulary
 from greentilt.pcf.reading.types import describe_types
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import ReaderWeights, reader_digest
@@ -76,7 +76,7 @@ class Reader:
     def _read_batch(self, texts: network.Texts, stated: np.ndarray, known: np.ndarray) -> Readings:
         summary = network.summarise(np, self._weights, texts)
         log_odds = network.type_log_odds(np, self._weights, texts, summary, self._vectors)
-        is_named = (texts.type >= 0) & (texts.manner < LONGEST_PHRASE) & (texts.kind != KINDS.index("head noun"))
+        is_named = (texts.type >= 0) & (texts.manner < network.FIRST_LOOSE_MANNER) & (texts.kind != KINDS.index("head noun"))
         item, slot = np.nonzero(is_named & self._is_own[texts.type])
         log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
         log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
@@ -85,7 +85,8 @@ class Reader:
         ratios = log_ratios(stated[:, None], self._typical_amounts[rows])
         by_words, by_amounts = network.sizes(np, self._weights, summary, self._vectors, rows, ratios)
         is_own = self._is_own[rows]  # the user's figure stands, and only what the type has a typical value of scales it
-        by_words[is_own], by_amounts[is_own, :, TYPICAL_TERMS:] = 0, 0
+        by_words[is_own] = 0
+        by_amounts[is_own] *= np.isin(np.arange(ratios.shape[-1]), TYPICAL_TERMS)
         typed = self._typical_measures[rows] + by_words + by_amounts.sum(axis=-1)
         measures = np.hstack([typed, network.untyped_measures(self._weights, summary)[:, None]])
         log_units = by_amounts[..., network.MEASURES.index("mass"), :AMOUNT_TERMS].sum(axis=-1)
@@ -95,6 +96,7 @@ class Reader:
             np.log(np.maximum(probability, LEAST_PROBABILITY)),
             *np.unstack(measures, axis=-1),
             np.pad(log_units, ((0, 0), (0, 1))),
+            np.pad(_named_shares(texts, is_named, rows), ((0, 0), (0, 1))),
             beginning.sum(axis=1, keepdims=True) + rows[:, :1],
         )
 
@@ -117,6 +119,15 @@ def reader_version(settings: EstimateSettings) -> str:
 def texts_of(products: pd.DataFrame) -> pd.DataFrame:
     """All that the reader takes from each product. A new price does not change its reading."""
     return products[list(FIELD_TOKENS)].assign(product_type=products.get("product_type", "")).astype("str")
+
+
+def _named_shares(texts: network.Texts, is_named: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The share of each title's words that the longest phrase of each of the types `rows` takes up."""
+    is_title = (texts.place < FIELD_TOKENS["title"]) & (texts.word > 0)
+    words = np.maximum((is_title & (texts.word >= len(SYMBOLS))).sum(axis=1, keepdims=True), 1)
+    lengths = (texts.end - texts.start + 1) * (is_named & (texts.end < is_title.sum(axis=1, keepdims=True)))
+    longest = (lengths[:, None] * (texts.type[:, None] == rows[..., None])).max(axis=2, initial=0)
+    return np.minimum(longest / words, 1).astype(np.float32)
 
 
 def _likeliest(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

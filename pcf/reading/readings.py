@@ -18,6 +18,7 @@ class Readings(NamedTuple):
     log_mass: np.ndarray
     log_price: np.ndarray  # in US dollars
     log_units: np.ndarray  # how many of the type's typical units the title's count and contents make
+    named_share: np.ndarray  # of the title's words, that name the type
     family: np.ndarray  # (items, 1) a number that the variants of one product share
 
     def take(self, rows: np.ndarray | slice) -> Self:

@@ -24,6 +24,7 @@ LONGEST_PART, SHORTEST_LATIN_PART = 24, 4
 CACHED_WORDS = 1 << 16
 
 _TOKEN = re.compile("|".join([WORD.pattern, *map(re.escape, MARKS)]))
+_LEADING_TAGS = re.compile(r"^(?:[\[\u3010][^\]\u3011]{1,20}[\]\u3011] ?)+(?=.*[a-z]{3})")  # advertising: "[COD]"
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff]")
 
 
@@ -49,7 +50,7 @@ class Vocabulary:
         fields = []
         for name, limit in FIELD_TOKENS.items():
             codes, texts = pd.factorize(items[name])
-            split = [self.split(fold(text)) for text in texts.tolist()]
+            split = [self.split(_LEADING_TAGS.sub("", fold(text))) for text in texts.tolist()]
             kept = [parts[1 - limit :] if name == "category" else parts[: limit - 1] for parts in split]
             ended = [[*parts, (FIELD_END, WHOLE)] if parts or name == "title" else [] for parts in kept]
             fields.append([ended[code] for code in codes.tolist()])
