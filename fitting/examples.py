@@ -28,8 +28,16 @@ SHARES = {  # of the examples that are drawn
     "nonsense": 0.01,
 }
 HOSTED = {  # a product that is named together with what it serves or shows
-    "en": ["{host} {product}", "{product} for {host}", "{product} with {host}", "{product} compatible with {host}"]
-    + ["{host} {product}", "{product} {host} safe", "{product}, {host} design", "{host} shaped {product}"],
+    "en": [
+        "{host} {product}",
+        "{product} for {host}",
+        "{product} with {host}",
+        "{product} compatible with {host}",
+        "{host} {product}",
+        "{product} {host} safe",
+        "{product}, {host} design",
+        "{host} shaped {product}",
+    ],
     "de": ["{host}{product}", "{host}-{product}", "{product} für {host}", "{product} mit {host}"],
     "nl": ["{host}{product}", "{host} {product}", "{product} voor {host}", "{product} met {host}"],
     "fr": ["{product} de {host}", "{product} pour {host}", "{product} {host}", "{product} avec {host}"],
@@ -50,7 +58,14 @@ SIZES = {  # how a title states each kind of size, and how fast the footprint gr
     "area": ("{:g} x 1 m", 0.9),
 }
 SPECIFICATIONS = {  # figures that name a device without a noun
-    "budget smartphone": ["5G 6.7 inch", "5G (8+256GB)", "(12+256GB)", "4G 64GB 5000mAh", "6GB/128GB Dual SIM", '5G 6.5"'],
+    "budget smartphone": [
+        "5G 6.7 inch",
+        "5G (8+256GB)",
+        "(12+256GB)",
+        "4G 64GB 5000mAh",
+        "6GB/128GB Dual SIM",
+        '5G 6.5"',
+    ],
     "laptop": ["Core i5 16GB RAM 512GB SSD", '15.6" Ryzen 7 1TB SSD', "notebook 8GB RAM 256GB SSD"],
 }
 PACKS = ["{title}, set of {n}", "{title} (pack of {n})", "{n} pack {title}", "{title} {n}-pack", "set of {n} {title}"]
@@ -139,7 +154,9 @@ class ExampleMaker:
             elif is_line:
                 yield plain._replace(title=f"{text} {self._model_number()}", category=self._shelf(row))
             else:
-                yield plain._replace(title=self._random.choice([text, f"{brand} {text}", f"{text} {self._model_number()}"]))
+                yield plain._replace(
+                    title=self._random.choice([text, f"{brand} {text}", f"{text} {self._model_number()}"])
+                )
             if not is_line and self._random.random() < 0.4:
                 yield Example("category", f"{brand} {self._model_number()}", row, text, chance=chance)
 
@@ -148,7 +165,9 @@ class ExampleMaker:
         known = set(map(fold, self._phrases["text"]))
         for language, templates in HOSTED.items():
             rows = self._named[language]
-            light = [row for row in rows if self._types[row].kg_co2e < 15 and self._types[row].department != "groceries"]
+            light = [
+                row for row in rows if self._types[row].kg_co2e < 15 and self._types[row].department != "groceries"
+            ]
             heavy = [row for row in rows if 15 <= self._types[row].kg_co2e < 3000]
             for _ in range(12_000 if language == "en" else 2_000):
                 row, host = self._random.choice(light), self._random.choice(self._random.choice([heavy, rows]))
@@ -174,10 +193,12 @@ class ExampleMaker:
         for row in (each.Index for each in self._types if each.name in SPECIFICATIONS):
             for figures in SPECIFICATIONS[self._types[row].name] * 60:
                 name = self._random.choice([self._model_number(), f"note {self._random.randint(5, 60)}"])
-                yield self._typical(Example("specification", f"{self._random.choice(self._brands)} {name} {figures}", row))
+                yield self._typical(
+                    Example("specification", f"{self._random.choice(self._brands)} {name} {figures}", row)
+                )
 
     def _modifiers(self) -> Iterator[Example]:
-        """Words such as "king" and "wool", on the shelves where the model-labelled `modifiers.csv` gives them a factor."""
+        """Words such as "king" and "wool", with the model-labelled factors of `modifiers.csv`."""
         for words, shelves, factor in pd.read_csv(Path(__file__).with_name("modifiers.csv")).to_numpy():
             kinds = [each for each in self._types if {each.department, each.group} & set(shelves.split("|"))]
             for kind in self._random.choices(kinds, k=200):
@@ -196,7 +217,9 @@ class ExampleMaker:
             if item.type >= 0 and is_packable and not has_count and self._random.random() < 0.6:
                 count = self._random.choice([2, 2, 3, 4, 4, 6, 8, 12] if kind.mass_kg < 1 else [2, 2, 4])
                 title = self._random.choice(PACKS).format(title=item.title, n=count)
-                yield _scaled(_as_example(item), count**PACK_ELASTICITY)._replace(source="amount", title=title, chance=1)
+                yield _scaled(_as_example(item), count**PACK_ELASTICITY)._replace(
+                    source="amount", title=title, chance=1
+                )
 
     def _amounts(self) -> Iterator[Example]:
         """Each type in other amounts, whose effect is arithmetic, and with figures that have no effect."""
@@ -261,7 +284,9 @@ class ExampleMaker:
 def _as_example(item: Any) -> Example:
     texts = item.category, item.brand, item.detail
     labels = item.label_kg_co2e, item.label_mass_kg or np.nan, item.price
-    return Example("real" if item.is_real else "invented", item.title, item.type, *texts, *labels, item.fold, item.chance)
+    return Example(
+        "real" if item.is_real else "invented", item.title, item.type, *texts, *labels, item.fold, item.chance
+    )
 
 
 def _scaled(example: Example, factor: float) -> Example:

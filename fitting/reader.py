@@ -8,14 +8,15 @@ import pandas as pd
 import torch
 
 from fitting.examples import ExampleMaker
-from fitting.train_reader import Examples, train_reader
+from fitting.train_reader import Examples, Recipe, train_reader
 from fitting.vocabulary import common_words, word_vectors, words_in
 from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.library.load import read_types
 from greentilt.pcf.library.phrases import ENGLISH_KINDS, phrase_table
 from greentilt.pcf.reading.amounts import log_ratios, stated_amounts, typical_amounts
 from greentilt.pcf.reading.network import Texts, Types
-from greentilt.pcf.reading.reader import CHUNK_ROWS, MEASURE_COLUMNS, TextEncoder
+from greentilt.pcf.reading.reader import CHUNK_ROWS, MEASURE_COLUMNS
+from greentilt.pcf.reading.text_encoder import TextEncoder
 from greentilt.pcf.reading.tokens import PLACES, SYMBOLS
 from greentilt.pcf.weights import Arrays, ReaderWeights
 
@@ -68,7 +69,7 @@ def fit_reader(training: TrainingSet, held_out: int | None, path: Path, threads:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     examples = training.examples._replace(chance=training.examples.chance * (training.folds != held_out))
-    fitted = train_reader(examples, training.types, training.vectors[training.used], PLACES)
+    fitted = train_reader(examples, training.types, training.vectors[training.used], PLACES, Recipe())
     training.reader_weights(fitted, read_types()["name"].tolist()).save(path)
 
 

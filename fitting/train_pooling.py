@@ -62,8 +62,10 @@ def cases_of(shops: list[Shop], types: pd.DataFrame) -> Cases:
     return Cases(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _versions(shop: Shop, heavy: Readings, random: np.random.Generator) -> Iterator[tuple[pd.DataFrame, Readings, float]]:
-    """The shop as other exports might have it: with or without a column, with placeholders, or with only a few items."""
+def _versions(
+    shop: Shop, heavy: Readings, random: np.random.Generator
+) -> Iterator[tuple[pd.DataFrame, Readings, float]]:
+    """The shop as other exports might have it: with other columns, with placeholders, or with only a few items."""
     yield shop.items, shop.readings, 1.5
     for _ in range(DRAWS):
         items, readings, size = shop.items, shop.readings, len(shop.items)
@@ -76,7 +78,8 @@ def _versions(shop: Shop, heavy: Readings, random: np.random.Generator) -> Itera
         placeholder = np.exp(random.normal(0, 1.5))
         prices, weights = [price, np.nan, price.where(random.random(size) < 0.5, 1.0)], [np.nan, weight, placeholder]
         items = items.assign(
-            price=prices[random.choice(3, p=[0.72, 0.25, 0.03])], weight_kg=weights[random.choice(3, p=[0.66, 0.28, 0.06])]
+            price=prices[random.choice(3, p=[0.72, 0.25, 0.03])],
+            weight_kg=weights[random.choice(3, p=[0.66, 0.28, 0.06])],
         )
         readings = _with_misreadings(items, readings, heavy, random)
         if random.random() < 0.75:
@@ -89,7 +92,9 @@ def _versions(shop: Shop, heavy: Readings, random: np.random.Generator) -> Itera
                 yield items.iloc[rows], readings.take(rows), len(rows) / 26
 
 
-def _with_misreadings(items: pd.DataFrame, readings: Readings, heavy: Readings, random: np.random.Generator) -> Readings:
+def _with_misreadings(
+    items: pd.DataFrame, readings: Readings, heavy: Readings, random: np.random.Generator
+) -> Readings:
     """A few light items with a price or weight are read as heavy ones. Such cases are rare, and matter most."""
     is_misread = (random.random(len(readings.type)) < MISREAD_SHARE) & (readings.log_kg[:, 0] < np.log(HEAVY_KG / 4))
     is_misread &= items[["price", "weight_kg"]].notna().any(axis=1).to_numpy()

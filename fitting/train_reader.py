@@ -14,7 +14,7 @@ LENGTH_CUTS = (0.35, 0.65, 0.88)  # a batch is split by length, so that little o
 class Recipe(NamedTuple):
     """The sizes and rates of a fit. They were chosen with whole shops held out."""
 
-    steps: int = 750
+    steps: int = 500
     batch: int = 3072
     rate: float = 6e-3
     word_rate: float = 3e-3
@@ -45,8 +45,16 @@ class Examples(NamedTuple):
     chance: np.ndarray  # how often the example is drawn, relative to the others
 
 
-def initial_weights(recipe: Recipe, words: np.ndarray, types: network.Types, examples: Examples, places: int) -> dict[str, torch.Tensor]:
-    word, width, item, traits, terms = recipe.word_width, recipe.width, recipe.item_width, recipe.type_width, examples.ratios.shape[1]
+def initial_weights(
+    recipe: Recipe, words: np.ndarray, types: network.Types, examples: Examples, places: int
+) -> dict[str, torch.Tensor]:
+    word, width, item, traits, terms = (
+        recipe.word_width,
+        recipe.width,
+        recipe.item_width,
+        recipe.type_width,
+        examples.ratios.shape[1],
+    )
     measures, kernels = len(network.MEASURES), network.mixing_kernels(places).shape[1]
     matrices = {
         "input": (word, width),
@@ -90,7 +98,7 @@ def initial_weights(recipe: Recipe, words: np.ndarray, types: network.Types, exa
 
 
 def train_reader(
-    examples: Examples, types: network.Types, words: np.ndarray, places: int, recipe: Recipe = Recipe()
+    examples: Examples, types: network.Types, words: np.ndarray, places: int, recipe: Recipe
 ) -> dict[str, np.ndarray]:
     """The fitted weights. A word's vector is its row of `words` times "projection", plus its row of "word changes"."""
     torch.manual_seed(0)
@@ -107,7 +115,9 @@ def train_reader(
         {"params": [fitted["word changes"]], "weight_decay": recipe.word_decay},
     ]
     optimizer = torch.optim.AdamW(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [recipe.rate, recipe.word_rate], recipe.steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, [recipe.rate, recipe.word_rate], recipe.steps, pct_start=0.1
+    )
     data = Examples(network.Texts(*map(tensor, examples.texts)), *map(tensor, examples[1:]))
     library, pretrained = network.Types(*map(tensor, types)), tensor(words)
     kernels, lengths = tensor(network.mixing_kernels(places)), (data.texts.word > 0).sum(1)
@@ -124,7 +134,11 @@ def train_reader(
             "kernels": kernels,
         }
         bags = embedding_bag(
-            torch.searchsorted(used, bag_words), weights["words"], bag_starts, mode="sum", per_sample_weights=bag_weights
+            torch.searchsorted(used, bag_words),
+            weights["words"],
+            bag_starts,
+            mode="sum",
+            per_sample_weights=bag_weights,
         )
         vectors = network.type_vectors(torch, weights, library, bags.view(len(types.words), 3, -1))
         loss = torch.zeros((), device=device)
@@ -167,5 +181,7 @@ def _size_loss(predicted: torch.Tensor, labelled: torch.Tensor) -> torch.Tensor:
 def _with_gaps(texts: network.Texts, recipe: Recipe) -> network.Texts:
     """Some words become unknown and some types go unmentioned, as they do in a shop that the library has not met."""
     is_unknown = (torch.rand(texts.word.shape, device=texts.word.device) < recipe.word_dropout) & (texts.word > 0)
-    is_missed = torch.rand(len(texts.type), 64, device=texts.type.device).gather(1, texts.type % 64) < recipe.mention_dropout
+    is_missed = (
+        torch.rand(len(texts.type), 64, device=texts.type.device).gather(1, texts.type % 64) < recipe.mention_dropout
+    )
     return texts._replace(word=texts.word.masked_fill(is_unknown, 1), type=texts.type.masked_fill(is_missed, -1))

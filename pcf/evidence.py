@@ -14,7 +14,9 @@ RUNNER_UP_PROBABILITY = 0.1  # for the second type to be named
 def library_evidence(pooled: Pooled, is_typed: np.ndarray, types: pd.DataFrame) -> pd.Series:
     """For each item its likeliest type, that type's footprint and origin, each scaling and the runner-up."""
     readings, kg = pooled.readings, types["kg_co2e"].to_numpy()
-    origins = np.select([types["is_own"], types["source"] != ""], ["your own type", "published anchor"], "model-labelled")
+    origins = np.select(
+        [types["is_own"], types["source"] != ""], ["your own type", "published anchor"], "model-labelled"
+    )
     typical = [f"typically {format_kg(each)} ({origin})" for each, origin in zip(kg, origins, strict=True)]
     first, second = (_texts(types["name"].tolist(), rows) for rows in readings.type[:, :2].T)
     probability = np.exp(readings.log_probability[:, :2])
@@ -34,7 +36,9 @@ def _factors(log_factor: np.ndarray, cause: str) -> pa.Array:
     """Such as "; x2.1 for weight", or nothing for a factor near 1. Each distinct factor is formatted once."""
     steps, step = np.unique(np.rint(log_factor * 100), return_inverse=True)
     factors = (np.format_float_positional(each, 2, fractional=False, trim="-") for each in np.exp(steps / 100))
-    return _texts([f"; x{factor} for {cause}" if abs(at) > 5 else "" for at, factor in zip(steps, factors, strict=True)], step)
+    return _texts(
+        [f"; x{factor} for {cause}" if abs(at) > 5 else "" for at, factor in zip(steps, factors, strict=True)], step
+    )
 
 
 def _texts(texts: list[str], rows: np.ndarray) -> pa.Array:

@@ -20,7 +20,9 @@ MIN_TYPE_PROBABILITY = 0.25  # for an item to be given its likeliest type
 USE_MASS_ELASTICITY = 0.4  # a machine of twice the mass draws far less than twice the energy
 
 
-def library_belief(items: pd.DataFrame, readings: Readings, settings: EstimateSettings, weights: Arrays | None = None) -> Belief:
+def library_belief(
+    items: pd.DataFrame, readings: Readings, settings: EstimateSettings, weights: Arrays | None = None
+) -> Belief:
     """The belief about a whole catalog, from its table of `catalog.PRODUCT_COLUMNS` and its items' readings.
 
     `weights` replace those of the shipped pooling.
@@ -81,5 +83,3 @@ def _with_users_figures(pooled: Pooled, items: pd.DataFrame, types: pd.DataFrame
     is_credible = has_weight[:, 0] & (is_fixed[:, 0] | (abs(log_ratio[:, 0]) < 1))
     log_mass = readings.log_mass[:, 0] + np.where(is_credible, log_ratio[:, 0], 0)
     return Pooled(readings, log_factor, sd), log_mass.astype(float)
-
-

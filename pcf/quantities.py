@@ -78,22 +78,24 @@ _BY = r"[ -]?(?:x|by|\*)[ -]?"
 _SIDES = re.compile(rf"(?=[0-9]){_NUMBER_START}{_SIDE}{_BY}{_SIDE}(?:{_BY}{_SIDE})?(?![a-z0-9])")
 _NOT_A_MEASURE = rf"(?![ -]?(?:{_ANY_CONTENT}|{_ANY_LENGTH}){_UNIT_END})"
 _PACKS = re.compile(
+    r"(?=[0-9 tdfseplcb])(?:"  # the first characters of what follows, which fail fast
     rf"\b(?:pack|set|case|lot|box|bundle|bag|pk|package|carton)s? of {_WHOLE}{_NOT_A_MEASURE}"  # "pack of 3"
     rf"|{_WHOLE}[ -]?(?:packs?|pk|pak|pck|pairs?|bottles|cans|boxes|jars|tubes|reams?|multipack)\b(?! of [0-9])"
     rf"|{_WHOLE} ?x ?(?=[0-9.]{{1,7}} ?(?:{_ANY_CONTENT})\b)"  # "6 x 330 ml"
-    rf"|(?:[0-9 ](?:{_ANY_CONTENT})) ?x ?{_WHOLE.removeprefix(_NUMBER_START)}{_NOT_A_MEASURE}"  # "330 ml x 6"
+    rf"|(?:[0-9 ](?:{_ANY_CONTENT})) ?x ?{_WHOLE.removeprefix(_NUMBER_START)}{_NOT_A_MEASURE})"  # "330 ml x 6"
 )
 _PIECE_NOUNS = (
     r"sheets|rolls|bags|capsules|pods|tablets|wipes|pads|bars|labels|cards|envelopes"
     r"|eggs|diapers|nappies|softgels|sachets|sticks|pens|pencils|markers|folders|tissues|pouches|k-cups"
 )
 _COUNT = re.compile(
-    rf"{_WHOLE}(?:[ -]?(?:count|ct|cnt|pcs?|pieces?)\b"
+    rf"(?=[1-9tdfse]){_WHOLE}(?:[ -]?(?:count|ct|cnt|pcs?|pieces?)\b"
     r"|(?: [a-z]{3,})? ?(?:per |/ ?)(?:box|pack|pk|pkg|bag|case|carton|set|bx|roll)\b)"
 )
-_CONTENTS = re.compile(rf"{_WHOLE}{_NOT_A_MEASURE}(?: [a-z]{{3,12}}){{0,2}}?[ -]?(?:{_PIECE_NOUNS})\b")
+_CONTENTS = re.compile(rf"(?=[1-9tdfse]){_WHOLE}{_NOT_A_MEASURE}(?: [a-z]{{3,12}}){{0,2}}?[ -]?(?:{_PIECE_NOUNS})\b")
 _DOZEN = re.compile(r"(?:(?<![0-9.])([1-9])[ -])?\bdozen\b")
 _PER_UNIT = re.compile(r"\b(?:per|one|an?) (kg|kilogram|lit(?:er|re)|(?:metric )?ton(?:ne)?)\b|\b(metric ton|tonne)")
+_LONGEST_LEAD = len("confezione da ")  # of the words before a number that say what it means
 _ANY_NUMBER = re.compile(rf"[0-9]|dozen|{_ANY_NUMBER_WORD}")
 _FEET_AND_INCHES = re.compile(
     r"(?<![0-9.])([0-9]{1,2})(?:'|[ -]?feet) ?([0-9]|1[01])(?:\"|''|[ -]?inch(?:es)?|(?= ?x| |$))"
@@ -102,31 +104,37 @@ _FOLDED_FRACTION = re.compile(" ?([0-9])\N{FRACTION SLASH}")  # `fold` turns "1Â
 _THOUSANDS_POINT = re.compile(r"(?<![0-9.,])([1-9][0-9]?)\.([0-9]{2}0)(?= ?(?:g|ml|mm)\b)")  # "1.500 ml"
 # These only look like amounts: load ratings, protein, 4G, RAM, included extras, a rack's pairs and the brand 3M.
 _NOT_AN_AMOUNT = re.compile(
+    r"(?=[0-9.,huscmwi])(?:"
     r"(?:holds?|up to|supports?|capacity of|makes) [0-9.,]{1,7}[ -]?[a-z]+"
     r"|[0-9.,]{1,7}[ -]?(?:lbs?|pounds?|kg|g)\.? (?:weight |load )?(?:capacity|load|limit|test|(?:of )?protein)"
     r"|(?<![0-9.,])(?:2\.4|[345])g(?= (?:lte|wireless|wifi|phone|smartphone|unlocked)|\b.*[0-9] ?(?:gb|mah)\b)"
     r"|[0-9]{1,3} ?gb (?:of )?ram"
     r"|(?:with|includes?|w/) [0-9]{1,4}[ -]?[a-z]+|[0-9]{1,3}[ -]?pairs?(?=.{0,30}(?:rack|organizer|storage))"
-    r"|(?<![0-9.])3m(?= [a-z])(?! (?:long|cable|cord|lead))"
+    r"|(?<![0-9.])3m(?= [a-z])(?! (?:long|cable|cord|lead)))"
 )
 
 
 def parse_quantities(folded: str) -> Quantities:
     """The amounts in a title from `words.fold`. Of several masses, volumes or counts, the first wins."""
-    per_unit = _PER_UNIT.search(folded)
-    if not per_unit and not _ANY_NUMBER.search(folded):
+    per_unit, first_number = _PER_UNIT.search(folded), _ANY_NUMBER.search(folded)
+    if not per_unit and not first_number:
         return Quantities()
-    text = _THOUSANDS_POINT.sub(r"\1\2", _FOLDED_FRACTION.sub(r" \1/", with_english_units(folded)))
-    text = _FEET_AND_INCHES.sub(_as_feet, _NOT_AN_AMOUNT.sub(" ", text))
+    # Every pattern costs time for every character, so each sees only the text in which it could match.
+    start = folded.rfind(" ", 0, max(first_number.start() - _LONGEST_LEAD, 0)) + 1 if first_number else len(folded)
+    text = with_english_units(folded[start:])
+    text = text if text.isascii() else _FOLDED_FRACTION.sub(r" \1/", text)
+    text = _NOT_AN_AMOUNT.sub(" ", _THOUSANDS_POINT.sub(r"\1\2", text) if "." in text else text)
+    text = _FEET_AND_INCHES.sub(_as_feet, text) if "'" in text or "feet" in text else text
     packs, count = _first_whole(_PACKS, text), _first_whole(_COUNT, text)
     if count / 2 < packs < count and f"set of {packs:g}" in text:  # "13-piece: set of 12 brushes and a pouch"
         packs = nan
-    if isnan(count) and (dozen := _DOZEN.search(text)):
+    if isnan(count) and "dozen" in text and (dozen := _DOZEN.search(text)):
         count = 12.0 * int(dozen[1] or 1)
     masses, volumes = _values(_MASS, _KG, text), _values(_VOLUME, _LITRES, text)
     if per_unit and not masses and not volumes:
         masses = [1000.0 if "ton" in per_unit[0] else 1.0]
-    inches = [_number(match[1]) for match in _LENGTH.finditer(text) if match[2]]  # the inch is the first unit
+    lengths = _values(_LENGTH, _METRES, text)
+    inches = [_number(match[1]) for match in _LENGTH.finditer(text) if match[2]] if lengths else []  # the first unit
     return Quantities(
         mass_kg=masses[0] if masses else nan,
         litres=volumes[0] if volumes else nan,
@@ -134,9 +142,9 @@ def parse_quantities(folded: str) -> Quantities:
         contents=_first_whole(_CONTENTS, text),
         packs=packs,
         inches=next(filter(None, inches), nan),
-        metres=max(_values(_LENGTH, _METRES, text), default=nan),
+        metres=max(lengths, default=nan),
         square_metres=_area(text),
-        gigabytes=max(_values(_STORAGE, _GIGABYTES, text), default=nan),
+        gigabytes=max(_values(_STORAGE, _GIGABYTES, text), default=nan) if "gb" in text or "tb" in text else nan,
     )
 
 
@@ -156,9 +164,8 @@ def _number(text: str) -> float:
 
 def _values(pattern: re.Pattern[str], units: dict[str, float], text: str) -> list[float]:
     """Every amount above zero that a pattern from `_number_with_unit(units)` finds, in the table's base unit."""
-    sizes = list(units.values())
-    values = (_number(number) * next(compress(sizes, unit_groups)) for number, *unit_groups in pattern.findall(text))
-    return [value for value in values if value > 0]
+    values = [_number(number) * next(compress(units.values(), groups)) for number, *groups in pattern.findall(text)]
+    return values and [value for value in values if value > 0]
 
 
 def _first_whole(pattern: re.Pattern[str], text: str) -> float:

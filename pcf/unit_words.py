@@ -1,5 +1,7 @@
 """Puts other languages' words for units and counts into English, where they stand beside a number."""
 
+# ruff: noqa: RUF001
+
 import re
 
 from greentilt.pcf.words import fold
@@ -22,7 +24,9 @@ UNITS = {
     "pairs": "paar|paires|pares|paia|足|双|пар",
     "rolls": "rollen|rouleaux|rollos|rotoli|rolos|ロール|卷|рулонов",
     "sheets": "blatt|feuilles|hojas|fogli|vel|folhas|张|листов",
-    "capsules": "kapseln|tabletten|tabs|beutel|dosettes|comprimés|cápsulas|comprimidos|capsule|compresse|bustine|zakjes",
+    "capsules": (
+        "kapseln|tabletten|tabs|beutel|dosettes|comprimés|cápsulas|comprimidos|compresse|bustine|zakjes|capsule"
+    ),
 }
 PACKS = (
     "packung mit|lot de|pack de|paquet de|boîte de|set de|ensemble de|paquete de|lote de|caja de|juego de"

@@ -34,13 +34,20 @@ class ReaderWeights:
         stored = load_file(path)
         vocabulary, type_names = (stored.pop(name).tobytes().decode().split("\0") for name in ("vocabulary", "names"))
         words = stored.pop("words") * stored.pop("word scales").astype(np.float32)
-        return cls(vocabulary, type_names, {name: array.astype(np.float32) for name, array in stored.items()} | {"words": words})
+        return cls(
+            vocabulary,
+            type_names,
+            {name: array.astype(np.float32) for name, array in stored.items()} | {"words": words},
+        )
 
     def save(self, path: Path = READER_FILE) -> None:
         """The words' vectors are most of the file, so each of their numbers gets one byte."""
         scales = np.maximum(abs(self.arrays["words"]).max(axis=1, keepdims=True) / 127, 1e-4).astype(np.float16)
         stored = {name: array.astype(np.float16) for name, array in self.arrays.items()}
-        stored |= {"words": (self.arrays["words"] / scales).round().clip(-127, 127).astype(np.int8), "word scales": scales}
+        stored |= {
+            "words": (self.arrays["words"] / scales).round().clip(-127, 127).astype(np.int8),
+            "word scales": scales,
+        }
         for name, texts in (("vocabulary", self.vocabulary), ("names", self.type_names)):
             stored[name] = np.frombuffer("\0".join(texts).encode(), np.uint8)
         save_file({name: np.ascontiguousarray(array) for name, array in stored.items()}, path)

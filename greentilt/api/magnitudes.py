@@ -9,7 +9,7 @@ from greentilt.data.tables.questions import question
 from greentilt.data.tables.table import Table
 from greentilt.data.tables.units import footprint_unit
 from greentilt.data.tables.vocabulary import words_of
-from greentilt.pcf.library.load import read_types, split_list
+from greentilt.pcf.library.load import read_types
 
 COMPARED_ITEMS = 2000
 LONGEST_NAME = 3  # words
@@ -90,6 +90,7 @@ def _singular(text: str) -> list[str]:
 def _typical_values() -> dict[str, dict[str, float]]:
     """The library's footprint and price under each name of a type."""
     types = read_types()
-    names = (types["name"] + "|" + types["synonyms"]).map(split_list).explode()
-    by_name = types.loc[names.index, ["kg_co2e", "price_usd"]].groupby([" ".join(_singular(each)) for each in names])
-    return by_name.max().to_dict()
+    names = (types["name"] + "|" + types["synonyms"]).str.split("|").explode().astype("str")
+    stems = names.str.replace("[^a-z0-9&]+", " ", regex=True).str.replace(r"s\b", "", regex=True).str.strip()
+    by_name = types.loc[names.index, ["kg_co2e", "price_usd"]].groupby(stems.to_numpy())  # as `_singular` gives them
+    return by_name.max().drop("", errors="ignore").to_dict()

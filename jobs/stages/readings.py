@@ -51,7 +51,9 @@ class ReadItems(Stage[None]):
         if len(self.items) <= MOST_LOCAL_ROWS:
             write_shard(folder, start()(self.items))
         else:
-            map_table(f"Reading {len(self.items):,} items", self.items, SHARD_ROWS, start, folder, self.cluster, on_cpus)
+            map_table(
+                f"Reading {len(self.items):,} items", self.items, SHARD_ROWS, start, folder, self.cluster, on_cpus
+            )
 
 
 def _start_reader(settings: EstimateSettings) -> Callable[[pd.DataFrame], pd.DataFrame]:

@@ -44,7 +44,7 @@ class Group(NamedTuple):
         return (total - values) * self.own_vote
 
     def mean_of_others(self, values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The others' weighted mean, their standard deviation, and a certainty from 0 to 1 that grows with their number."""
+        """The others' weighted mean and standard deviation, and a certainty below 1 that grows with their number."""
         count = np.maximum(self.sum_of_others(weight), 0) + 1e-9
         has_others = count > 0.1
         mean = np.where(has_others, self.sum_of_others(weight * values) / count, 0)
@@ -82,7 +82,8 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
     repeats = _repeats(log_price, has_price), _repeats(log_weight, has_weight)
     of_item += [_log_count(brand), *repeats]
     gaps_that_count = (
-        np.where(share[:, None] < PLACEHOLDER_SHARE, gap, 0) for share, gap in zip(repeats, (price_gap, weight_gap), strict=True)
+        np.where(share[:, None] < PLACEHOLDER_SHARE, gap, 0)
+        for share, gap in zip(repeats, (price_gap, weight_gap), strict=True)
     )
     shortfall = np.minimum(*gaps_that_count) + BARGAIN_GAP
     ceiling = np.where(shortfall < 0, 1.4 * shortfall, 10 * shortfall)
@@ -146,7 +147,9 @@ def _log_share(group: Group, kinds: np.ndarray, weight: np.ndarray) -> np.ndarra
 
     It is 0 where there are no others, and negative where the others are of other kinds.
     """
-    cell = pd.factorize((group.code[:, None] * (kinds.max() + 1) + kinds).ravel())[0].reshape(kinds.shape)
+    cell = group.code[:, None] * (kinds.max() + 1) + kinds
+    if cell.max() > 2 * cell.size:  # most cells are empty, and must take no memory
+        cell = pd.factorize(cell.ravel())[0].reshape(cell.shape)
     counted = weight[:, :COUNTED_CANDIDATES]
     total = np.bincount(cell[:, :COUNTED_CANDIDATES].ravel(), (counted * group.vote[:, None]).ravel(), cell.max() + 1)
     own = sum((kinds == kinds[:, [slot]]) * counted[:, [slot]] for slot in range(COUNTED_CANDIDATES))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.pooling.context import catalog_context
@@ -11,7 +12,7 @@ from greentilt.pcf.pooling.network import Context, Verdict, weigh
 from greentilt.pcf.reading.readings import NO_TYPE, Readings
 from greentilt.pcf.weights import Arrays
 
-BATCH_ROWS = 1024  # stay in the processor's cache
+BATCH_ROWS = 256  # stay in the processor's cache
 
 
 class Pooled(NamedTuple):
@@ -37,7 +38,8 @@ def pool(items: pd.DataFrame, readings: Readings, types: pd.DataFrame, weights: 
     context = catalog_context(items, readings, types)
     starts = range(0, len(items), BATCH_ROWS)
     batches = (weigh(np, weights, Context(*(values[at : at + BATCH_ROWS] for values in context))) for at in starts)
-    verdict = Verdict(*map(np.concatenate, zip(*batches, strict=True)))
+    with threadpool_limits(1, "blas"):
+        verdict = Verdict(*map(np.concatenate, zip(*batches, strict=True)))
     log_odds = readings.log_probability + verdict.log_odds
     log_odds -= log_odds.max(axis=1, keepdims=True)
     readings = readings._replace(log_probability=log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True)))

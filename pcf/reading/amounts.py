@@ -21,12 +21,14 @@ def stated_amounts(titles: pd.Series) -> np.ndarray:
 
 
 def typical_amounts(types: pd.DataFrame) -> np.ndarray:
-    """For each type its log mass, pieces and size, its kind of size, `is_bulk` and its largest log count, (types, 6)."""
+    """Each type's log mass, pieces and size, its kind of size, `is_bulk` and its largest log count, (types, 6)."""
     logs = np.log(types[["mass_kg", "pieces", "size"]].to_numpy(np.float32))
     logs[types["is_mass_guessed"], 0] = np.nan
     copies = np.maximum(MAX_PACK_KG / types["made_kg_co2e"], FEW_COPIES)
     most = np.minimum(np.log(copies * types["pieces"]), MAX_COUNT + logs[:, 1] / 2)
-    return np.column_stack([logs, pd.Index(SIZE_KINDS).get_indexer(types["size_kind"]), types["is_bulk"], most]).astype(np.float32)
+    return np.column_stack([logs, pd.Index(SIZE_KINDS).get_indexer(types["size_kind"]), types["is_bulk"], most]).astype(
+        np.float32
+    )
 
 
 def log_ratios(stated: np.ndarray, typical: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ class Texts(NamedTuple):
     kind: Array
     manner: Array
 
-    def trimmed(self, rows: Array) -> "Texts":
+    def trimmed(self, rows: Array) -> Texts:
         """Some of the items, without the padding that all of them have."""
         tokens, mentions = (int(is_filled.sum(1).max()) for is_filled in (self.word[rows] > 0, self.type[rows] >= 0))
         return Texts(*(values[rows, : tokens if field < 3 else mentions] for field, values in enumerate(self)))
@@ -65,7 +65,8 @@ def mixing_kernels(places: int) -> np.ndarray:
 def linear(weights: Weights, name: str, values: Array) -> Array:
     """One matrix product for all leading axes, which NumPy would otherwise loop over."""
     matrix = weights[name]
-    flat = values.reshape(-1, matrix.shape[0]) @ matrix + weights[f"{name}.bias"]
+    flat = values.reshape(-1, matrix.shape[0]) @ matrix
+    flat += weights[f"{name}.bias"]
     return flat.reshape(*values.shape[:-1], matrix.shape[1])
 
 
@@ -149,7 +150,9 @@ def _overlap(texts: Texts) -> Array:
     return (covers & (texts.end[:, None] > end)).any(-1) * 1 + (covers & (texts.start[:, None] < start)).any(-1) * 2
 
 
-def sizes(xp: Any, weights: Weights, summary: Summary, types: TypeVectors, rows: Array, ratios: Array) -> tuple[Array, Array]:
+def sizes(
+    xp: Any, weights: Weights, summary: Summary, types: TypeVectors, rows: Array, ratios: Array
+) -> tuple[Array, Array]:
     """How each item differs from the typical unit of some types.
 
     Args:

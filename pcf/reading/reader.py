@@ -4,16 +4,16 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.library.load import Library, load_library
-from greentilt.pcf.library.phrases import KINDS, phrase_table
+from greentilt.pcf.library.phrases import KINDS
 from greentilt.pcf.reading import network
 from greentilt.pcf.reading.amounts import AMOUNT_TERMS, TYPICAL_TERMS, log_ratios, stated_amounts, typical_amounts
-from greentilt.pcf.reading.phrases import find_mentions, index_phrases
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
-from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, SYMBOLS, Vocabulary
-from greentilt.pcf.reading.types import describe_types
+from greentilt.pcf.reading.text_encoder import TextEncoder
+from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, SYMBOLS
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import ReaderWeights, reader_digest
 from greentilt.store.stage import hash_of_json
@@ -27,28 +27,16 @@ LEAST_PROBABILITY = 1e-9
 MEASURE_COLUMNS = ["kg_co2e", "mass_kg", "price_usd"]  # of the types, in the order of `network.MEASURES`
 
 
-class TextEncoder:
-    """Turns items and types into the network's inputs."""
-
-    def __init__(self, types: pd.DataFrame, words: list[str]) -> None:
-        phrases = phrase_table(types)
-        self._vocabulary = Vocabulary(words)
-        self._index = index_phrases(phrases, self._vocabulary)
-        self.types = describe_types(types, phrases, self._vocabulary)
-
-    def encode(self, items: pd.DataFrame) -> network.Texts:
-        """From a table with the columns `title`, `category`, `brand` and `detail`."""
-        tokens = self._vocabulary.of_items(items)
-        return network.Texts(tokens.word, tokens.part, tokens.place, *find_mentions(self._index, tokens))
-
-
 class Reader:
     """Reads items as the types of a library, which may hold other types than the weights were fitted on."""
 
-    def __init__(self, types: pd.DataFrame, weights: ReaderWeights) -> None:
-        self._encoder = TextEncoder(types, weights.vocabulary)
+    def __init__(self, types: pd.DataFrame, weights: ReaderWeights, version: str | None = None) -> None:
+        self._encoder = TextEncoder(types, weights.vocabulary, version)
         learnt = pd.DataFrame(weights.arrays["types"], weights.type_names).reindex(types["name"], fill_value=0)
-        self._weights = weights.arrays | {"types": learnt.to_numpy(np.float32), "kernels": network.mixing_kernels(PLACES)}
+        self._weights = weights.arrays | {
+            "types": learnt.to_numpy(np.float32),
+            "kernels": network.mixing_kernels(PLACES),
+        }
         described = self._encoder.types
         bags = described.bags @ self._weights["words"][described.words]
         self._vectors = network.type_vectors(np, self._weights, described, bags)
@@ -58,7 +46,8 @@ class Reader:
 
     def read(self, items: pd.DataFrame) -> Readings:
         """Read one or more items. An optional column `product_type` holds the types that are known already."""
-        chunks = [self._read_chunk(items[start : start + CHUNK_ROWS]) for start in range(0, len(items), CHUNK_ROWS)]
+        with threadpool_limits(1, "blas"):  # the products are small, and threads would only wait for one another
+            chunks = [self._read_chunk(items[start : start + CHUNK_ROWS]) for start in range(0, len(items), CHUNK_ROWS)]
         return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def _read_chunk(self, items: pd.DataFrame) -> Readings:
@@ -76,7 +65,9 @@ class Reader:
     def _read_batch(self, texts: network.Texts, stated: np.ndarray, known: np.ndarray) -> Readings:
         summary = network.summarise(np, self._weights, texts)
         log_odds = network.type_log_odds(np, self._weights, texts, summary, self._vectors)
-        is_named = (texts.type >= 0) & (texts.manner < network.FIRST_LOOSE_MANNER) & (texts.kind != KINDS.index("head noun"))
+        is_named = (
+            (texts.type >= 0) & (texts.manner < network.FIRST_LOOSE_MANNER) & (texts.kind != KINDS.index("head noun"))
+        )
         item, slot = np.nonzero(is_named & self._is_own[texts.type])
         log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
         log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
@@ -108,12 +99,16 @@ def reader_of(settings: EstimateSettings) -> Reader:
 
 @lru_cache(maxsize=1)
 def _shipped_reader(library: Library) -> Reader:
-    return Reader(library.types, ReaderWeights.load())
+    return Reader(library.types, ReaderWeights.load(), _version(library))
 
 
 def reader_version(settings: EstimateSettings) -> str:
     """A short hash of all that a reading rests on, apart from the item."""
-    return hash_of_json([REVISION, reader_digest(), load_library(settings).digest])[:8]
+    return _version(load_library(settings))
+
+
+def _version(library: Library) -> str:
+    return hash_of_json([REVISION, reader_digest(), library.digest])[:10]
 
 
 def texts_of(products: pd.DataFrame) -> pd.DataFrame:

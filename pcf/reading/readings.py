@@ -27,7 +27,9 @@ class Readings(NamedTuple):
     def to_frame(self) -> pd.DataFrame:
         """One row per item."""
         named = self._asdict().items()
-        return pd.DataFrame({f"{name} {slot}": column for name, values in named for slot, column in enumerate(values.T)})
+        return pd.DataFrame(
+            {f"{name} {slot}": column for name, values in named for slot, column in enumerate(values.T)}
+        )
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:

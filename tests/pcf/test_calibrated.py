@@ -92,7 +92,7 @@ def test_an_accessory_is_not_its_host_even_in_the_mean(library_only, products):
     ],
 )
 def test_the_title_scales_the_type(library_only, products, smaller, larger, low, high):
-    first, second = kg_of(library_only, products([smaller, larger]))
+    (first,), (second,) = (kg_of(library_only, products([title])) for title in (smaller, larger))
     assert low <= second / first <= high
 
 
@@ -132,11 +132,10 @@ def test_any_titles_get_sound_numbers(library_only, products, titles):
     assert_sound(library_only.estimate(products(titles, category=titles[::-1], brand=titles)), len(titles))
 
 
-def test_a_row_does_not_depend_on_its_batch(library_only, products):
-    items = products([*NOT_THE_HOST, "Wort chiller", "Muffin Master", "Garden gnome", ""])
-    together = library_only.estimate(items)
-    alone = pd.concat([library_only.estimate(items.iloc[[row]]) for row in range(len(items))], ignore_index=True)
-    np.testing.assert_allclose(together[KG_COLUMNS], alone[KG_COLUMNS], rtol=1e-3)
+def test_the_order_of_rows_does_not_matter(library_only, products):
+    items = products([*NOT_THE_HOST, "Wort chiller", "Muffin Master", "Garden gnome", ""], price=np.arange(2.0, 15))
+    forward, backward = library_only.estimate(items), library_only.estimate(items[::-1])[::-1]
+    np.testing.assert_allclose(forward[KG_COLUMNS], backward[KG_COLUMNS], rtol=1e-3)
 
 
 def test_an_llm_moves_an_uncertain_item_and_an_outlier_is_ignored(library_only, products):

@@ -43,7 +43,7 @@ def test_doubt_goes_to_the_light_sense_until_other_words_decide(library_only, pr
     [
         ("Racer Tank-S-Red", "Shop/Women/Tops/Bras & Tanks,Shop/Collections/Fabrics", np.nan, "tank top"),
         ("Tank", "Pets > Fish", np.nan, "aquarium"),
-        ("Stiletto", "Snowboard Bindings", 200, "ski boot"),
+        ("Stiletto", "Snowboard Bindings", 200, "snowboard binding"),
         ("Stiletto", "Shoes", 200, "high heel"),
         ("Mug", "Coffee", 9, "mug"),
         ("Pore scrub", "Beauty > Skin Care > Scrubs", np.nan, "face scrub"),
