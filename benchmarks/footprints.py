@@ -32,7 +32,7 @@ from greentilt.pcf.settings import EstimateSettings
 
 
 def time_command(items: pd.DataFrame, options: list[str]) -> float:
-    """Prints the time for the catalog, and again with 1% of its titles changed. Returns the first's items per second."""
+    """Prints the time for the catalog, and again with 1% of its titles changed. Returns the first rate."""
     changed = items.assign(title=items["title"].mask(np.arange(len(items)) % 100 == 0, "New " + items["title"]))
     times = []
     with tempfile.TemporaryDirectory() as folder:

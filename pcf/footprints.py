@@ -10,7 +10,7 @@ from greentilt.data.footprints import KG_COLUMNS
 from greentilt.data.intervals import ASSUMED_SHARING
 
 Floats = NDArray[np.float64]
-Texts = Sequence[str] | pd.Series
+type Texts = Sequence[str] | pd.Series
 Neighbours = tuple[NDArray[np.float32], NDArray[np.int64]]  # similarities and rows, each (products, k), best first
 
 

@@ -1,5 +1,7 @@
 """How the amounts in a title compare with a type's typical unit. The network decides how far each one counts."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 
@@ -38,7 +40,7 @@ def log_ratios(stated: np.ndarray, typical: np.ndarray) -> np.ndarray:
         stated: From `stated_amounts`.
         typical: Rows of `typical_amounts`. Apart from their last axes, the two broadcast.
     """
-    said = Quantities(*np.unstack(stated, axis=-1))
+    said = SimpleNamespace(**dict(zip(Quantities._fields, np.unstack(stated, axis=-1), strict=True)))
     mass, pieces, size, kind, is_bulk, most_count = np.unstack(typical, axis=-1)
     is_kind = [kind == number for number in range(len(SIZE_KINDS))]
     is_by_content, most_content = is_kind[0] | (is_bulk > 0), np.where(is_bulk, MAX_BULK_CONTENT, MAX_CONTENT)

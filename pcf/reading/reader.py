@@ -80,12 +80,15 @@ class Reader:
         by_amounts[is_own] *= np.isin(np.arange(ratios.shape[-1]), TYPICAL_TERMS)
         typed = self._typical_measures[rows] + by_words + by_amounts.sum(axis=-1)
         measures = np.hstack([typed, network.untyped_measures(self._weights, summary)[:, None]])
+        log_kg, log_mass, log_price = np.unstack(measures, axis=-1)
         log_units = by_amounts[..., network.MEASURES.index("mass"), :AMOUNT_TERMS].sum(axis=-1)
         beginning = texts.word[:, :2].astype(np.int64) << [40, 20][: texts.word.shape[1]]
         return Readings(
             np.pad(rows, ((0, 0), (0, 1)), constant_values=NO_TYPE).astype(np.int32),
             np.log(np.maximum(probability, LEAST_PROBABILITY)),
-            *np.unstack(measures, axis=-1),
+            log_kg,
+            log_mass,
+            log_price,
             np.pad(log_units, ((0, 0), (0, 1))),
             np.pad(_named_shares(texts, is_named, rows), ((0, 0), (0, 1))),
             beginning.sum(axis=1, keepdims=True) + rows[:, :1],

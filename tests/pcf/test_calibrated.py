@@ -1,7 +1,6 @@
 """The library's estimates. The expected types are model-labelled."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
