@@ -11,7 +11,7 @@ in the candidate lists shows how the interval fares on other catalogs of this ki
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,15 +19,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.runs import Run, catalog_of, impacts_of, open_run
-from greentilt.data.footprints import own_footprints
 from greentilt.data.tables.read import read_items
 from greentilt.evaluation import frontier
 from greentilt.evaluation.choice import ChoiceSettings, choose
 from greentilt.evaluation.measuring import worth_measuring
 from greentilt.evaluation.uncertainty import change_interval, exposure
-from greentilt.pcf import catalog
-from greentilt.pcf.calibrated import CalibratedEstimator
-from greentilt.pcf.encoder import Encoder, Vectors
+from greentilt.pcf.estimation import Estimation
+from greentilt.pcf.estimators.calibrated import Calibrated
+from greentilt.pcf.reading.reader import reader_of, texts_of
+from greentilt.pcf.reading.readings import Readings
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import RerankSettings
@@ -42,23 +42,20 @@ DEALT, DEALS, DEALT_QUERIES = "items dealt anew", 40, 3000  # deals per seed
 Choice = tuple[Reranker, float]
 
 
-class RememberingEncoder(Encoder):
-    """Embeds each text once over all seeds."""
+class LocalRunner:
+    """As much of a `Runner` as the default estimator needs, in this process."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._vectors: dict[str, Vectors] = {}
+    settings = EstimateSettings()
 
-    def encode(self, texts: Sequence[str]) -> Vectors:
-        if new := [text for text in texts if text not in self._vectors]:
-            self._vectors.update(zip(new, super().encode(new), strict=True))
-        return np.array([self._vectors[text] for text in texts]) if texts else super().encode(texts)
+    def readings(self, products: pd.DataFrame) -> Readings:
+        return reader_of(self.settings).read(texts_of(products))
+
+    def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
+        return Calibrated().start(measured, self.settings)(products)
 
 
-def estimate(items: pd.DataFrame, encoder: Encoder) -> pd.DataFrame:
-    missing = catalog.needs_estimate(items).to_numpy()
-    estimates = CalibratedEstimator(encoder, catalog.measured_products(items, None)).estimate(items[missing])
-    return catalog.with_estimates(own_footprints(items), missing, estimates)
+def estimate(items: pd.DataFrame) -> pd.DataFrame:
+    return Estimation(Calibrated(), LocalRunner(), items, None).footprints()[0]
 
 
 def decide(run: Run, method: str, footprints: pd.DataFrame) -> Choice:
@@ -88,15 +85,15 @@ def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str,
     return {"method": rule.name} | row, worth_measuring(before, after, shown, FOLLOWED)["item_id"]
 
 
-def study(run: Run, items: pd.DataFrame, seed: int, encoder: Encoder) -> Iterator[dict[str, Any]]:
+def study(run: Run, items: pd.DataFrame, seed: int) -> Iterator[dict[str, Any]]:
     def case(name: str, method: str, table: pd.DataFrame) -> dict[str, Any]:
         return {"case": name, "seed": seed} | weigh(run, decide(run, method, table), table)[0]
 
     random = np.random.default_rng(seed)
     hidden = random.permutation(len(items)) < HIDDEN_SHARE * len(items)
     blanked = items.assign(kg_co2e=items["kg_co2e"].mask(hidden))
-    footprints = estimate(blanked, encoder)
-    shuffled = estimate(blanked.assign(title=items["title"].array[random.permutation(len(items))]), encoder)
+    footprints = estimate(blanked)
+    shuffled = estimate(blanked.assign(title=items["title"].array[random.permutation(len(items))]))
     for method in METHODS:
         choice = decide(run, method, footprints)
         row, listed = weigh(run, choice, footprints)
@@ -104,7 +101,7 @@ def study(run: Run, items: pd.DataFrame, seed: int, encoder: Encoder) -> Iterato
         yield case("shuffled", method, shuffled)
         if method == METHODS[0]:
             followed = items.assign(kg_co2e=items["kg_co2e"].mask(hidden & ~items["item_id"].isin(listed)))
-            yield case(f"{FOLLOWED} more measured", method, estimate(followed, encoder))
+            yield case(f"{FOLLOWED} more measured", method, estimate(followed))
             few = replace(run, test=run.test.thinned(DEALT_QUERIES))
             for _ in range(DEALS):
                 dealt = replace(few, item_ids=random.permutation(run.item_ids))
@@ -119,10 +116,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=list(range(5)))
     arguments = parser.parse_args()
     run, items = open_run(arguments.run, arguments.backbone), read_items(arguments.items).frame
-    encoder = RememberingEncoder(EstimateSettings().encoder)
     full = (weigh(run, decide(run, method, run.footprints), run.footprints)[0] for method in METHODS)
     rows = [{"case": "full labels", "seed": 0} | row for row in full]
-    rows += [row for seed in arguments.seeds for row in study(run, items, seed, encoder)]
+    rows += [row for seed in arguments.seeds for row in study(run, items, seed)]
     table = pd.DataFrame(rows).set_index(["method", "case", "seed"]).sort_index()
     print(table.drop(DEALT, level="case").round(2).to_string(), "\n\nMeans over the seeds", sep="")
     print(table.groupby(["method", "case"]).mean().round(2).to_string())

@@ -17,7 +17,7 @@ from greentilt.models.settings import TrainSettings
 
 EPOCHS = 10
 BPR = Backbone.named("bpr")()
-STAGES = {"estimates": "Estimating", "model-bpr": "Training", "candidates-bpr": "Ranking", "points-bpr": "Sweeping"}
+STAGES = {"readings": "Reading", "model-bpr": "Training", "candidates-bpr": "Ranking", "points-bpr": "Sweeping"}
 MEASURED = SIZES["paper"]
 PROJECTED = Size(10**8, 10**7, MEASURED.events * 10**8 // MEASURED.users, 10**7)
 
@@ -47,7 +47,7 @@ def growth() -> dict[str, tuple[str, float]]:
     epochs = BPR.schedule(TrainSettings(), PROJECTED.events).epochs
     training = epochs / EPOCHS * training_work(PROJECTED) / training_work(MEASURED)
     return {
-        "Estimating": ("titles", PROJECTED.catalog / MEASURED.catalog),
+        "Reading": ("titles", PROJECTED.catalog / MEASURED.catalog),
         "Training": (f"vectors read and updated, in {epochs} epochs", training),
         "Ranking": ("users x items", users * items),
         "Sweeping": ("users", users),

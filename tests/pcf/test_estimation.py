@@ -12,8 +12,6 @@ from greentilt.data.tables.read import read_items
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.stages.footprints import ActorRunner
 from greentilt.pcf import catalog
-from greentilt.pcf.calibrated import CalibratedEstimator
-from greentilt.pcf.encoder import Encoder
 from greentilt.pcf.estimation import Estimation
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.store.cache import StageCache
@@ -72,7 +70,7 @@ def test_one_start_gives_the_real_estimates_and_the_hidden_ones(items, tmp_path)
     job, frame = estimation(tmp_path, items.frame), items.frame
     real, _ = job.footprints(back_test=True)
     hidden = job.with_measured_hidden()
-    assert len(job.runner.cache.computed) == 1
+    assert [name.partition("-")[0] for name in job.runner.cache.computed] == ["readings", "estimates"]
     measured = frame["kg_co2e"].notna()
     assert (hidden["source"] == "learnt").all()
     assert real["kg_expected"][measured].tolist() == frame["kg_co2e"][measured].tolist()
@@ -80,8 +78,8 @@ def test_one_start_gives_the_real_estimates_and_the_hidden_ones(items, tmp_path)
     pd.testing.assert_frame_equal(real, job.footprints()[0], rtol=1e-3)
 
     fold = catalog.hiding_folds(frame) == 3
-    alone = CalibratedEstimator(Encoder(EstimateSettings().encoder), catalog.measured_products(frame[~fold], None))
-    np.testing.assert_allclose(hidden[fold][KG_COLUMNS], alone.estimate(frame[fold])[KG_COLUMNS], rtol=1e-3)
+    alone, _ = estimation(tmp_path, frame.assign(kg_co2e=frame["kg_co2e"].mask(fold))).footprints()
+    np.testing.assert_allclose(hidden[fold][KG_COLUMNS], alone[fold][KG_COLUMNS], rtol=1e-3)
 
 
 @pytest.mark.slow

@@ -3,10 +3,10 @@ import sys
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from greentilt.pcf.library import load
-from greentilt.pcf.scaling import DEVICE_STORAGE, SIZE_RULES
+from greentilt.pcf.library.phrases import LANGUAGES, phrase_table
+from greentilt.pcf.reading.amounts import SIZE_KINDS
 from greentilt.pcf.words import stems_of
 
 TYPES = load.read_types()
@@ -19,15 +19,17 @@ def test_every_type_is_complete():
     numbers = TYPES[["kg_co2e", "mass_kg", "pieces", "price_usd"]].to_numpy()
     assert (np.isfinite(numbers) & (numbers > 0)).all()
     assert TYPES["spread"].between(1.2, 10).all()
-    assert set(TYPES["size_kind"]) == {"", "content", *SIZE_RULES}
-    assert (TYPES.loc[TYPES["size_kind"].isin(list(SIZE_RULES)), "size"] > 0).all()
-    assert all(stems_of(phrase) for _, phrase, _ in load.type_phrases(TYPES))
+    assert set(TYPES["size_kind"]) == {"", *SIZE_KINDS}
+    assert (TYPES.loc[~TYPES["size_kind"].isin(["", "content"]), "size"] > 0).all()
+    assert [phrase for phrase in phrase_table(TYPES)["text"] if not stems_of(phrase)] == []
 
 
-@pytest.mark.parametrize("name", ["categories.csv", "modifiers.csv"])
-def test_rules_name_shelves_that_exist(name):
-    named = {shelf for cell in pd.read_csv(load.FOLDER / name)["shelves"] for shelf in load.split_list(cell)}
-    assert named | set(DEVICE_STORAGE) <= {*TYPES["department"], *TYPES["group"]}
+def test_translations_and_brands_name_types_that_exist():
+    translations = pd.read_csv(load.FOLDER / "translations.csv", index_col="name")
+    assert translations.index.is_unique
+    assert translations.columns.tolist() == LANGUAGES
+    made = {name for cell in pd.read_csv(load.FOLDER / "brands.csv")["types"] for name in load.split_list(cell)}
+    assert {*translations.index, *made} - set(TYPES["name"]) == set()
 
 
 def test_each_type_is_found_by_its_own_name(library_only, products):
@@ -39,13 +41,13 @@ def test_each_type_is_found_by_its_own_name(library_only, products):
 
 def test_the_digest_follows_the_data(tmp_path, monkeypatch):
     monkeypatch.setattr(load, "FOLDER", tmp_path)
-    (tmp_path / "words.csv").write_text("a")
+    (tmp_path / "brands.csv").write_text("a")
     before = load.library_digest()
-    (tmp_path / "words.csv").write_text("b")
+    (tmp_path / "brands.csv").write_text("b")
     assert load.library_digest() != before
 
 
-def test_clear_titles_and_cache_keys_need_no_torch():
+def test_estimates_and_cache_keys_need_no_torch():
     script = """
 import sys, pandas as pd
 from greentilt.pcf.encoder import model_revision
@@ -57,9 +59,3 @@ Estimator.named('calibrated')().start(None, EstimateSettings())(pd.DataFrame([ro
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_each_specification_finds_its_example():
-    examples = pd.read_csv(load.FOLDER / "specifications.csv")["example"]
-    for (pattern, _), example in zip(load.read_specifications(TYPES), examples, strict=True):
-        assert pattern.search(example.lower())

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from greentilt.pcf.condition_words import without_condition_words
-from greentilt.pcf.languages.survey import with_languages
 from greentilt.pcf.library.load import FOLDER, load_library, split_list
 from greentilt.pcf.lifecycle import life_cycle_columns, read_life_cycle
 from greentilt.pcf.rivals import stated_rivals
@@ -160,7 +159,7 @@ def test_the_greener_rival_wins_at_any_pack_size(grid):
     assert worst[worst >= best].index.tolist() == []
 
 
-def test_a_title_overrules_the_matcher_between_rivals():
+def test_a_title_overrules_the_reader_between_rivals():
     cases = [
         ("LED Lampe ersetzt Halogen", "halogen bulb", "led bulb"),
         ("Ampoule halogène", "led bulb", "halogen bulb"),
@@ -191,13 +190,13 @@ PAIRS = [
     ("Lavatrice classe energetica A", "Lavatrice classe energetica E"),
     ("Tweedehands fiets", "Fiets"),
     ("Camiseta de algodão reciclado", "Camiseta de algodão"),
+    ("Ampoule LED", "Ampoule à incandescence"),
+    ("Piles rechargeables", "Piles alcalines"),
 ]
 
 
 def test_the_estimator_ranks_the_greener_version_first(library_only, products):
-    glossary_only = EstimateSettings(multilingual_encoder="")
-    tables = (with_languages(products(titles), glossary_only) for titles in zip(*PAIRS, strict=True))
-    greener, other = map(library_only.estimate, tables)
+    greener, other = (library_only.estimate(products(titles)) for titles in zip(*PAIRS, strict=True))
     wins = greener["kg_same_service"] < other["kg_same_service"]
     assert [pair for pair, won in zip(PAIRS, wins, strict=True) if not won] == []
     assert np.allclose(greener["kg_making"] + greener["kg_use"], greener["kg_co2e"])

@@ -6,8 +6,6 @@ from greentilt import Config, Study
 from greentilt.errors import InputError
 from greentilt.pcf.encoder import model_revision
 from greentilt.pcf.estimators.neighbours import NeighbourMean
-from greentilt.pcf.library.load import read_types
-from greentilt.pcf.matching.meaning import TypeMeanings
 from greentilt.pcf.neighbours import nearest_outside_group
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.token_vectors import TokenEncoder
@@ -56,17 +54,3 @@ def test_a_folders_revision_follows_its_files_and_an_unusable_one_is_refused(tmp
         TokenEncoder(str(tmp_path))
     with pytest.raises(InputError, match=r"estimate\.encoder"):
         model_revision(str(tmp_path / "absent"))
-
-
-def test_a_damaged_cache_is_rebuilt(sentence_encoder, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    tokens = TokenEncoder(sentence_encoder.name)
-
-    def similarities():
-        return TypeMeanings(read_types().head(5), sentence_encoder, tokens).careful(["bag"], [""])
-
-    first = similarities()
-    (path,) = (tmp_path / "greentilt").iterdir()
-    np.testing.assert_array_equal(similarities(), first)
-    path.write_bytes(b"half")
-    np.testing.assert_array_equal(similarities(), first)

@@ -22,9 +22,9 @@ def saved(tmp_path):
 
 
 def test_own_types_come_last_with_their_footprints(saved):
-    rows = "Gnome,3,,,,,\nbird bath,,4,ceramic,,,\ncork mat,,0.5,cork,,,\npond pump,,2,,6,30,\n,,,Cork,1.6,,\n"
+    rows = "Gnome,3,,,,,\nbird bath,,4,ceramic,,,\ncork mat,,0.5,cork,,,\nmist pump,,2,,6,30,\n,,,Cork,1.6,,\n"
     types = load_library(saved(HEADER + rows)).types
-    assert types["name"].tolist() == [*SHIPPED.index, "gnome", "bird bath", "cork mat", "pond pump"]
+    assert types["name"].tolist() == [*SHIPPED.index, "gnome", "bird bath", "cork mat", "mist pump"]
     assert types.loc[types["is_own"], "kg_co2e"].tolist() == pytest.approx([3, 4 * 2.8, 0.5 * 1.6, 2 * 6 + 30])
     assert types.loc[types["is_mass_guessed"], "name"].tolist() == ["gnome"]
     assert types.drop(columns="size").notna().all(axis=None)

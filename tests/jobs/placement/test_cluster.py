@@ -10,10 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from greentilt.demo.shop import generate
 from greentilt.jobs.placement.cluster import PRIVATE
+from greentilt.jobs.stages.readings import MOST_LOCAL_ROWS
 from greentilt.pcf.encoder import model_revision
 from greentilt.pcf.settings import EstimateSettings
 
@@ -34,12 +36,16 @@ def run_flags(tmp_path):
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
 def test_a_run_listens_and_connects_on_loopback_only(run_flags, tmp_path):
     model_revision(EstimateSettings().encoder)  # the one download that a run may make
+    unsold = [f"Mug, model {number}" for number in range(MOST_LOCAL_ROWS)]  # so that actors do the reading
+    items = pd.concat([pd.read_csv(tmp_path / "items.csv"), pd.DataFrame({"item_id": unsold, "title": unsold})])
+    items.to_csv(tmp_path / "items.csv", index=False)
     trace = ["strace", "--seccomp-bpf", "-f", "-qq", "-e", "trace=connect,bind", "-o", tmp_path / "trace"]
-    # It estimates, trains with two workers, runs trials, and fine-tunes the winner with two workers.
+    # It reads, estimates, trains with two workers, runs trials, and fine-tunes the winner with two workers.
     tune = ["tune", *run_flags[1:], "--trials", "2", "--grace.steps", "1", "--grace.checkpoints", "1"]
     subprocess.run([*trace, *GREENTILT, *tune, "--cluster.train_workers", "2", "--backtest", "false"], check=True)
     stages = {folder.name.partition("-")[0] for folder in (tmp_path / "out" / "stages").iterdir()}
-    assert stages >= {"estimates", "model", "tune", "finetune"}
+    assert stages >= {"readings", "estimates", "model", "tune", "finetune"}
+    assert len(list(tmp_path.glob("out/stages/readings-*/shard-*"))) > 1
     calls = re.findall(r'(bind|connect)\(.*?port=htons\((\d+)\).*?"([0-9a-f.:]+)"', (tmp_path / "trace").read_text())
     assert len(calls) > 20
     # Binding port 0 only asks the system for a free port.

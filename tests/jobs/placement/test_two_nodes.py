@@ -17,7 +17,7 @@ import pytest
 
 from greentilt.data.stored_candidates import SHARD_USERS
 from greentilt.demo.shop import generate
-from greentilt.jobs.stages.footprints import SHARD_ROWS
+from greentilt.jobs.stages.readings import SHARD_ROWS
 from greentilt.store.locations import Location
 
 pytestmark = pytest.mark.slow
@@ -26,7 +26,7 @@ SUBMIT = "ray job submit --working-dir . -- "
 # Per command: the stage that the faults strike, where its workers are held, and how many are then at that point.
 STRIKES = {
     "sweep": ("points-", r"read .*/scores-\w+/test-", 2),
-    "estimate": ("estimates", r"write .*/estimates-\w+/shard", 1),
+    "estimate": ("readings", r"write .*/readings-\w+-\w+/shard", 1),
     "train": ("model-bpr", r"write .*/model-bpr-\w+/work/model\.safetensors", 1),
     "finetune": ("finetune-bpr", r"write .*/finetune-bpr-\w+/work/(search|control)\.safetensors", 1),
     "tune": ("tune-bpr", r"write .*/trials-bpr-\w+/outcomes/", 2),
@@ -47,7 +47,9 @@ def write_inputs(bucket, upload, scored_shop):
     interactions, items = generate(shoppers=600)
     candidates, scored_items, heldout = scored_shop(4 * SHARD_USERS + 1, pool=12)
     catalog = items.drop(columns="kg_co2e").sample(4 * SHARD_ROWS + 1, replace=True, random_state=0)
-    (bucket / "catalog.csv").write_bytes(catalog.assign(item_id=range(len(catalog))).to_csv(index=False).encode())
+    catalog["item_id"] = range(len(catalog))
+    catalog["title"] += ", model " + catalog["item_id"].astype(str)  # equal titles are read once, and few by the driver
+    (bucket / "catalog.csv").write_bytes(catalog.to_csv(index=False).encode())
     tables = {
         "interactions": interactions,
         "items": pd.concat([items.fillna({"kg_co2e": 5.0}), scored_items]),

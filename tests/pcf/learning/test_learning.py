@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import approx_fprime
@@ -99,9 +100,10 @@ def test_the_gradient_of_trust_is_right(measured):
     np.testing.assert_allclose(gradient, approx_fprime(point, oracle, 1e-7), atol=1e-3)
 
 
-def test_a_catalog_learns_its_own_scale_with_honest_intervals(sentence_encoder, products):
-    estimator = CalibratedEstimator(sentence_encoder, catalog(products, 200, seed=1).assign(own=True))
-    hidden = catalog(products, 400, seed=2)
+def test_a_catalog_learns_its_own_scale_with_honest_intervals(sentence_encoder, products, pooled):
+    items = pooled(pd.concat([catalog(products, 200, seed=1), catalog(products, 400, seed=2)], ignore_index=True))
+    estimator = CalibratedEstimator(sentence_encoder, items[:200].assign(own=True))
+    hidden = items[200:].reset_index(drop=True)
     found = estimator.estimate(hidden)
     assert np.median(np.abs(np.log(found["kg_co2e"] / hidden["kg_co2e"]))) < 0.3
     assert 0.7 <= coverage(found, hidden["kg_co2e"]) <= 0.9

@@ -63,8 +63,8 @@ def test_a_catalog_shows_how_far_its_errors_are_shared(sentence_encoder, product
     assert shared["catalog_doubt"] < ASSUMED_SHARING["catalog_doubt"] / 3
 
 
-def test_a_fold_is_estimated_as_if_it_had_never_been_measured(sentence_encoder, products):
-    measured = foods(products, 45, 0.5, 0.5).assign(fold=np.arange(45) % 3)
+def test_a_fold_is_estimated_as_if_it_had_never_been_measured(sentence_encoder, products, pooled):
+    measured = pooled(foods(products, 45, 0.5, 0.5)).assign(fold=np.arange(45) % 3)
     found = CalibratedEstimator(sentence_encoder, measured).estimate(measured)[KG_COLUMNS]
     hidden, plain = measured["fold"] == 1, measured.drop(columns="fold")
     expected = CalibratedEstimator(sentence_encoder, plain[~hidden]).estimate(plain[hidden])[KG_COLUMNS]
