@@ -28,9 +28,8 @@ def test_an_unknown_word_is_split_into_the_fewest_known_ones(text, parts):
     assert VOCABULARY.split(fold(text)) == parts
 
 
-def test_voiced_kana_are_split_in_their_folded_form():
-    parts = Vocabulary([*SYMBOLS, fold("マグ"), fold("カップ")]).split(fold("白いマグカップ"))
-    assert parts == [(fold("マグ"), FIRST_PART), (fold("カップ"), LAST_PART)]
+def test_voiced_kana_tell_a_bed_from_a_pet():
+    assert VOCABULARY.split(fold("ベッド")) != VOCABULARY.split(fold("ペット"))
 
 
 def test_plurals_numbers_and_marks_have_rows():
