@@ -15,15 +15,15 @@ from greentilt.pcf.quantities import Quantities, parse_quantities
 from greentilt.pcf.words import fold
 
 SHARES = {  # of the examples that are drawn
-    "real": 0.24,
-    "invented": 0.30,
+    "real": 0.22,
+    "invented": 0.27,
     "other noun": 0.08,
     "phrase": 0.16,
-    "category": 0.03,
-    "host": 0.055,
+    "category": 0.05,
+    "host": 0.075,
     "media": 0.004,
     "specification": 0.003,
-    "modifier": 0.018,
+    "modifier": 0.028,
     "amount": 0.10,
     "nonsense": 0.01,
 }
@@ -38,7 +38,7 @@ HOSTED = {  # a product that is named together with what it serves or shows
         "{product}, {host} design",
         "{host} shaped {product}",
     ],
-    "de": ["{host}{product}", "{host}-{product}", "{product} für {host}", "{product} mit {host}"],
+    "de": ["{host}{product}", "{host}n{product}", "{host}-{product}", "{product} für {host}", "{product} mit {host}"],
     "nl": ["{host}{product}", "{host} {product}", "{product} voor {host}", "{product} met {host}"],
     "fr": ["{product} de {host}", "{product} pour {host}", "{product} {host}", "{product} avec {host}"],
     "es": ["{product} de {host}", "{product} para {host}", "{product} {host}", "{product} con {host}"],
@@ -157,8 +157,12 @@ class ExampleMaker:
                 yield plain._replace(
                     title=self._random.choice([text, f"{brand} {text}", f"{text} {self._model_number()}"])
                 )
-            if not is_line and self._random.random() < 0.4:
-                yield Example("category", f"{brand} {self._model_number()}", row, text, chance=chance)
+            if not is_line and self._random.random() < 0.7:
+                parents = self._nouns.get((KINDS[kind], self._random.randrange(len(self._types)))) or [self._shelf(row)]
+                leaf = text + self._random.choice(["", "en" if KINDS[kind] in ("de", "nl") else "s"])
+                category = self._random.choice([leaf, f"{parents[0]} > {leaf}"]).removeprefix(" > ")
+                title = self._random.choice([brand, f"{brand} {self._model_number()}", self._model_number()])
+                yield Example("category", title, row, category, chance=chance)
 
     def _hosts(self) -> Iterator[Example]:
         """A light product beside another noun, which is often a heavy one."""
@@ -169,7 +173,7 @@ class ExampleMaker:
                 row for row in rows if self._types[row].kg_co2e < 15 and self._types[row].department != "groceries"
             ]
             heavy = [row for row in rows if 15 <= self._types[row].kg_co2e < 3000]
-            for _ in range(12_000 if language == "en" else 2_000):
+            for _ in range(12_000 if language == "en" else 3_500):
                 row, host = self._random.choice(light), self._random.choice(self._random.choice([heavy, rows]))
                 nouns = (self._random.choice(self._nouns[language, each]) for each in (row, host))
                 title = self._random.choice(templates).format(**dict(zip(["product", "host"], nouns, strict=True)))

@@ -9,10 +9,10 @@ import torch
 
 from fitting.examples import ExampleMaker
 from fitting.train_reader import Examples, Recipe, train_reader
-from fitting.vocabulary import common_words, word_vectors, words_in
+from fitting.vocabulary import common_words, compound_parts, word_vectors, words_in
 from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.library.load import read_types
-from greentilt.pcf.library.phrases import ENGLISH_KINDS, phrase_table
+from greentilt.pcf.library.phrases import ENGLISH_KINDS, KINDS, phrase_table
 from greentilt.pcf.reading.amounts import log_ratios, stated_amounts, typical_amounts
 from greentilt.pcf.reading.network import Texts, Types
 from greentilt.pcf.reading.reader import CHUNK_ROWS, MEASURE_COLUMNS
@@ -21,6 +21,7 @@ from greentilt.pcf.reading.tokens import PLACES, SYMBOLS
 from greentilt.pcf.weights import Arrays, ReaderWeights
 
 MIXED_LANGUAGE_SHOPS = ("lazada", "merchant_feed", "shopee")
+COMPOUNDING = ("de", "nl")
 LONGEST_SIMPLE_WORD = 8
 
 
@@ -92,6 +93,11 @@ def _vocabulary(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> tuple[
     phrase_words = words_in(phrases["text"], fewest=1)
     foreign = {word: text for word, text in foreign.items() if len(word) <= LONGEST_SIMPLE_WORD or word in phrase_words}
     common, common_english = common_words()
+    compounding = [
+        *items.loc[items["language"].isin(COMPOUNDING), "title"],
+        *phrases.loc[phrases["kind"].isin(map(KINDS.index, COMPOUNDING)), "text"],
+    ]
+    foreign = compound_parts(words_in(compounding, fewest=1), {*foreign, *common}) | foreign
     spellings = common | foreign | english
     words = sorted(spellings.keys() - set(SYMBOLS))
     is_english = np.array([word in english or (word in common_english and word not in foreign) for word in words])

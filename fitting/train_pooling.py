@@ -73,13 +73,13 @@ def _versions(
             items, readings = items.assign(category="", brand=""), shop.of_titles
         level = np.exp(random.normal(0, 0.3) + random.choice([0, 4.6, -3], p=[0.92, 0.06, 0.02]))
         price = items["price"] * level * np.exp(random.normal(0, 0.15, size))
-        noise = np.exp(random.normal(random.uniform(0, 0.4), random.uniform(0.1, 0.5), size))
+        noise = np.exp(random.normal(random.uniform(0, 0.3), random.uniform(0.05, 0.4), size))
         weight = (items["label_mass_kg"] * noise).where(random.random(size) > 0.005, np.exp(random.normal(-1, 2, size)))
         placeholder = np.exp(random.normal(0, 1.5))
         prices, weights = [price, np.nan, price.where(random.random(size) < 0.5, 1.0)], [np.nan, weight, placeholder]
         items = items.assign(
             price=prices[random.choice(3, p=[0.72, 0.25, 0.03])],
-            weight_kg=weights[random.choice(3, p=[0.66, 0.28, 0.06])],
+            weight_kg=weights[random.choice(3, p=[0.6, 0.37, 0.03])],
         )
         readings = _with_misreadings(items, readings, heavy, random)
         if random.random() < 0.75:
@@ -111,6 +111,7 @@ def train_pooling(cases: Cases, held_out: int | None = None) -> dict[str, np.nda
     weights = {name: torch.randn(shape) * 0.7 / shape[0] ** 0.5 for name, shape in shapes.items()}
     weights |= {f"{name}.bias": torch.zeros(shape[1]) for name, shape in shapes.items()}
     weights["output.bias"][1:] = -1
+    weights["output.bias"][2:4] = torch.tensor([-0.4, 0.6])  # price, and above all weight, count from the start
     optimizer = torch.optim.AdamW([values.requires_grad_() for values in weights.values()], weight_decay=DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, STEPS, pct_start=0.1)
     chance = torch.tensor(cases.chance * (cases.fold != held_out))

@@ -23,6 +23,7 @@ class Recipe(NamedTuple):
     dropout: float = 0.25
     word_dropout: float = 0.12
     mention_dropout: float = 0.06
+    query_dropout: float = 0.15
     type_dropout: float = 0.6
     size_weight: float = 1.0
     word_size_cost: float = 0.15
@@ -163,7 +164,9 @@ def _loss(weights: network.Weights, batch: Examples, vectors: network.TypeVector
 
     texts = batch.texts
     summary = network.summarise(torch, weights, texts, dropout)
-    log_odds = network.type_log_odds(torch, weights, texts, summary, vectors)
+    # Some items must be typed by their mentions alone. Otherwise the words' vectors learn the labels by heart.
+    has_query = torch.rand(len(summary.query), 1, device=summary.query.device) > recipe.query_dropout
+    log_odds = network.type_log_odds(torch, weights, texts, summary._replace(query=summary.query * has_query), vectors)
     by_words, by_amounts = network.sizes(torch, weights, summary, vectors, batch.type[:, None], batch.ratios[:, None])
     typed = batch.typical + (by_words + by_amounts.sum(-1))[:, 0]
     size_loss = _size_loss(typed, batch.measures.where(batch.type[:, None] >= 0, torch.nan))

@@ -14,10 +14,12 @@ import pandas as pd
 from tokenizers import Tokenizer
 
 from greentilt.pcf.encoder import Encoder, Vectors, model_folder, unit_rows
+from greentilt.pcf.reading.tokens import SHORTEST_LATIN_PART
 from greentilt.pcf.words import fold
 
 ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+FEWEST_COMPOUNDS = 3
 WIDTH = 192
 MULTILINGUAL_WEIGHT = 0.7
 COMMON_WORDS = {  # how many of the multilingual encoder's commonest words are taken, by script
@@ -56,6 +58,17 @@ def words_in(texts: Iterable[str], fewest: int) -> dict[str, str]:
     """The folded words that at least `fewest` of the texts have, each with its commonest spelling."""
     counts = Counter(word for text in texts for word in set(re.findall(r"[^\W\d_]+", text.lower())))
     return {fold(word): word for word, count in reversed(counts.most_common()) if count >= fewest and len(word) < 25}
+
+
+def compound_parts(compounds: Iterable[str], known: set[str]) -> dict[str, str]:
+    """The words that several compounds end in after a known word, as "schlauch" in "gartenschlauch"."""
+    ends = Counter(
+        word[cut:]
+        for word in compounds
+        for cut in range(SHORTEST_LATIN_PART, len(word) - SHORTEST_LATIN_PART + 1)
+        if word[:cut] in known
+    )
+    return {end: end for end, count in ends.items() if count >= FEWEST_COMPOUNDS and end not in known}
 
 
 def embed(encoder: str, words: list[str], cache: Path) -> Vectors:

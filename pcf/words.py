@@ -12,6 +12,7 @@ _LOOKALIKES = str.maketrans({
     "\u2013": "-", "\u2014": " - ", "\u2122": " ", "\u00ae": " ", "\u00bd": " 1/2", "\u00bc": " 1/4",
 })  # fmt: skip
 _ACCENTS_AND_SURROGATES = re.compile("[\u0300-\u036f\ud800-\udfff]")
+_VOICED_KANA = re.compile(".[\u3099\u309a]")  # these marks tell words apart, and are no accents
 _POSSESSIVE = re.compile(r"(?<=[a-z])'s\b")
 _IRREGULAR_SINGULARS = {
     "feet": "foot", "teeth": "tooth", "mice": "mouse", "women": "woman", "children": "child",
@@ -31,6 +32,7 @@ def fold(text: str) -> str:
     text = text[:MAX_CHARACTERS]
     if not text.isascii():
         text = _ACCENTS_AND_SURROGATES.sub("", unicodedata.normalize("NFKD", text.translate(_LOOKALIKES)))
+        text = _VOICED_KANA.sub(lambda match: unicodedata.normalize("NFC", match[0]), text)
     return " ".join(_POSSESSIVE.sub("s", text.lower()).split())[:MAX_CHARACTERS]
 
 

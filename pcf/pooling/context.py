@@ -26,6 +26,7 @@ class Group(NamedTuple):
     """A division of the catalog."""
 
     code: np.ndarray  # (items,) each item's group, from 0
+    variant: np.ndarray  # (items,) the same for the variants of one product in one group
     vote: np.ndarray  # (items,) its weight there; 0 if it has no group
     own_vote: np.ndarray  # (items,) that of the item with its variants
 
@@ -37,11 +38,13 @@ class Group(NamedTuple):
         else:
             code, is_member = pd.factorize(texts)[0], (texts != "").to_numpy(np.float32)
         variant = pd.factorize(code * len(family) + family)[0]
-        return cls(code, is_member / np.bincount(variant)[variant], is_member)
+        return cls(code, variant, is_member / np.bincount(variant)[variant], is_member)
 
     def sum_of_others(self, values: np.ndarray) -> np.ndarray:
-        total = np.bincount(self.code, self.vote * values)[self.code]
-        return (total - values) * self.own_vote
+        votes = self.vote * values
+        return (
+            np.bincount(self.code, votes)[self.code] - np.bincount(self.variant, votes)[self.variant]
+        ) * self.own_vote
 
     def mean_of_others(self, values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The others' weighted mean and standard deviation, and a certainty below 1 that grows with their number."""

@@ -22,6 +22,7 @@ REVISION = 1  # raise it when this package would read the same texts differently
 CHUNK_ROWS = 4096  # are turned into tokens together
 BATCH_ROWS = 128  # of about one length, which go through the network together and stay in the processor's cache
 OWN_TYPE_BONUS = 9.0  # in log odds, where a title has a phrase of one of the user's own types
+WHOLE_TITLE_BONUS = 4.0  # where an item without a category has a phrase as its whole title
 CORRECTION_BONUS = 200.0
 LEAST_PROBABILITY = 1e-9
 MEASURE_COLUMNS = ["kg_co2e", "mass_kg", "price_usd"]  # of the types, in the order of `network.MEASURES`
@@ -70,6 +71,11 @@ class Reader:
         )
         item, slot = np.nonzero(is_named & self._is_own[texts.type])
         log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
+        lengths = (texts.word > 0).sum(axis=1, keepdims=True)
+        item, slot = np.nonzero(
+            is_named & (texts.start == 0) & (texts.end == lengths - 2)
+        )  # the last token ends the field
+        log_odds[item, texts.type[item, slot]] += WHOLE_TITLE_BONUS
         log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
         rows, probability = _likeliest(log_odds)
 

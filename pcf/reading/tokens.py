@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from greentilt.pcf.unit_words import with_english_units
 from greentilt.pcf.words import WORD, fold, singular
 
 PADDING, UNKNOWN, FIELD_END = "", "?", "\n"
@@ -50,7 +51,7 @@ class Vocabulary:
         fields = []
         for name, limit in FIELD_TOKENS.items():
             codes, texts = pd.factorize(items[name])
-            split = [self.split(_LEADING_TAGS.sub("", fold(text))) for text in texts.tolist()]
+            split = [self.split(with_english_units(_LEADING_TAGS.sub("", fold(text)))) for text in texts.tolist()]
             kept = [parts[1 - limit :] if name == "category" else parts[: limit - 1] for parts in split]
             ended = [[*parts, (FIELD_END, WHOLE)] if parts or name == "title" else [] for parts in kept]
             fields.append([ended[code] for code in codes.tolist()])

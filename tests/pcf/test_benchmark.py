@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fitting.labels import labelled_shop
+from fitting.scores import shop_scores
+from fitting.shops import TEST_SHOPS
 from greentilt import Estimator
 from greentilt.data.footprints import KG_COLUMNS
 from greentilt.data.tables.read import read_items, read_reference
@@ -120,3 +123,13 @@ def test_the_catalogue_leaves_a_shops_items_alone(catalogue, shared_data, librar
         items = products(rows["title"], category=rows["category"].to_numpy())
         change = informed.estimate(items)["kg_expected"] / library_only.estimate(items)["kg_expected"]
         assert change.between(0.8, 1.25).mean() >= 0.99
+
+
+@pytest.mark.slow
+def test_shops_that_nothing_was_fitted_on(shared_data, library_only):
+    shops = [labelled_shop(shared_data, shop) for shop in TEST_SHOPS]
+    scores = pd.DataFrame(shop_scores(items, library_only.estimate(items)) for items in shops).mean()
+    assert scores["spearman"] >= 0.8
+    assert scores["median_factor"] <= 1.5
+    assert scores["far_off"] <= 0.04
+    assert 0.7 <= scores["coverage"] <= 0.9

@@ -138,9 +138,9 @@ def test_the_order_of_rows_does_not_matter(library_only, products):
 
 
 def test_an_llm_moves_an_uncertain_item_and_an_outlier_is_ignored(library_only, products):
-    titles = ["Zxq 41", "Laptop", "Laptop"]
-    without = kg_of(library_only, products(titles))
-    found = library_only.estimate(products(titles, llm_kg_co2e=[30.0, 0.01, np.nan]))
-    assert found["kg_co2e"][0] > 2 * without[0]
-    np.testing.assert_allclose(found["kg_co2e"][1:], without[1:], rtol=0.02)
+    without = kg_of(library_only, products(["Zxq 41"])), kg_of(library_only, products(["Laptop"] * 2))
+    found = library_only.estimate(products(["Zxq 41"], llm_kg_co2e=[30.0]))
+    assert found["kg_co2e"][0] > 2 * without[0][0]
+    laptops = kg_of(library_only, products(["Laptop"] * 2, llm_kg_co2e=[0.01, np.nan]))
+    np.testing.assert_allclose(laptops, without[1], rtol=0.02)
     assert "an LLM said 30 kg" in found["evidence"][0]

@@ -35,7 +35,9 @@ def test_translations_and_brands_name_types_that_exist():
 def test_each_type_is_found_by_its_own_name(library_only, products):
     examples = load.library_examples()
     found = library_only.estimate(products(TYPES["name"], category=examples["category"]))
-    off = np.abs(np.log(found["kg_co2e"] / examples["kg_co2e"]))
+    # The labels may resize a type, so it is the typical footprint of the type found that must agree.
+    typical = TYPES.set_index("name")["kg_co2e"].reindex(found["product_type"]).fillna(np.inf).to_numpy()
+    off = np.abs(np.log(typical / examples["kg_co2e"]))
     assert TYPES.loc[off > np.log(2), "name"].tolist() == []
 
 

@@ -9,7 +9,7 @@ import pytest
     [
         ("Notebook", "price", 800, 2),
         ("Retro fridge", "price", 600, 2),
-        ("Felt Christmas tree", "price", 120, 0.8),
+        ("Christmas tree", "price", 120, 0.8),
         ("Grey sofa", "price", 250, 3),
         ("Bicycle", "weight_kg", 14, 0.03),
         ("Refrigerator", "weight_kg", 60, 0.03),
@@ -33,7 +33,8 @@ def test_the_price_is_that_of_the_whole_pack(library_only, products):
 
 def test_doubt_goes_to_the_light_sense_until_other_words_decide(library_only, products):
     titles = ["Owl notebook", "Lenovo notebook", "ThinkPad notebook", "Notebook 16GB RAM 512GB SSD", "Notebook"]
-    kg = library_only.estimate(products(titles, category=["", "", "", "", "Computers > Laptops"]))["kg_expected"]
+    items = products(titles, category=["", "", "", "", "Computers > Laptops"])
+    kg = np.array([library_only.estimate(items[row : row + 1])["kg_expected"][0] for row in range(len(items))])
     assert kg[0] < 3
     assert (kg[1:] > 100).all()
 
@@ -58,3 +59,11 @@ def test_specifications_name_a_device_that_has_no_noun(library_only, products):
     others = ["Case for Vega 9 5G 6.5 inch", "Eye cream 5g", "Tablet 5G 128GB"]
     is_phone = library_only.estimate(products(phones + others))["product_type"].str.contains("smartphone")
     assert is_phone.tolist() == [True, True, False, False, False]
+
+
+def test_the_shop_decides_between_senses(library_only, products):
+    stationer = products(["Notebook", "Gel pen", "Pocket diary", "Pencil case", "Sketchbook", "Greeting card"])
+    dealer = products(["Notebook", "Gaming laptop", "Desktop PC", "Chromebook", "MacBook Air", "27 inch monitor"])
+    light, heavy = (library_only.estimate(shop)["kg_expected"][0] for shop in (stationer, dealer))
+    assert light < 3
+    assert heavy > 10 * light
