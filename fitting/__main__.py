@@ -18,8 +18,9 @@ from fitting.reader import fit_reader, training_set
 from fitting.scores import summary
 from fitting.train_pooling import cases_of, train_pooling
 from fitting.validation import held_out_scores, held_out_shops
-from greentilt.pcf.library.load import read_types
+from greentilt.pcf.library.load import load_library, read_types
 from greentilt.pcf.reading.reader import Reader
+from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import POOLING_FILE, READER_FILE, ReaderWeights
 
 
@@ -40,7 +41,9 @@ def main() -> None:
             for fit in [pool.submit(fit_reader, training, *each, cores // workers) for each in fits]:
                 fit.result()
 
-    shops = held_out_shops(items, [Reader(types, ReaderWeights.load(path)) for path in paths])
+    shops = held_out_shops(
+        items, [Reader(load_library(EstimateSettings()), ReaderWeights.load(path)) for path in paths]
+    )
     cases = cases_of(shops, types)
     save_file(train_pooling(cases), POOLING_FILE)
     print(summary(held_out_scores(shops, [train_pooling(cases, fold) for fold in range(FOLDS)])).to_string())

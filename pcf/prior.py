@@ -6,17 +6,17 @@ import pandas as pd
 from greentilt.data.intervals import Z_80
 from greentilt.pcf.belief import Belief
 from greentilt.pcf.evidence import library_evidence
-from greentilt.pcf.library.load import Library, load_library
+from greentilt.pcf.library.load import load_library
 from greentilt.pcf.lifecycle import read_life_cycle
 from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.pooling.pool import Pooled, pool
 from greentilt.pcf.reading.readings import Readings
-from greentilt.pcf.rivals import stated_rivals
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import Arrays, pooling_weights
 
 LIBRARY, UNCLEAR = "library", "category"  # the sources of an estimate with and without a type
 MIN_TYPE_PROBABILITY = 0.25  # for an item to be given its likeliest type
+RULED_OUT = -2.0  # a log factor from the pooling that no mere difference in size explains
 USE_MASS_ELASTICITY = 0.4  # a machine of twice the mass draws far less than twice the energy
 
 
@@ -34,7 +34,7 @@ def library_belief(
         "weight_kg": items["weight_kg"].mask(types["is_mass_guessed"].to_numpy()[likeliest]),
     }
     items = items.assign(**measures)
-    pooled = _with_stated_rivals(pool(items, readings, types, weights or pooling_weights()), items, library)
+    pooled = pool(items, readings, types, weights or pooling_weights())
     pooled, log_mass = _with_users_figures(pooled, items, types)
 
     best, probability = pooled.readings.type[:, 0], np.exp(pooled.readings.log_probability[:, 0])
@@ -51,17 +51,6 @@ def library_belief(
     )
 
 
-def _with_stated_rivals(pooled: Pooled, items: pd.DataFrame, library: Library) -> Pooled:
-    """Where a title plainly names a rival of its likeliest type, as "washable" does, that takes its place."""
-    rows, log_kg = pooled.readings.type.copy(), pooled.readings.log_kg.copy()
-    is_corrected = np.asarray(items.get("product_type", "") != "")
-    stated = np.where(is_corrected, rows[:, 0], stated_rivals(items["title"], rows[:, 0], library))
-    typical = np.log(library.types["kg_co2e"].to_numpy())
-    log_kg[:, 0] += typical[stated] - typical[rows[:, 0]]
-    rows[:, 0] = stated
-    return pooled._replace(readings=pooled.readings._replace(type=rows, log_kg=log_kg))
-
-
 def _with_users_figures(pooled: Pooled, items: pd.DataFrame, types: pd.DataFrame) -> tuple[Pooled, np.ndarray]:
     """A user's own type and a corrected mass are believed, so the catalog does not move them. Also each log mass."""
     readings, weight = pooled.readings, items["weight_kg"].to_numpy(float)[:, None]
@@ -71,7 +60,9 @@ def _with_users_figures(pooled: Pooled, items: pd.DataFrame, types: pd.DataFrame
 
     has_weight = np.isfinite(weight) & (weight > 0)
     is_own = of_candidates(types["is_own"])
-    is_fixed = is_own | (has_weight & np.asarray(items.get("weight_is_corrected", False), bool).reshape(-1, 1))
+    is_own_figure = is_own & (pooled.log_factor > RULED_OUT)  # unless the price says that it is another thing
+    has_weight = has_weight & ~of_candidates(types["is_mass_guessed"])
+    is_fixed = is_own_figure | (has_weight & np.asarray(items.get("weight_is_corrected", False), bool).reshape(-1, 1))
     log_ratio = np.where(has_weight, np.log(np.where(has_weight, weight, 1)) - readings.log_mass, 0)
     log_factor, sd = pooled.log_factor.copy(), pooled.sd.copy()
     use_share, fixed_ratio = of_candidates(types["use_kg_co2e"] / types["kg_co2e"])[is_fixed], log_ratio[is_fixed]

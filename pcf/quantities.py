@@ -94,7 +94,9 @@ _COUNT = re.compile(
 )
 _CONTENTS = re.compile(rf"(?=[1-9tdfse]){_WHOLE}{_NOT_A_MEASURE}(?: [a-z]{{3,12}}){{0,2}}?[ -]?(?:{_PIECE_NOUNS})\b")
 _DOZEN = re.compile(r"(?:(?<![0-9.])([1-9])[ -])?\bdozen\b")
-_PER_UNIT = re.compile(r"\b(?:per|one|an?) (kg|kilogram|lit(?:er|re)|(?:metric )?ton(?:ne)?)\b|\b(metric ton|tonne)")
+_PER_UNIT = re.compile(
+    r"\b(?:per|one|an?) (kg|kilogram|lit(?:er|re)|(?:metric )?ton(?:ne)?)\b|\b(metric ton|tonne)s?\b"
+)
 _LONGEST_LEAD = len("confezione da ")  # of the words before a number that say what it means
 _ANY_NUMBER = re.compile(rf"[0-9]|dozen|{_ANY_NUMBER_WORD}")
 _FEET_AND_INCHES = re.compile(

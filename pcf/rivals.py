@@ -40,8 +40,7 @@ _HOURS = r"\b(?P<number>\d{1,2}[., ]?\d{3})[ -]?(?:h|hrs?|hours?|std|stunden|heu
 def stated_rivals(titles: Texts, rows: np.ndarray, library: Library) -> np.ndarray:
     """Each item's type row, changed to that of a rival where the title plainly names it.
 
-    Rivals have nearly the same titles, and a matcher may take "washable nursing pads" for the disposable type. Call
-    this before the type is scaled to the item.
+    Rivals have nearly the same titles, and a matcher may take "washable nursing pads" for the disposable type.
     """
     rivals, rows = library.rivals, np.array(rows)
     items = np.flatnonzero((rows >= 0) & (rivals["kind"].fillna("") != "").to_numpy()[rows])

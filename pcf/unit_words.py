@@ -9,7 +9,7 @@ from greentilt.pcf.words import fold
 # Model-labelled. A unit follows its number, and a pack's word comes before it.
 UNITS = {
     "g": "gramm|gramos|grammi|gramas|grs|グラム|克|г|гр|그램|غرام|جرام|غم|جم",
-    "kg": "kilogramm|kilogramos|chili|quilos|キロ|千克|公斤|кг|킬로|كيلو|كغ|كجم",
+    "kg": "kilogramm|kilogramos|quilos|キロ|千克|公斤|кг|킬로|كيلو|كغ|كجم",
     "ml": "ミリリットル|毫升|мл|مل",
     "l": "litros|litro|litri|lt|リットル|升|л|리터|لتر",
     "cm": "センチ|厘米|公分|см|سم",
@@ -36,7 +36,7 @@ PACKS = (
 
 _ENGLISH = {fold(word): english for english, words in UNITS.items() for word in words.split("|")}
 _LETTER = "a-z\u0430-\u044f\u0620-\u064a"  # of the scripts that end a word with a space
-_UNIT = re.compile(rf"([0-9])[ -]?({'|'.join(sorted(_ENGLISH, key=len, reverse=True))})(?![{_LETTER}])")
+_UNIT = re.compile(rf"([0-9])[ -]?({'|'.join(sorted(_ENGLISH, key=len, reverse=True))})(?![{_LETTER}]|[ -]jahre)")
 _PACK = re.compile(rf"\b(?:{fold(PACKS)}) (?=[0-9])")
 
 

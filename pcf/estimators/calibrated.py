@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.errors import InputError
+from greentilt.pcf.catalog import NO_FOLD
 from greentilt.pcf.encoder import Encoder, model_revision
 from greentilt.pcf.estimator import Estimates, Estimator, Runner
 from greentilt.pcf.footprints import Neighbours, quote
@@ -81,7 +82,12 @@ def _with_beliefs(
     if measured is None:
         return products.join(believed(products)), None
     is_own = measured["own"].to_numpy(bool)
-    catalog = believed(pd.concat([products, measured[is_own]], join="inner", ignore_index=True))
+    catalog = pd.concat([products, measured[is_own]], join="inner", ignore_index=True)
+    # In a back-test, the hidden items are in both tables. They are pooled once, as measured ones.
+    is_hidden = (catalog.index < len(products)) & (catalog.get("fold", NO_FOLD) != NO_FOLD)
+    same = catalog.groupby(list(catalog), dropna=False, sort=False).ngroup()
+    once = believed(catalog[~is_hidden]).set_axis(same[~is_hidden])
+    catalog = once[~once.index.duplicated()].loc[same]
     beliefs = [catalog[len(products) :].set_axis(measured.index[is_own])]
     if not is_own.all():
         beliefs.append(believed(measured[~is_own]))
@@ -89,9 +95,7 @@ def _with_beliefs(
 
 
 def _warn_if_unclear(products: pd.DataFrame, estimates: pd.DataFrame) -> None:
-    from greentilt.pcf.prior import UNCLEAR
-
-    is_unclear = (estimates["source"] == UNCLEAR).to_numpy()
+    is_unclear = (estimates["product_type"] == "").to_numpy()
     if is_unclear.mean() > UNCLEAR_SHARE:
         logger.warning(
             f"{is_unclear.sum():,} of {len(products):,} items ({is_unclear.mean():.0%}) were not understood, such as "

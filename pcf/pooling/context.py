@@ -82,14 +82,14 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
     # An item whose price belies its reading says little about the others.
     trust = certainty / (1 + (price_gap[:, 0] / 1.5) ** 4)
     of_item = [has_price, has_weight, certainty, price_level * has_price / 2, _log_count(shop), _log_count(category)]
-    repeats = _repeats(log_price, has_price), _repeats(log_weight, has_weight)
+    repeats = _repeats(log_price, has_price * shop.vote), _repeats(log_weight, has_weight * shop.vote)
     of_item += [_log_count(brand), *repeats]
     gaps_that_count = (
         np.where(share[:, None] < PLACEHOLDER_SHARE, gap, 0)
         for share, gap in zip(repeats, (price_gap, weight_gap), strict=True)
     )
     shortfall = np.minimum(*gaps_that_count) + BARGAIN_GAP
-    ceiling = np.where(shortfall < 0, 1.4 * shortfall, 10 * shortfall)
+    ceiling = np.where(shortfall < 0, 1.6 * shortfall, 10 * shortfall)
     gaps = [price_gap, weight_gap, log_kg[:, -1:] - log_kg]
     for group in (shop, category):
         mean_kg, sd_kg, sure_of_kg = group.mean_of_others(own_log_kg, trust)
@@ -135,10 +135,10 @@ def _level(gaps: np.ndarray, weight: np.ndarray) -> np.float32:
     return np.float32(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _repeats(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:
-    """The share of the other items with the very same value. A placeholder has a high one."""
+def _repeats(values: np.ndarray, vote: np.ndarray) -> np.ndarray:
+    """The share of the other products with the very same value. A placeholder has a high one."""
     code = pd.factorize(values)[0]
-    return is_known * (np.bincount(code, is_known)[code] - 1) / (is_known.sum() + 3)
+    return (vote > 0) * np.maximum(np.bincount(code, vote)[code] - 1, 0) / (vote.sum() + 3)
 
 
 def _log_count(group: Group) -> np.ndarray:

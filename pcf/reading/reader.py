@@ -14,6 +14,7 @@ from greentilt.pcf.reading.amounts import AMOUNT_TERMS, TYPICAL_TERMS, log_ratio
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
 from greentilt.pcf.reading.text_encoder import TextEncoder
 from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, SYMBOLS
+from greentilt.pcf.rivals import stated_rivals
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import ReaderWeights, reader_digest
 from greentilt.store.stage import hash_of_json
@@ -21,9 +22,11 @@ from greentilt.store.stage import hash_of_json
 REVISION = 1  # raise it when this package would read the same texts differently with the same weights
 CHUNK_ROWS = 4096  # are turned into tokens together
 BATCH_ROWS = 128  # of about one length, which go through the network together and stay in the processor's cache
-OWN_TYPE_BONUS = 9.0  # in log odds, where a title has a phrase of one of the user's own types
+OWN_TYPE_BONUS = 9.0  # in log odds, where a title has a phrase of a type that the user has added
 WHOLE_TITLE_BONUS = 4.0  # where an item without a category has a phrase as its whole title
+LINE_BONUS = 1.5  # for a product line on the likeliest type's shelf: "MacBook Air" says which laptop
 CORRECTION_BONUS = 200.0
+PLANT_KG = 10_000.0  # heavier types are as common as any in the examples, but far rarer in a catalog
 LEAST_PROBABILITY = 1e-9
 MEASURE_COLUMNS = ["kg_co2e", "mass_kg", "price_usd"]  # of the types, in the order of `network.MEASURES`
 
@@ -31,7 +34,8 @@ MEASURE_COLUMNS = ["kg_co2e", "mass_kg", "price_usd"]  # of the types, in the or
 class Reader:
     """Reads items as the types of a library, which may hold other types than the weights were fitted on."""
 
-    def __init__(self, types: pd.DataFrame, weights: ReaderWeights, version: str | None = None) -> None:
+    def __init__(self, library: Library, weights: ReaderWeights, version: str | None = None) -> None:
+        self._library, types = library, library.types
         self._encoder = TextEncoder(types, weights.vocabulary, version)
         learnt = pd.DataFrame(weights.arrays["types"], weights.type_names).reindex(types["name"], fill_value=0)
         self._weights = weights.arrays | {
@@ -42,6 +46,9 @@ class Reader:
         bags = described.bags @ self._weights["words"][described.words]
         self._vectors = network.type_vectors(np, self._weights, described, bags)
         self._names, self._is_own = pd.Index(types["name"]), types["is_own"].to_numpy()
+        self._is_new = self._is_own & ~self._names.isin(weights.type_names)
+        self._shelf = pd.factorize(types["shelf"])[0]
+        self._rarity = np.log1p(types["kg_co2e"].to_numpy(np.float32) / PLANT_KG) * ~types["is_bulk"].to_numpy()
         self._typical_amounts = typical_amounts(types)
         self._typical_measures = np.log(types[MEASURE_COLUMNS].to_numpy(np.float32))
 
@@ -52,10 +59,20 @@ class Reader:
         return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def _read_chunk(self, items: pd.DataFrame) -> Readings:
+        """A rival that the title plainly names, as by "washable", takes the place of its likeliest type."""
+        known = self._names.get_indexer(items.get("product_type", [""] * len(items)))
+        readings = self._read_as(items, known)
+        rivals = stated_rivals(items["title"], readings.type[:, 0], self._library)
+        if len(rows := np.flatnonzero((rivals != readings.type[:, 0]) & (known < 0))):
+            again = self._read_as(items.iloc[rows], rivals[rows])
+            for name in ("type", "log_kg", "log_mass", "log_price", "log_units"):
+                getattr(readings, name)[rows, 0] = getattr(again, name)[:, 0]
+        return readings
+
+    def _read_as(self, items: pd.DataFrame, known: np.ndarray) -> Readings:
         # A refurbished and a new item must be read alike, so that they differ by the life cycle's factor alone.
         items = items.assign(title=without_condition_words(items["title"]))
         texts, stated = self._encoder.encode(items), stated_amounts(items["title"])
-        known = self._names.get_indexer(items.get("product_type", [""] * len(items)))
         order = np.argsort((texts.word > 0).sum(axis=1), kind="stable")
         batches = [
             self._read_batch(texts.trimmed(rows), stated[rows], known[rows])
@@ -66,21 +83,29 @@ class Reader:
     def _read_batch(self, texts: network.Texts, stated: np.ndarray, known: np.ndarray) -> Readings:
         summary = network.summarise(np, self._weights, texts)
         log_odds = network.type_log_odds(np, self._weights, texts, summary, self._vectors)
+        log_odds -= self._rarity
         is_named = (
             (texts.type >= 0) & (texts.manner < network.FIRST_LOOSE_MANNER) & (texts.kind != KINDS.index("head noun"))
         )
-        item, slot = np.nonzero(is_named & self._is_own[texts.type])
+        item, slot = np.nonzero(is_named & self._is_new[texts.type])
         log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
         lengths = (texts.word > 0).sum(axis=1, keepdims=True)
         item, slot = np.nonzero(
             is_named & (texts.start == 0) & (texts.end == lengths - 2)
         )  # the last token ends the field
         log_odds[item, texts.type[item, slot]] += WHOLE_TITLE_BONUS
+        item, slot = np.nonzero(is_named & (texts.kind == KINDS.index("line")))
+        line = texts.type[item, slot]
+        log_odds[item, line] += LINE_BONUS * (self._shelf[line] == self._shelf[log_odds.argmax(axis=1)[item]])
         log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
         rows, probability = _likeliest(log_odds)
 
         ratios = log_ratios(stated[:, None], self._typical_amounts[rows])
         by_words, by_amounts = network.sizes(np, self._weights, summary, self._vectors, rows, ratios)
+        most = abs(np.nan_to_num(ratios))[:, :, None]
+        by_amounts = by_amounts.clip(-most, most)  # twice the amount is never more than twice the footprint
+        named_shares = _named_shares(texts, is_named, rows)
+        by_words[named_shares == 1] = 0  # no word is left to say that it differs from the typical unit
         is_own = self._is_own[rows]  # the user's figure stands, and only what the type has a typical value of scales it
         by_words[is_own] = 0
         by_amounts[is_own] *= np.isin(np.arange(ratios.shape[-1]), TYPICAL_TERMS)
@@ -96,7 +121,7 @@ class Reader:
             log_mass,
             log_price,
             np.pad(log_units, ((0, 0), (0, 1))),
-            np.pad(_named_shares(texts, is_named, rows), ((0, 0), (0, 1))),
+            np.pad(named_shares, ((0, 0), (0, 1))),
             beginning.sum(axis=1, keepdims=True) + rows[:, :1],
         )
 
@@ -108,7 +133,7 @@ def reader_of(settings: EstimateSettings) -> Reader:
 
 @lru_cache(maxsize=1)
 def _shipped_reader(library: Library) -> Reader:
-    return Reader(library.types, ReaderWeights.load(), _version(library))
+    return Reader(library, ReaderWeights.load(), _version(library))
 
 
 def reader_version(settings: EstimateSettings) -> str:

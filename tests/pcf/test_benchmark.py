@@ -35,7 +35,7 @@ def test_no_label_reaches_the_predictions_of_its_own_group(library_only, referen
     assert hidden[18]
     changed = reference.assign(kg_co2e=np.where(hidden, 1e-3, reference["kg_co2e"]))
     before, after = (library_only.estimate_held_out(table, groups)[KG_COLUMNS] for table in (reference, changed))
-    np.testing.assert_allclose(before[hidden], after[hidden], rtol=1e-6)
+    np.testing.assert_allclose(before[hidden], after[hidden], rtol=1e-5)  # rounding alone reaches 1e-6
     assert not np.allclose(before[~hidden], after[~hidden])
 
 
@@ -92,22 +92,18 @@ def catalogue_scores(catalogue):
     return {name: table[table["scope"] == SMALL].set_index("estimator") for name, table in scores.items()}
 
 
-def missed(*target, measured):
-    return pytest.param(*target, marks=pytest.mark.xfail(reason=f"not met: {measured}", strict=True))
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "estimator", "metric", "low", "high"),
     [
         (PAPERS, "neighbour mean", "spearman", 0.708, 0.748),
-        missed(PAPERS, "calibrated", "rmse", 0, 1200, measured=1255),
+        (PAPERS, "calibrated", "rmse", 0, 1200),
         (PAPERS, "calibrated", "mae", 0, 450),
         (PAPERS, "calibrated", "median_ae", 0, 25),
         (PAPERS, "calibrated", "spearman", 0.82, 1),
         (PAPERS, "calibrated", "coverage", 0.7, 0.9),
         (COMPANY, "calibrated", "spearman", 0.5, 1),
-        missed(COMPANY, "calibrated", "median_factor", 1, 4.5, measured=4.97),
+        (COMPANY, "calibrated", "median_factor", 1, 4.5),
         (COMPANY, "calibrated", "coverage", 0.7, 0.9),
     ],
 )
