@@ -1,5 +1,7 @@
 """Titles in other languages than English. The expectations are model-labelled."""
 
+import pytest
+
 SAME_PRODUCT = {
     "Minced beef 1 kg": [
         "Rindergehacktes 1 kg", "Viande hachée de bœuf 1 kg", "Carne molida de res 1 kg", "Macinato di manzo 1 kg",
@@ -12,6 +14,14 @@ SAME_PRODUCT = {
     "Apples": ["Apfeltüte", "Appels"],
     "Beer, pack of 6": ["Bière, lot de 6", "Bier 6er Pack"],
 }  # fmt: skip
+MISSED = [
+    "Rindergehacktes 1 kg",
+    "牛肉馅 1公斤",
+    "Фарш говяжий 1 кг",
+    "소고기 다짐육 1kg",
+    "Fernseher 65 Zoll",
+    "Bière, lot de 6",
+]
 SERVES_A_HEAVY_HOST = [
     "Kühlschrankmagnet",
     "Waschmaschinenschlauch",
