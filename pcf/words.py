@@ -55,8 +55,3 @@ def singular(word: str) -> str:
     if len(word) > 3 and word.endswith("ie"):  # so "berries" meets "berry", and "cookie" becomes "cooky"
         return word[:-2] + "y"
     return word[:-1] if word.endswith("che") else word  # "quiches" has lost its "es" above
-
-
-def stems_of(text: str) -> tuple[str, ...]:
-    """The stems of any text, in the form in which the library's phrases are stored."""
-    return tuple(map(singular, words_of(fold(text).replace("&", " and "))))

@@ -8,7 +8,7 @@ import pytest
 from greentilt.pcf.library import load
 from greentilt.pcf.library.phrases import LANGUAGES, phrase_table
 from greentilt.pcf.reading.amounts import SIZE_KINDS
-from greentilt.pcf.words import stems_of
+from greentilt.pcf.words import fold, words_of
 
 TYPES = load.read_types()
 
@@ -22,7 +22,7 @@ def test_every_type_is_complete():
     assert TYPES["spread"].between(1.2, 10).all()
     assert set(TYPES["size_kind"]) == {"", *SIZE_KINDS}
     assert (TYPES.loc[~TYPES["size_kind"].isin(["", "content"]), "size"] > 0).all()
-    assert [phrase for phrase in phrase_table(TYPES)["text"] if not stems_of(phrase)] == []
+    assert [phrase for phrase in phrase_table(TYPES)["text"] if not words_of(fold(phrase))] == []
 
 
 def test_translations_and_brands_name_types_that_exist():
