@@ -13,6 +13,7 @@ from greentilt.progress import logger
 from greentilt.store.locations import Location
 
 RUNS_WITH_AUTOSCALER = 8  # their requests are what makes it add nodes
+SECONDS_TO_FAIL_ALIKE = 1.0
 
 
 def parallel_runs(settings: ClusterSettings, storage: Location) -> int:
@@ -60,7 +61,9 @@ def run_side_by_side[Result](
             del unfinished[index]
             logger.info(f"{names[index]}: done")
     finally:
-        for reference in unfinished.values():
+        # Cancelling a task as it ends aborts the driver. That is the one that failed, and any that share its cause.
+        _, running = ray.wait(list(unfinished.values()), num_returns=len(unfinished), timeout=SECONDS_TO_FAIL_ALIKE)
+        for reference in running:
             ray.cancel(reference)
     return {name: results[name] for name in names}
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import ray
 
 from greentilt import InputError, JobError
 from greentilt.jobs.placement.parallel_runs import parallel_runs, run_side_by_side
@@ -66,3 +67,19 @@ def test_an_error_names_its_run_and_ends_the_others(tmp_path, processes, raised,
     with pytest.raises(shown, match=message):
         run_side_by_side("Runs", {"books": books, "toys": toys}, TWO, Location.parse(tmp_path))
     assert processes.wait_until((tmp_path / "ended").exists)
+
+
+def test_runs_that_have_ended_are_not_cancelled(tmp_path, monkeypatch):
+    """Ray would now and then abort this process."""
+    cancelled = []
+    monkeypatch.setattr(ray, "cancel", cancelled.append)
+
+    def fail(name):
+        (tmp_path / f"started-{name}").touch()
+        while len(list(tmp_path.glob("started-*"))) < 2:
+            time.sleep(0.05)
+        raise InputError("row 4")
+
+    with pytest.raises(InputError, match="row 4"):
+        run_side_by_side("Runs", {name: partial(fail, name) for name in "ab"}, TWO, Location.parse(tmp_path))
+    assert cancelled == []
