@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.corrections import awaits_estimate
-from greentilt.data.footprints import OWN, own_footprints, with_service_defaults
+from greentilt.data.footprints import CATEGORY_CORRECTION, OWN, SERVICE_NUMBERS, own_footprints, with_service_defaults
 
 PRODUCT_COLUMNS = ["title", "category", "brand", "detail", "price", "weight_kg"]
 HIDING_FOLDS, NO_FOLD = 5, -1
@@ -23,6 +23,12 @@ def products_of(items: pd.DataFrame) -> pd.DataFrame:
     return items[PRODUCT_COLUMNS].assign(
         product_type=items["corrected_type"], weight_is_corrected=items["weight_is_corrected"]
     )
+
+
+def needs_life_cycle(items: pd.DataFrame) -> pd.Series:
+    """Items with a footprint that is no estimate, and for which the table states no part and no service."""
+    is_stated = items["kg_co2e"].notna() & own_footprints(items)["source"].isin([OWN, CATEGORY_CORRECTION])
+    return is_stated & items.reindex(columns=SERVICE_NUMBERS).isna().all(axis=1)
 
 
 def _teaches(items: pd.DataFrame) -> pd.Series:

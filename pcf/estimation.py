@@ -1,6 +1,7 @@
 """A catalog's footprints: those that it states, and estimates for the rest or for a back-test."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ class Estimation:
 
     Attributes:
         estimator: Gives the estimates.
-        runner: Does its long work. Nothing is started if no item needs an estimate.
+        runner: Does its long work. If no item needs an estimate, it at most reads the titles.
         items: The items table.
         reference: Measured products from elsewhere.
     """
@@ -41,7 +42,7 @@ class Estimation:
         folds = catalog.hiding_folds(self.items)
         footprints, fallbacks = self._with_estimates(folds)
         hidden = folds != catalog.NO_FOLD
-        return catalog.with_estimates(footprints, hidden, own_footprints(self.items[hidden])), fallbacks
+        return catalog.with_estimates(footprints, hidden, self._stated[hidden]), fallbacks
 
     def with_measured_hidden(self) -> pd.DataFrame | None:
         """The footprints, with measured ones replaced by estimates that never saw them. None if too few are measured.
@@ -58,12 +59,25 @@ class Estimation:
         estimates, _ = self.estimator.run(self.runner, self._products(hidden), measured)
         return catalog.with_estimates(self._with_estimates(None)[0], hidden, estimates)
 
+    @cached_property
+    def _stated(self) -> pd.DataFrame:
+        """The stated footprints, with the types and services that the estimator finds for them."""
+        items, footprints = self.items, own_footprints(self.items)
+        is_readable = (items["title"] != "") | (footprints["product_type"] != "")
+        if (wanted := catalog.needs_life_cycle(items) & is_readable).any():
+            products = catalog.products_of(items).assign(
+                product_type=footprints["product_type"], kg_co2e=items["kg_co2e"].where(wanted)
+            )
+            found = self.estimator.life_cycles(self.runner, products[is_readable | catalog.needs_estimate(items)])
+            footprints.loc[found.index, found.columns] = found
+        return footprints
+
     def _products(self, rows: np.ndarray) -> pd.DataFrame:
         return catalog.products_of(self.items[rows]).reset_index(drop=True)
 
     def _with_estimates(self, folds: np.ndarray | None) -> Estimates:
         """The stated footprints, with estimates for the items that need one or are in a fold."""
-        footprints = own_footprints(self.items)
+        footprints = self._stated.copy()
         hidden = np.zeros(len(footprints), bool) if folds is None else folds != catalog.NO_FOLD
         wanted = catalog.needs_estimate(self.items).to_numpy() | hidden
         if not wanted.any():

@@ -85,6 +85,18 @@ class Estimator(Part):
         """Estimate all the products. The arguments are those of `estimate`."""
         return runner.estimates(products, measured), {}
 
+    def life_cycles(self, runner: Runner, products: pd.DataFrame) -> pd.DataFrame:
+        """Restate stated footprints as the estimates are, so that the two compare. By default, none is restated.
+
+        Args:
+            runner: Has the settings.
+            products: The whole catalog, with a `product_type` or "", and a `kg_co2e` for the rows to restate.
+
+        Returns:
+            Any of those rows, with product_type, kg_making, kg_use, kg_same_service, service and kg_per_service.
+        """
+        return pd.DataFrame()
+
     def held_out(
         self, runner: Runner, reference: pd.DataFrame, groups: np.ndarray, neighbours: Neighbours
     ) -> Estimates:

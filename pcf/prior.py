@@ -29,12 +29,12 @@ def library_belief(
     """
     library = load_library(settings)
     types, likeliest = library.types, readings.type[:, 0]
+    # The pooling must not rule a user's type out by a price or a mass that was only guessed for it.
     measures = {
         "price": items["price"].mask(types["is_price_guessed"].to_numpy()[likeliest]),
         "weight_kg": items["weight_kg"].mask(types["is_mass_guessed"].to_numpy()[likeliest]),
     }
-    items = items.assign(**measures)
-    pooled = pool(items, readings, types, weights or pooling_weights())
+    pooled = pool(items.assign(**measures), readings, types, weights or pooling_weights())
     pooled, log_mass = _with_users_figures(pooled, items, types)
 
     best, probability = pooled.readings.type[:, 0], np.exp(pooled.readings.log_probability[:, 0])
@@ -58,10 +58,9 @@ def _with_users_figures(pooled: Pooled, items: pd.DataFrame, types: pd.DataFrame
     def of_candidates(values: pd.Series) -> np.ndarray:
         return np.append(values.to_numpy(), np.zeros(1, values.dtype))[readings.type]
 
-    has_weight = np.isfinite(weight) & (weight > 0)
+    has_weight = np.isfinite(weight) & (weight > 0) & ~of_candidates(types["is_mass_guessed"])
     is_own = of_candidates(types["is_own"])
     is_own_figure = is_own & (pooled.log_factor > RULED_OUT)  # unless the price says that it is another thing
-    has_weight = has_weight & ~of_candidates(types["is_mass_guessed"])
     is_fixed = is_own_figure | (has_weight & np.asarray(items.get("weight_is_corrected", False), bool).reshape(-1, 1))
     log_ratio = np.where(has_weight, np.log(np.where(has_weight, weight, 1)) - readings.log_mass, 0)
     log_factor, sd = pooled.log_factor.copy(), pooled.sd.copy()

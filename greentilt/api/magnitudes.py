@@ -8,7 +8,6 @@ import pandas as pd
 from greentilt.data.tables.questions import question
 from greentilt.data.tables.table import Table
 from greentilt.data.tables.units import footprint_unit
-from greentilt.data.tables.vocabulary import words_of
 from greentilt.pcf.library.load import read_types
 
 COMPARED_ITEMS = 2000
@@ -70,20 +69,22 @@ def _ratios(products: pd.DataFrame, column: str) -> pd.Series:
     known = products[products[column] > 0]
     known = known.iloc[:: len(known) // COMPARED_ITEMS + 1]
     typical = _typical_values()[column]
-    return (known[column] / known["title"].map(lambda title: _largest_named(title, typical)).astype(float)).dropna()
+    largest = _singular(known["title"]).map(lambda title: _largest_named(title.split(), typical))
+    return (known[column] / largest.astype(float)).dropna()
 
 
-def _largest_named(title: str, typical: dict[str, float]) -> float | None:
+def _largest_named(words: list[str], typical: dict[str, float]) -> float | None:
     """The largest value among the types that a title names, so that a chance word raises no alarm."""
-    words = _singular(title)
     phrases = (
         " ".join(words[start : start + length]) for start in range(len(words)) for length in range(1, LONGEST_NAME + 1)
     )
     return max((typical[phrase] for phrase in phrases if phrase in typical), default=None)
 
 
-def _singular(text: str) -> list[str]:
-    return [word.removesuffix("s") for word in words_of(text)]
+def _singular(texts: pd.Series) -> pd.Series:
+    """Each text as words in lower case without a final s, so that titles and the names of types compare."""
+    words = texts.str.lower().str.replace("[^a-zß-ž0-9&]+", " ", regex=True)
+    return words.str.replace("s( |$)", " ", regex=True).str.strip()
 
 
 @cache
@@ -91,6 +92,5 @@ def _typical_values() -> dict[str, dict[str, float]]:
     """The library's footprint and price under each name of a type."""
     types = read_types()
     names = (types["name"] + "|" + types["synonyms"]).str.split("|").explode().astype("str")
-    stems = names.str.replace("[^a-z0-9&]+", " ", regex=True).str.replace(r"s\b", "", regex=True).str.strip()
-    by_name = types.loc[names.index, ["kg_co2e", "price_usd"]].groupby(stems.to_numpy())  # as `_singular` gives them
+    by_name = types.loc[names.index, ["kg_co2e", "price_usd"]].groupby(_singular(names).to_numpy())
     return by_name.max().drop("", errors="ignore").to_dict()

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import OWN, own_footprints
+from greentilt.data.footprints import OWN, PARTS, SERVICE_COLUMNS, SERVICE_NUMBERS, own_footprints
 from greentilt.data.tables.products.corrections import VALUES
 from greentilt.data.tables.products.item_ids import respelt
 from greentilt.data.tables.table import Table
@@ -47,6 +47,8 @@ def corrected_items(items: Table, corrections: Table, type_names: Mapping[str, s
         + ("mass " + found["weight_kg"].dropna().round(6).astype("str") + " kg, ").reindex(frame.index).fillna("")
         + np.select([is_of_category, has_kg, stands], [OF_CATEGORY, OF_ITEM, STANDS], "")
     )
+    if "kg_expected" in frame:
+        frame = _following_corrections(frame, found, is_redone)
     frame = frame.assign(
         weight_kg=found["weight_kg"].fillna(frame["weight_kg"]),
         kg_co2e=frame["kg_co2e"].mask(is_redone, found["kg_co2e"]),
@@ -55,8 +57,6 @@ def corrected_items(items: Table, corrections: Table, type_names: Mapping[str, s
         weight_is_corrected=has_mass,
         kg_is_of_category=is_of_category,
     )
-    if "kg_expected" in frame:
-        frame["kg_expected"] = frame["kg_expected"].mask(is_redone)
     causes = {
         "item corrected": words != "",
         "own footprint, replaced by that of its corrected category": is_measured & is_of_category,
@@ -71,10 +71,23 @@ def awaits_estimate(items: pd.DataFrame) -> pd.Series:
     return items["kg_co2e"].isna() & (items.get("correction", "") != "")
 
 
+def _following_corrections(footprints: pd.DataFrame, found: pd.DataFrame, is_redone: pd.Series) -> pd.DataFrame:
+    """A table that `estimate` wrote. Parts and services follow a new footprint, or are dropped where stale."""
+    table, kg = footprints.copy(), found["kg_co2e"].where(footprints["kg_co2e"] > 0)
+    for column in SERVICE_NUMBERS:
+        leader = "kg_co2e" if column in PARTS else "kg_expected"
+        table[column] = table[column].mask(is_redone, table[column] * kg / table[leader])
+    is_retyped = found["product_type"].notna() & (found["product_type"] != footprints["product_type"])
+    has_rivals = footprints["kg_same_service"] != footprints["kg_expected"]  # whose service no mass changes
+    table.loc[is_retyped | (found["weight_kg"].notna() & ~has_rivals), SERVICE_COLUMNS] = np.nan
+    return table.assign(kg_expected=table["kg_expected"].mask(is_redone))
+
+
 def _known_types(corrections: Table, type_names: Mapping[str, str]) -> pd.Series:
-    names = {name.lower(): name for name in type_names.values()}
-    found = corrections.frame["product_type"].str.lower().map(names).astype("str")
-    _refuse_unknown(corrections, "product_type", found.notna(), "among the product types", type_names)
+    """A synonym may stand for several types, so it only leads to a suggestion."""
+    written = corrections.frame["product_type"].str.lower()
+    found = written.map(type_names).astype("str")
+    _refuse_unknown(corrections, "product_type", found.str.lower() == written, "among the product types", type_names)
     return found
 
 

@@ -11,7 +11,8 @@ CATEGORY_CORRECTION = "category correction"
 CATEGORY_FACTOR = 2.0  # an item is taken to be within this factor of its category's figure 80% of the time
 OWN_EVIDENCE = "given in the items table"
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
-SERVICE_COLUMNS = ["kg_making", "kg_use", "kg_same_service", "service", "kg_per_service"]
+PARTS = ["kg_making", "kg_use"]
+SERVICE_COLUMNS = [*PARTS, "kg_same_service", "service", "kg_per_service"]
 SERVICE_NUMBERS = [name for name in SERVICE_COLUMNS if name != "service"]
 NUMBERS = [*KG_COLUMNS, *SERVICE_NUMBERS]
 COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title", *ASSUMED_SHARING, *SERVICE_COLUMNS]
@@ -32,10 +33,12 @@ def own_footprints(items: pd.DataFrame) -> pd.DataFrame:
         product_type="",
         **dict.fromkeys(ASSUMED_SHARING, 0.0),
     )
-    table = with_service_defaults(table)[COLUMNS]
     if "kg_expected" in items:  # a table that `estimate` wrote
-        is_whole = items["kg_co2e"].notna() & items["kg_expected"].notna()
-        table.loc[is_whole] = with_service_defaults(items).loc[is_whole, COLUMNS]
+        has_kg = items["kg_co2e"].notna()
+        table = table.assign(product_type=items["product_type"].where(has_kg, ""), **items.loc[has_kg, SERVICE_COLUMNS])
+        is_whole = has_kg & items["kg_expected"].notna()
+        table.loc[is_whole] = items.loc[is_whole, table.columns]
+    table = with_service_defaults(table)[COLUMNS]
     return _with_corrections(table, items) if "correction" in items else table
 
 

@@ -9,7 +9,8 @@ from greentilt.errors import InputError
 from greentilt.pcf.catalog import NO_FOLD
 from greentilt.pcf.encoder import Encoder, model_revision
 from greentilt.pcf.estimator import Estimates, Estimator, Runner
-from greentilt.pcf.footprints import Neighbours, quote
+from greentilt.pcf.footprints import Neighbours, Texts, quote
+from greentilt.pcf.library.load import load_library
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.progress import logger
 from greentilt.registry import register
@@ -41,8 +42,9 @@ class Calibrated(Estimator):
         from greentilt.pcf.belief import Belief, belief_table, with_life_cycle
 
         products, measured = _with_beliefs(runner, products, measured)
+        belief = Belief.from_frame(products)
+        _refuse_unusable_mass(products, belief.product_type, runner.settings)
         if measured is None:
-            belief = Belief.from_frame(products)
             estimates = with_life_cycle(belief_table(belief), belief)
         else:
             estimates = runner.estimates(products, measured)
@@ -54,6 +56,13 @@ class Calibrated(Estimator):
 
         answers, fallbacks = llm_answers(runner, products, measured, estimates)
         return runner.estimates(products.assign(llm_kg_co2e=answers), measured), fallbacks
+
+    def life_cycles(self, runner: Runner, products: pd.DataFrame) -> pd.DataFrame:
+        from greentilt.pcf.prior import library_belief
+        from greentilt.pcf.stated import stated_life_cycles
+
+        belief = library_belief(products, runner.readings(products), runner.settings)
+        return stated_life_cycles(products, belief, load_library(runner.settings))
 
     def held_out(
         self, runner: Runner, reference: pd.DataFrame, groups: np.ndarray, neighbours: Neighbours
@@ -92,6 +101,20 @@ def _with_beliefs(
     if not is_own.all():
         beliefs.append(believed(measured[~is_own]))
     return products.join(catalog[: len(products)].set_axis(products.index)), measured.join(pd.concat(beliefs))
+
+
+def _refuse_unusable_mass(products: pd.DataFrame, type_names: Texts, settings: EstimateSettings) -> None:
+    """A mass scales a type's footprint by its ratio to the type's own mass, which a user's type may lack."""
+    if "weight_is_corrected" not in products:
+        return
+    types, typed = load_library(settings).types, products.assign(product_type=np.asarray(type_names))
+    unusable = typed[typed["weight_is_corrected"] & typed["product_type"].isin(types["name"][types["is_mass_guessed"]])]
+    if len(unusable):
+        title, name = unusable.iloc[0][["title", "product_type"]]
+        raise InputError(
+            f"The mass of {quote(title)} is corrected, but your type {name!r} has no mass to compare it with. Give "
+            "that type its mass_kg in the file of estimate.types, or correct the item's kg_co2e instead."
+        )
 
 
 def _warn_if_unclear(products: pd.DataFrame, estimates: pd.DataFrame) -> None:

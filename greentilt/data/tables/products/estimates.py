@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.as_written import AS_WRITTEN, differ, edited_numbers, written_values
-from greentilt.data.footprints import KG_COLUMNS, NUMBERS, OWN, OWN_EVIDENCE, STAND_INS
+from greentilt.data.footprints import KG_COLUMNS, NUMBERS, OWN, OWN_EVIDENCE, PARTS, SERVICE_NUMBERS, STAND_INS
 from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.products.measures import parse_kg
@@ -13,7 +13,6 @@ from greentilt.data.tables.values import parse_numbers, parse_text
 
 EDITED = "edited footprint, used"
 UNVERIFIABLE = f"estimate without {AS_WRITTEN}, whose edits are seen only outside its interval or with the source own"
-PARTS = ["kg_making", "kg_use"]
 FLOAT32 = 1e-6  # the relative precision of `AS_WRITTEN`
 
 
@@ -37,6 +36,7 @@ def parse_estimates(cells: Cells, kg_co2e: pd.Series) -> pd.DataFrame:
     cells.count(UNVERIFIABLE, is_estimate & written["product_type"].isna())
 
     _follow_edits(table, written, edited, is_estimate)
+    _drop_old_types_figures(table, edited)
     was_own = (table["source"] == OWN) & (table["evidence"] != "") & (table["type_share"] == 0)
     table["evidence"] = table["evidence"].where(is_estimate | was_own, OWN_EVIDENCE)
     table.loc[is_edited, "evidence"] = "edited in the footprints file"
@@ -98,3 +98,10 @@ def _follow_edits(table: pd.DataFrame, written: pd.DataFrame, edited: pd.DataFra
         follow(column, "kg_co2e")
     follow("kg_same_service", "kg_expected")
     follow("kg_per_service", "kg_same_service")
+
+
+def _drop_old_types_figures(table: pd.DataFrame, edited: pd.DataFrame) -> None:
+    """Parts and services belong to a type. An estimator finds them anew for a row that has none."""
+    is_stale = edited["product_type"] & ~edited[SERVICE_NUMBERS].any(axis=1)
+    table.loc[is_stale, SERVICE_NUMBERS], table.loc[is_stale, "service"] = np.nan, ""
+    table.loc[is_stale & (table["product_type"] == ""), "kg_same_service"] = table["kg_expected"]
