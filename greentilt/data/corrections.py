@@ -83,9 +83,14 @@ def _following_corrections(footprints: pd.DataFrame, found: pd.DataFrame, is_red
     return table.assign(kg_expected=table["kg_expected"].mask(is_redone))
 
 
+def plain_name(text: str) -> str:
+    """A name as it is compared: in lower case, with single ordinary spaces."""
+    return " ".join(text.lower().split())
+
+
 def _known_types(corrections: Table, type_names: Mapping[str, str]) -> pd.Series:
     """A synonym may stand for several types, so it only leads to a suggestion."""
-    written = corrections.frame["product_type"].str.lower()
+    written = corrections.frame["product_type"].map(plain_name, na_action="ignore").astype("str")
     found = written.map(type_names).astype("str")
     _refuse_unknown(corrections, "product_type", found.str.lower() == written, "among the product types", type_names)
     return found
@@ -109,13 +114,13 @@ def _of_categories(corrections: Table, items: Table) -> pd.DataFrame:
     levels = [NEXT_LEVEL.split(category) for category in distinct]
     # For each depth, the part of every distinct category that reaches down to it.
     paths = [[" > ".join(each[: depth + 1]) for each in levels] for depth in range(max(map(len, levels)))]
-    known = {path.lower(): path for depth in paths for path in depth if path}
-    keys = rows["category"].map(lambda name: " > ".join(NEXT_LEVEL.split(name)).lower(), na_action="ignore")
+    known = {plain_name(path): path for depth in paths for path in depth if path}
+    keys = rows["category"].map(lambda name: plain_name(" > ".join(NEXT_LEVEL.split(name))), na_action="ignore")
     place = f"a category of {items.source}" + ("" if known else ", which has none. Name items by their item_id")
     _refuse_unknown(corrections, "category", keys.isin(known), place, known)
     by_category = _by_key(rows, keys, "category", corrections.source)
     for depth in paths[: int(keys.str.count(" > ").max()) + 1]:
-        found = _overlaid(found, by_category.reindex([path.lower() for path in depth]).iloc[codes].set_axis(index))
+        found = _overlaid(found, by_category.reindex([plain_name(path) for path in depth]).iloc[codes].set_axis(index))
     return found
 
 

@@ -25,7 +25,7 @@ TYPES = Schema(
         "price_usd": ("price_usd", "price"),
     },
 )
-NOTE_HEADERS = "note", "notes", "comment", "comments", "description", ""
+NOTE_HEADERS = "note", "notes", "comment", "comments", "remark", "remarks", "description", ""
 
 
 def read_own_rows(path: str, settings: ReadSettings) -> dict[str, OwnRow]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from greentilt.data.corrections import plain_name
 from greentilt.errors import InputError, did_you_mean
 from greentilt.pcf.own_row import OwnRow
 
@@ -44,21 +45,17 @@ def with_own_rows(
     department_of = dict(zip(types["group"], types["department"], strict=True))
     for place, row in rows.items():
         if row.name is not None:
-            name = _plain(row.name)
-            new = NEW_TYPE | {"department": department_of.get(_plain(row.group or ""), OWN_SHELF)}
+            name = plain_name(row.name)
+            new = NEW_TYPE | {"department": department_of.get(plain_name(row.group or ""), OWN_SHELF)}
             records[name] = _type(records.get(name, new), row, factors, place)
     return _with_guesses(pd.DataFrame(records.values()), types), materials
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.lower().split())
 
 
 def _refuse_repeats(rows: Mapping[str, OwnRow]) -> None:
     first: dict[tuple[bool, str], str] = {}
     for place, row in rows.items():
-        name = _plain(row.name or row.material or "")
-        if (earlier := first.setdefault((row.name is None, name), place)) != place:
+        name = plain_name(row.name or row.material or "")
+        if name and (earlier := first.setdefault((row.name is None, name), place)) != place:
             raise InputError(f"{place}: {name!r} is also in {earlier.rpartition(', ')[2]}. Keep one of the two rows.")
 
 
@@ -69,15 +66,15 @@ def _material(row: OwnRow, place: str) -> Record:
             f"{place}: name is empty. Name the type, or fill only material, kg_co2e_per_kg and source to set a "
             "material's factor."
         )
-    return {"material": _plain(row.material), "kg_co2e_per_kg": row.kg_co2e_per_kg, "source": row.source or ""}
+    return {"material": plain_name(row.material), "kg_co2e_per_kg": row.kg_co2e_per_kg, "source": row.source or ""}
 
 
 def _type(base: Record, row: OwnRow, factors: Mapping[str, float], place: str) -> Record:
     """`base` with the cells that the row fills, and the footprint that follows from them."""
     filled = row.model_dump(exclude_none=True)
-    filled |= {name: _plain(filled[name]) for name in filled.keys() & {"name", "material", "department", "group"}}
+    filled |= {name: plain_name(filled[name]) for name in filled.keys() & {"name", "material", "department", "group"}}
     for column in filled.keys() & {"synonyms", "lines"}:
-        filled[column] = "|".join(phrase for phrase in map(_plain, re.split("[|;,]", filled[column])) if phrase)
+        filled[column] = "|".join(phrase for phrase in map(plain_name, re.split("[|;,]", filled[column])) if phrase)
     if not re.search(r"[^\W_]", filled["name"]):
         raise InputError(f"{place}: name is {row.name!r}. Write the words that titles use for the type.")
     has_figures = bool(filled.keys() & FIGURES)

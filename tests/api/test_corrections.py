@@ -66,6 +66,12 @@ def test_a_type_and_a_mass_reach_the_estimator_and_an_items_footprint_teaches_it
     assert found["evidence"].str.startswith("corrected: ").tolist() == [True, False, False, True, True, True]
 
 
+def test_spaces_pasted_from_a_web_page_do_not_matter(estimate, spy):
+    items = ITEMS.assign(category=["Desk lamps", *[""] * 5])
+    estimate("category,product_type\ndesk\u00a0lamps,LED\u00a0 bulb\n", items)
+    assert spy["products"]["product_type"][0] == "led bulb"
+
+
 def test_in_a_copy_of_the_footprints_only_the_edits_count(estimate, spy):
     copy = estimate("item_id,mass_kg\n7,0.1234\n8,0.2345\n")
     copy.loc["pan", "product_type"], copy.loc["kit", "kg_co2e"] = "mug", 4
@@ -91,6 +97,8 @@ def test_an_estimate_among_the_items_is_made_again_for_a_corrected_mass(estimate
         ("item_id,mass_kg\npan,heavy", "row 2: weight_kg is 'heavy'"),
         ("item_id,kg_co2e\npan,0", "above zero"),
         ("item_id,mass_kg,grams\npan,1,\nrug,,500", "the corrected mass"),
+        ("item_id,product_title,mas_kg,kg_co2e\npan,Wok,1,\nrug,Rug,,3", "column 'mas_kg'. Rename it to mass_kg"),
+        ("item_id,product_type,kg_c02e\npan,mug,3", "column 'kg_c02e'. Rename it to kg_co2e"),
         ("item_id,kg_co2e\n,3", "Give the row an item_id or a category"),
         ("item_id,title\npan,Wok", "sets its product_type"),
     ],

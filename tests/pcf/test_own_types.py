@@ -61,6 +61,7 @@ def test_content_keys_the_library_and_travels_without_the_file(saved, tmp_path):
         (HEADER + "gnome,3,,,,5,", "Include use in kg_co2e"),
         (HEADER + "gnome,3,1,,2,,", "both kg_co2e and kg_co2e_per_kg"),
         (HEADER + ",3,,,,,", "row 2: name is empty"),
+        ("name,kg_co2e,Remarks\n,3,old\n,4,new", "row 2: name is empty"),
         ("name,mas_kg\nmug,3", "unknown column 'mas_kg'. Did you mean 'mass_kg'?"),
         ("title,kg_co2e\nmug,3", "no column 'name'"),
     ],

@@ -114,7 +114,7 @@ def test_an_edited_type_takes_the_old_types_service_with_it(product_type, same_s
 def test_a_corrected_mass_needs_an_own_type_with_a_mass(tmp_path):
     items, fixes = pd.DataFrame({"item_id": ["d"], "title": "Didgeridoo"}), {"item_id": "d", "mass_kg": 6}
     (tmp_path / "types.csv").write_text("name,kg_co2e\ndidgeridoo,12\n")
-    with pytest.raises(InputError, match="'didgeridoo' has no mass .* Give that type its mass_kg"):
+    with pytest.raises(InputError, match=r"'didgeridoo' has no mass .* Give that type its mass_kg"):
         estimate(items, fixes, types=tmp_path / "types.csv")
     (tmp_path / "types.csv").write_text("name,kg_co2e,mass_kg\ndidgeridoo,12,3\n")
     assert estimate(items, fixes, types=tmp_path / "types.csv").loc["d", "kg_co2e"] == pytest.approx(24, rel=0.02)

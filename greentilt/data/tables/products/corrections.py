@@ -1,5 +1,7 @@
 """Reads a table of corrections."""
 
+from difflib import get_close_matches
+
 import pandas as pd
 
 from greentilt.data.as_written import AS_WRITTEN
@@ -17,6 +19,8 @@ from greentilt.data.tables.values import NO_VALUE, parse_ids, parse_text
 from greentilt.errors import InputError
 
 VALUES = ["product_type", "weight_kg", "kg_co2e"]
+HEADERS = {"product_type": "product_type", "mass_kg": "weight_kg", "weight_kg": "weight_kg", "kg_co2e": "kg_co2e"}
+MISSPELT = 0.83  # the similarity of a header to one of those, which "product_title" stays below
 REMEDIES = {
     "weight_kg": "A mass is above zero, with its unit in the header or the cell, as in mass_kg or 250 g.",
     "kg_co2e": "A footprint is above zero, and one that is per kg of product needs a mass in its row.",
@@ -59,6 +63,7 @@ def _chosen(source: Source, settings: ReadSettings) -> ColumnChoice:
             both = choice.listed([choice.chosen["weight_kg"], *rivals])
             raise choice.ask("weight_kg", f"is {both} the corrected mass?", rivals[0])
     choose_footprint(choice)
+    _refuse_misspelt(choice)
     for needed in (["item_id", "category"], [*VALUES, AS_WRITTEN]):
         if not choice.chosen.keys() & set(needed):
             raise InputError(
@@ -66,6 +71,14 @@ def _chosen(source: Source, settings: ReadSettings) -> ColumnChoice:
                 f"kg_co2e. {columns_found(choice.headers)} Add the missing column."
             )
     return choice
+
+
+def _refuse_misspelt(choice: ColumnChoice) -> None:
+    """Other columns are ignored, so a slip in a header would lose its corrections."""
+    missing = [header for header, column in HEADERS.items() if choice.is_open(column)]
+    for header in (choice.headers[at] for at in choice.free()):
+        if close := get_close_matches(header.strip().lower(), missing, 1, MISSPELT):
+            raise InputError(f"{choice.name}: unknown column {header!r}. Rename it to {close[0]}, or remove it.")
 
 
 def _edits_alone(cells: Cells, kg_co2e: pd.Series, is_set: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
