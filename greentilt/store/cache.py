@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib.metadata import version
 from typing import Any, get_type_hints
 
@@ -66,13 +67,27 @@ class StageCache:
         return Artifact(folder, hash_of_json(manifest.files), facts)
 
     def finished(self, label: str) -> list[Artifact[None]]:
-        """Every sound stage with this label, whatever its key. They count as used."""
-        names = sorted(name for name in (self.root / STAGES).folder_names() if name.startswith(f"{label}-"))
+        """Every sound stage with this label, whatever its key, the newest first. They count as used."""
+        written = {name: (self.root / STAGES / name).written_at(MANIFEST) for name in self._names(label)}
+        names = sorted(written, key=lambda name: (-written[name].get(MANIFEST, 0), name))
         manifests = {name: each for name in names if (each := _verified_manifest(self.root / STAGES / name))}
         if unused := [name for name in manifests if name not in self.used]:
             logger.info(f"{label}: cached")
             self.used += unused
         return [Artifact(self.root / STAGES / name, hash_of_json(each.files), None) for name, each in manifests.items()]
+
+    def replace(self, label: str, stage: Stage[None]) -> None:
+        """Build a stage, and delete all others with this label. Every user of that label must work `alone`."""
+        kept = self.get(stage).folder.name
+        others = [name for name in self._names(label) if name != kept]
+        for name in others:
+            (self.root / STAGES / name).delete()
+        self.used = [name for name in self.used if name not in others]
+        self.computed = [name for name in self.computed if name not in others]
+
+    def alone(self) -> AbstractContextManager[object]:
+        """A block that only one of the runs in this folder is in at a time."""
+        return claimed(self.root / STAGES)
 
     def open(self, name: str) -> Artifact[None]:
         """The files of a stage that a summary names. Raises `InputError` if any is missing or damaged."""
@@ -80,6 +95,9 @@ class StageCache:
         if (manifest := _verified_manifest(folder)) is None:
             raise InputError(f"Part of {folder} is missing or damaged. Repeat the command that made the folder.")
         return Artifact(folder, hash_of_json(manifest.files), None)
+
+    def _names(self, label: str) -> list[str]:
+        return [name for name in (self.root / STAGES).folder_names() if name.startswith(f"{label}-")]
 
 
 def _build(stage: Stage[Any], recipe: dict[str, Any], folder: Location, confirm_claim: Callable[[], None]) -> Manifest:

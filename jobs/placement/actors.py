@@ -2,24 +2,25 @@
 
 import logging
 import math
+import signal
 import traceback
 import warnings
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from greentilt.errors import InputError, JobError
-from greentilt.jobs.placement.cluster import Node, Resources
+from greentilt.jobs.placement.cluster import Node, Resources, has_cluster
 from greentilt.jobs.placement.failures import WorkerFailed, describe, with_retries
 from greentilt.jobs.placement.ray_internals import call_while_running
 from greentilt.jobs.placement.resources import Grant, request
 from greentilt.jobs.placement.settings import ClusterSettings
-from greentilt.jobs.placement.threads import use_threads
+from greentilt.jobs.placement.threads import ONE_THREAD, STEADY_MEMORY, use_threads
 from greentilt.jobs.placement.user_parts import explained, with_user_parts
 from greentilt.progress import tracking
 from greentilt.store.locations import Location, parquet_bytes, parquet_frame
@@ -32,6 +33,7 @@ CPU_SHARE = 0.9  # Ray Data hangs when its actors hold every CPU
 AMPLE_CLUSTER = Resources.of([Node(1024, 1024)], elastic=False)  # placing on it shows how many GPUs an actor wants
 SHARDS_PER_NEW_ACTOR = 8  # a node takes minutes to start, which fewer shards do not repay
 MOST_NEW_ACTORS = 32  # unless cluster.workers asks for more
+IDLE_SECONDS = 5  # after which a plain process ends, so that a killed driver leaves none behind
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def map_table(
     folder: Location,
     settings: ClusterSettings,
     place: Place = small_model,
+    starts_ray: bool = True,
 ) -> None:
     """Transform a table shard by shard, and store the results for `read_shards`. Stored shards are not done again.
 
@@ -78,6 +81,8 @@ def map_table(
         folder: Where the shards are stored.
         settings: The cluster's settings.
         place: Sizes the actors, given the cluster's resources and the most actors that would be of use.
+        starts_ray: If false and no cluster is running, plain processes do the work, each on one CPU. They call `start`
+            for every shard, so it must keep its model.
     """
     table = table.assign(row=np.arange(len(table)))
     shards = {
@@ -90,8 +95,11 @@ def map_table(
 
     def attempt() -> None:
         if pending := [{"name": name, "rows": parquet_bytes(shards[name])} for name in unfinished()]:
-            grant = request(label, settings, folder, gpus=place(AMPLE_CLUSTER, 1).gpus)
-            results = _through_actors(pending, start, folder, _place(place, grant, len(pending)), grant)
+            if starts_ray or has_cluster():
+                grant = request(label, settings, folder, gpus=place(AMPLE_CLUSTER, 1).gpus)
+                results = _through_actors(pending, start, folder, _place(place, grant, len(pending)), grant)
+            else:
+                results = _through_processes(pending, start, folder, settings.workers or MOST_ACTORS_PER_NODE)
             try:
                 with closing(results), tracking(label, len(shards)) as report:
                     for done, result in enumerate(results, len(shards) - len(pending) + 1):
@@ -157,6 +165,36 @@ def _through_actors(
         max_restarts=0,
         max_task_retries=0,
     ).iter_batches(batch_size=1, prefetch_batches=0)
+
+
+def _through_processes(
+    shards: list[dict[str, Any]], start: Callable[[], Transform], folder: Location, most_processes: int
+) -> Generator[Any]:
+    """As `_through_actors`, but ready in a second where a private cluster takes ten.
+
+    Unlike those of `multiprocessing`, loky's processes do not run the user's script again.
+    """
+    from joblib.externals import loky
+
+    pool = loky.ProcessPoolExecutor(
+        min(len(shards), loky.cpu_count(), most_processes),
+        timeout=IDLE_SECONDS,
+        initializer=_leave_ctrl_c_to_driver,
+        env=ONE_THREAD | STEADY_MEMORY,
+    )
+    try:
+        batches = ({name: [value] for name, value in shard.items()} for shard in shards)
+        yield from pool.map(partial(_act_once, start, folder), batches)
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _leave_ctrl_c_to_driver() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _act_once(start: Callable[[], Transform], folder: Location, batch: dict[str, Any]) -> dict[str, Any]:
+    return _Actor(start, folder, threads=1)(batch)
 
 
 class _Actor:

@@ -21,6 +21,7 @@ from greentilt.errors import InputError
 from greentilt.jobs.placement import ray_internals
 from greentilt.jobs.placement.environment import environment
 from greentilt.jobs.placement.settings import ClusterSettings
+from greentilt.jobs.placement.threads import STEADY_MEMORY
 from greentilt.progress import logger
 from greentilt.store.locations import Location
 
@@ -100,6 +101,12 @@ def connect(settings: ClusterSettings, storage: Location) -> Resources:
     return live_resources(with_gpus=settings.gpu is not False)
 
 
+def has_cluster() -> bool:
+    """Whether `connect` would find a cluster, and so start none. Finding out does not import Ray."""
+    ray = sys.modules.get("ray")
+    return bool((ray and ray.is_initialized()) or _running_cluster())
+
+
 def live_resources(with_gpus: bool = True) -> Resources:
     """The resources of the nodes that are alive now, whether they are busy or not."""
     nodes = [node if with_gpus else Node(node.cpus, 0) for node in _working_nodes().values()]
@@ -141,8 +148,7 @@ def private_environment(home: Path) -> dict[str, str]:
     """The environment of a cluster that stays on this machine.
 
     Ray asks cloud metadata addresses where it is unless its home has a bootstrap config, so it gets a home of its
-    own. Caches, packages and credentials are still the user's. The two MALLOC variables keep glibc from returning a
-    training step's memory to the system, only to fault it in again at the next step.
+    own. Caches, packages and credentials are still the user's.
 
     Args:
         home: An empty folder, which becomes the home of Ray's processes.
@@ -156,8 +162,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # the loopback interface
         "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # saves a process, since only a cloud preempts nodes
-        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+        **STEADY_MEMORY,
     }
     return {name: os.environ.get(name, value) for name, value in unless_set.items()} | PRIVATE | {"HOME": str(home)}
 

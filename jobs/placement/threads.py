@@ -4,6 +4,9 @@ import gc
 import os
 
 MOST_THREADS = 8  # for one training worker, since these models gain nothing from more
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}  # for a process that is yet to start, since BLAS reads it on import
+# These keep glibc from returning a step's memory to the system, only to fault it in again at the next step.
+STEADY_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 def share_the_machine() -> None:

@@ -1,4 +1,4 @@
-"""The stage that reads items, and keeps each item's reading for every later catalog that has it."""
+"""The stage that reads items, and keeps each item's reading for later catalogs that have it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,20 +18,30 @@ from greentilt.store.stage import Stage
 
 SHARD_ROWS = 4096
 MOST_LOCAL_ROWS = 10_000  # are read by the driver, in less time than actors take to start
+MOST_STAGES = 10  # more are merged into one, so that a daily job does not get slower for ever
 
 
 def cached_readings(
     cache: StageCache, products: pd.DataFrame, settings: EstimateSettings, cluster: ClusterSettings
 ) -> Readings:
-    """Each product's reading. Only those that no earlier stage of this reader holds are read."""
+    """Each product's reading. Only those that no earlier stage of this reader holds are read.
+
+    Merged stages keep the readings of this catalog, and of other items the newest.
+    """
     texts, version = texts_of(products), reader_version(settings)
-    keys = pd.util.hash_pandas_object(texts, index=False)
-    stored = [read_shards(stage.folder) for stage in cache.finished(ReadItems.label.format(version=version))]
-    is_unread = ~keys.duplicated() & ~keys.isin(np.concatenate([keys[:0], *(frame["key"] for frame in stored)]))
-    if is_unread.any():
-        unread = texts.assign(key=keys)[is_unread].reset_index(drop=True)
-        stored.append(read_shards(cache.get(ReadItems(version, unread, settings, cluster)).folder))
-    known = pd.concat(stored, ignore_index=True).drop_duplicates("key")
+    keys, label = pd.util.hash_pandas_object(texts, index=False), ReadItems.label.format(version=version)
+    with cache.alone():  # or another run's merging could delete a stage that this one is about to load
+        stored = [read_shards(stage.folder) for stage in cache.finished(label)]
+        is_unread = ~keys.duplicated() & ~keys.isin(np.concatenate([keys[:0], *(frame["key"] for frame in stored)]))
+        if is_unread.any():
+            unread = texts.assign(key=keys)[is_unread].reset_index(drop=True)
+            stored.insert(0, read_shards(cache.get(ReadItems(version, unread, settings, cluster)).folder))
+        known = pd.concat(stored, ignore_index=True).drop_duplicates("key")
+        if len(stored) > MOST_STAGES:
+            # Room for as many other items, and for a larger catalog that shares the folder.
+            rows = max(2 * len(keys), *map(len, stored))
+            catalog_first = np.argsort(~known["key"].isin(keys).to_numpy(), kind="stable")
+            cache.replace(label, MergeReadings(version, known.iloc[catalog_first[:rows]]))
     return Readings.from_frame(known).take(pd.Index(known["key"]).get_indexer(keys))
 
 
@@ -51,9 +61,21 @@ class ReadItems(Stage[None]):
         if len(self.items) <= MOST_LOCAL_ROWS:
             write_shard(folder, start()(self.items))
         else:
-            map_table(
-                f"Reading {len(self.items):,} items", self.items, SHARD_ROWS, start, folder, self.cluster, on_cpus
-            )
+            label = f"Reading {len(self.items):,} items"
+            map_table(label, self.items, SHARD_ROWS, start, folder, self.cluster, on_cpus, starts_ray=False)
+
+
+@dataclass(frozen=True)
+class MergeReadings(Stage[None]):
+    """Readings from several stages, stored as those of one."""
+
+    label = ReadItems.label
+
+    version: str
+    readings: pd.DataFrame
+
+    def build(self, folder: Location) -> None:
+        write_shard(folder, self.readings)
 
 
 def _start_reader(settings: EstimateSettings) -> Callable[[pd.DataFrame], pd.DataFrame]:
