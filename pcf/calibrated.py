@@ -1,10 +1,13 @@
 """The default estimator: the library's belief, corrected by whatever was measured."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from greentilt.data.footprints import format_kg
 from greentilt.pcf.belief import KG_RANGE, Belief, belief_table, has_belief, with_life_cycle
@@ -21,6 +24,7 @@ from greentilt.pcf.token_vectors import TokenEncoder
 
 CHUNK_ROWS = 512  # bounds the (items, measured) arrays
 FOLDS = 10
+MOST_PARALLEL_FOLDS = 4  # each holds a copy of the measured products
 LLM_SD, LLM_OUTLIER_SHARE, LLM_OUTLIER_SD = 0.8, 0.25, 3.0  # assumed, not fitted; see LogMixture.observe
 
 
@@ -93,14 +97,19 @@ class CalibratedEstimator:
         measured = self._as_measured(reference)
         distinct, group_index = np.unique(groups, return_inverse=True)
         folds = np.random.default_rng(0).permutation(len(distinct))[group_index] % FOLDS
-        tables = []
-        for fold in np.unique(folds):
+
+        def estimate_fold(fold: int) -> pd.DataFrame:
+            tables = []
             learner = Learner(measured, fitted=Learner(measured.take(folds != fold)))
             for rows in _chunks(np.flatnonzero(folds == fold)):
                 belief = self._believe(reference.iloc[rows])
                 belief = learner.update(belief, measured.take(rows), LeftOut(groups[rows], groups))
                 tables.append(belief_table(belief).set_axis(rows))
-        return pd.concat(tables).sort_index(ignore_index=True)
+            return pd.concat(tables)
+
+        threads = min(os.process_cpu_count() or 1, MOST_PARALLEL_FOLDS)
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+            return pd.concat(pool.map(estimate_fold, np.unique(folds))).sort_index(ignore_index=True)
 
     def _estimate(self, items: pd.DataFrame, fold: int) -> pd.DataFrame:
         belief = self._believe(items)

@@ -19,7 +19,7 @@ Vectors = NDArray[np.float32]
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
 OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 MAX_CHARACTERS = 2000  # beyond any encoder's window here; spares the tokenizer
-BATCH_SIZE = 64
+CPU_BATCH_SIZE, GPU_BATCH_SIZE = 16, 64  # a small batch has less padding, and stays in the processor's cache
 
 
 class Encoder:
@@ -42,8 +42,9 @@ class Encoder:
         """Unit vectors, (len(texts), d). Each distinct text is embedded once."""
         row_of: dict[str, int] = {}
         rows = [row_of.setdefault(_tokenizable(text), len(row_of)) for text in texts]
+        batch_size = CPU_BATCH_SIZE if self._model.device.type == "cpu" else GPU_BATCH_SIZE
         vectors = self._model.encode(
-            list(row_of) or [""], batch_size=BATCH_SIZE, normalize_embeddings=True, show_progress_bar=False
+            list(row_of) or [""], batch_size=batch_size, normalize_embeddings=True, show_progress_bar=False
         )
         return np.asarray(vectors, dtype=np.float32)[rows]
 

@@ -2,7 +2,10 @@
 
 import logging
 import math
+import os
 import signal
+import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Generator
@@ -33,7 +36,6 @@ CPU_SHARE = 0.9  # Ray Data hangs when its actors hold every CPU
 AMPLE_CLUSTER = Resources.of([Node(1024, 1024)], elastic=False)  # placing on it shows how many GPUs an actor wants
 SHARDS_PER_NEW_ACTOR = 8  # a node takes minutes to start, which fewer shards do not repay
 MOST_NEW_ACTORS = 32  # unless cluster.workers asks for more
-IDLE_SECONDS = 5  # after which a plain process ends, so that a killed driver leaves none behind
 
 
 @dataclass(frozen=True)
@@ -178,8 +180,8 @@ def _through_processes(
 
     pool = loky.ProcessPoolExecutor(
         min(len(shards), loky.cpu_count(), most_processes),
-        timeout=IDLE_SECONDS,
-        initializer=_leave_ctrl_c_to_driver,
+        initializer=_end_with_driver,
+        initargs=(os.getpid(),),
         env=ONE_THREAD | STEADY_MEMORY,
     )
     try:
@@ -189,8 +191,16 @@ def _through_processes(
         pool.shutdown(kill_workers=True)
 
 
-def _leave_ctrl_c_to_driver() -> None:
+def _end_with_driver(driver: int) -> None:
+    """Ctrl-C is for the driver to handle. If that is killed, its processes would wait for work for ever."""
+
+    def watch() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.5)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _act_once(start: Callable[[], Transform], folder: Location, batch: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """How many threads a process computes with, how they wait, and how often it collects garbage."""
 
+import atexit
 import gc
 import os
 
@@ -21,9 +22,11 @@ def share_the_machine() -> None:
 def collect_garbage_rarely() -> None:
     """Call this in our own processes only, never in a library user's.
 
-    At Python's default threshold, garbage collections take an eighth of the time to import torch.
+    At Python's default threshold, garbage collections take an eighth of the time to import torch. Those at
+    exit take a third of a second, to free what the system frees anyway.
     """
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def use_threads(count: int) -> None:

@@ -1,10 +1,13 @@
 """The default estimator through `Study.estimate`: what it reads again, what it obeys, and what it warns of."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from greentilt import Config, InputError, Study
+from greentilt.jobs.stages import readings
 from greentilt.pcf.library.load import read_types
 from greentilt.pcf.reading.reader import Reader
 
@@ -76,6 +79,40 @@ def test_a_damaged_stage_is_read_again_and_a_sound_one_is_not(estimate, tmp_path
     found, read = estimate(ITEMS)
     assert read == sorted(ITEMS["title"][:20])
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
+
+
+def stored_rows(tmp_path):
+    return sorted(len(pd.read_parquet(shard)) for shard in tmp_path.glob("run/stages/readings-*/shard-*"))
+
+
+def test_a_daily_job_keeps_few_stages_with_its_catalog_and_the_newest_other_readings(estimate, tmp_path, monkeypatch):
+    monkeypatch.setattr(readings, "MOST_STAGES", 3)
+    days = [ITEMS.iloc[[0, 2 * day + 1, 2 * day + 2]] for day in range(4)]
+    for items, rows in zip(days, [[3], [2, 3], [2, 2, 3], [6]], strict=True):
+        found, _ = estimate(items)
+        assert stored_rows(tmp_path) == rows
+    again, read = estimate(days[3])
+    pd.testing.assert_frame_equal(again, found, check_exact=True)
+    assert read == estimate(days[2])[1] == []
+    assert estimate(days[0])[1] == sorted(ITEMS["title"][1:3])
+
+
+def test_merging_for_a_small_catalog_leaves_room_for_a_large_one(estimate, tmp_path, monkeypatch):
+    monkeypatch.setattr(readings, "MOST_STAGES", 1)
+    estimate(ITEMS[:50])
+    estimate(ITEMS[50:51])
+    assert stored_rows(tmp_path) == [50]
+    assert len(estimate(ITEMS[:50])[1]) == 1
+
+
+def test_runs_that_merge_at_the_same_time_get_their_own_readings(estimate, tmp_path, monkeypatch):
+    monkeypatch.setattr(readings, "MOST_STAGES", 1)
+    catalogs = [ITEMS[start : start + 20] for start in range(0, 60, 10)]
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda items: Study(Config(), tmp_path / "run").estimate(items), catalogs))
+    assert len(stored_rows(tmp_path)) == 1
+    for items, found in zip(catalogs, results, strict=True):
+        assert_alike(found, estimate(items, "fresh")[0])
 
 
 def test_a_corrected_type_and_mass_are_obeyed_however_unlikely(estimate):

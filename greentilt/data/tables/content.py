@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 
 import pyarrow as pa
-from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from greentilt.data.tables import limits
 from greentilt.errors import InputError
@@ -46,6 +45,8 @@ class Content:
 
     def text(self, kind: str) -> Iterator[bytes]:
         """The content in blocks of UTF-8, none of which is empty."""
+        from bs4.dammit import EncodingDetector  # slow to import, and of no use for Parquet
+
         blocks = self.blocks(kind)
         first, marked_encoding = EncodingDetector.strip_byte_order_mark(next(blocks, b""))
         content = itertools.chain([first], blocks)
@@ -66,6 +67,8 @@ class Content:
         return first
 
     def _as_utf8(self, block: bytes) -> bytes:
+        from bs4.dammit import UnicodeDammit
+
         if block.isascii():
             return block
         decoded = UnicodeDammit(block, known_definite_encodings=["utf-8", "windows-1252"])

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from bs4.dammit import EncodingDetector
-
 from greentilt.data.tables import limits
 from greentilt.data.tables.records import Batch, RecordReader
 from greentilt.errors import InputError
@@ -25,6 +23,8 @@ class XmlReader(RecordReader):
     format = "XML"
 
     def batches(self) -> Iterator[Batch]:
+        from bs4.dammit import EncodingDetector  # slow to import
+
         declared = EncodingDetector.find_declared_encoding(self.content.beginning(self.format)) or "utf-8"
         if declared.startswith("utf"):
             feed, blocks = _Feed(self.name, "utf-8"), self.content.text(self.format)

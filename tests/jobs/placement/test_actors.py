@@ -1,4 +1,4 @@
-"""Shards through Ray Data actors, with faults injected."""
+"""Shards through Ray Data actors or plain processes, with faults injected."""
 
 import os
 import threading
@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from greentilt import InputError, JobError
+from greentilt.jobs.placement import actors
 from greentilt.jobs.placement.actors import Placement, map_table, read_shards
 from greentilt.jobs.placement.resources import Grant, request
 from greentilt.jobs.placement.settings import ClusterSettings
@@ -34,31 +35,38 @@ def doubler(calls, fault):
     return double
 
 
-def run(tmp_path, fault, retries=0):
-    calls, folder = tmp_path / f"calls-{fault}", Location.parse(tmp_path / "stage")
-    start, settings = partial(doubler, calls, fault), ClusterSettings(retries=retries)
-    map_table("Doubling", TABLE, 3, start, folder, settings, lambda *_: Placement(1, 1))
-    return read_shards(folder), calls.read_text().split()
+@pytest.fixture(params=["actors", "processes"])
+def run(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(actors, "has_cluster", lambda: False)  # an earlier test may have started one
+
+    def run(fault, retries=0):
+        calls, folder = tmp_path / f"calls-{fault}", Location.parse(tmp_path / "stage")
+        start, settings = partial(doubler, calls, fault), ClusterSettings(retries=retries, workers=1)
+        starts_ray = request.param == "actors"
+        map_table("Doubling", TABLE, 3, start, folder, settings, lambda *_: Placement(1, 1), starts_ray)
+        return read_shards(folder), calls.read_text().split()
+
+    return run
 
 
-def test_a_dying_worker_is_retried_then_reported_and_finished_shards_survive(tmp_path):
+def test_a_dying_worker_is_retried_then_reported_and_finished_shards_survive(run, tmp_path):
     with pytest.raises(JobError, match="repeat the command"):
-        run(tmp_path, "dies", retries=1)
+        run("dies", retries=1)
     assert (tmp_path / "calls-dies").read_text().split() == ["0", "3", "3"]
-    table, calls = run(tmp_path, None)
+    table, calls = run(None)
     assert calls == ["3", "6", "9"]
     assert table["double"].tolist() == list(range(0, 20, 2))
 
 
-def test_bad_input_is_not_retried(tmp_path):
+def test_bad_input_is_not_retried(run, tmp_path):
     with pytest.raises(InputError, match="row 4 is wrong"):
-        run(tmp_path, "refuses", retries=2)
+        run("refuses", retries=2)
     assert (tmp_path / "calls-refuses").read_text().split().count("3") == 1
 
 
-def test_a_lost_row_fails_the_stage(tmp_path):
+def test_a_lost_row_fails_the_stage(run):
     with pytest.raises(JobError, match="3 rows went into"):
-        run(tmp_path, "loses a row")
+        run("loses a row")
 
 
 def test_actors_whose_node_is_lost_before_they_start_are_not_waited_for(tmp_path, monkeypatch):

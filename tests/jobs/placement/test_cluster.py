@@ -36,7 +36,7 @@ def run_flags(tmp_path):
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
 def test_a_run_listens_and_connects_on_loopback_only(run_flags, tmp_path):
     model_revision(EstimateSettings().encoder)  # the one download that a run may make
-    unsold = [f"Mug, model {number}" for number in range(MOST_LOCAL_ROWS)]  # so that actors do the reading
+    unsold = [f"Mug, model {number}" for number in range(MOST_LOCAL_ROWS)]  # too many for the driver to read
     items = pd.concat([pd.read_csv(tmp_path / "items.csv"), pd.DataFrame({"item_id": unsold, "title": unsold})])
     items.to_csv(tmp_path / "items.csv", index=False)
     trace = ["strace", "--seccomp-bpf", "-f", "-qq", "-e", "trace=connect,bind", "-o", tmp_path / "trace"]
@@ -53,6 +53,46 @@ def test_a_run_listens_and_connects_on_loopback_only(run_flags, tmp_path):
     assert {
         address for address in addresses if not (getattr(address, "ipv4_mapped", 0) or address).is_loopback
     } == set()
+
+
+@pytest.fixture
+def large_catalog(tmp_path):
+    titles = [f"Mug, model {number}" for number in range(MOST_LOCAL_ROWS + 1)]
+    pd.DataFrame({"item_id": titles, "title": titles}).to_csv(tmp_path / "items.csv", index=False)
+    return str(tmp_path / "items.csv")
+
+
+def test_reading_starts_no_cluster_but_uses_one_that_runs_and_the_footprints_are_the_same(large_catalog, tmp_path):
+    (tmp_path / "script.py").write_text(f"""
+import sys
+from greentilt import Config, Study
+from greentilt.jobs.placement import cluster, settings
+from greentilt.store.locations import Location
+alone = Study(Config(), "alone").estimate({large_catalog!r})
+assert "ray" not in sys.modules
+cluster.connect(settings.ClusterSettings(), Location.parse("."))
+assert Study(Config(), "joined").estimate({large_catalog!r}).equals(alone)
+assert "ray.data" in sys.modules
+print("done")
+""")
+    # The script has no `__main__` guard, and must still run only once.
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True) == "done\n"
+
+
+@pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
+def test_no_reading_process_outlives_its_driver(large_catalog, processes, tmp_path, stop):
+    command = [*GREENTILT, "estimate", large_catalog, "--out", f"{tmp_path}/out.csv", "--cluster.workers", "1"]
+    with processes.running(command, tmp_path / "log", start_new_session=True) as driver:
+        processes.wait_until(lambda: list(tmp_path.glob(".greentilt/stages/readings-*/shard-*")), driver)
+        started = processes.family(driver.pid)
+        if stop == "kill":
+            driver.kill()
+        else:
+            os.killpg(driver.pid, signal.SIGINT)
+        assert driver.wait(processes.patience_seconds) in (130, -signal.SIGINT, -signal.SIGKILL)
+        assert len(started) > 1
+        processes.wait_until(lambda: processes.have_ended(started))
+    assert "Traceback" not in (tmp_path / "log").read_text()
 
 
 def test_the_private_cluster_has_its_settings_and_a_home_of_its_own():
