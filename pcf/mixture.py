@@ -1,5 +1,7 @@
 """Beliefs about footprints: one mixture of log-normals per item."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,7 @@ from greentilt.data.intervals import Z_80
 from greentilt.pcf.footprints import Floats
 
 BISECTIONS = 14
+BLOCK_ROWS = 8192  # of a large catalog, for one thread at a time
 MAX_MEAN_SD = 1.6  # the mean of a wider log-normal is set by a tail that real goods do not have
 
 
@@ -27,6 +30,11 @@ class LogMixture:
 
     def quantile(self, share: float) -> Floats:
         """The log kg below which `share` of each item's belief lies."""
+        if len(self.mean) > BLOCK_ROWS:
+            starts = range(BLOCK_ROWS, len(self.mean), BLOCK_ROWS)
+            blocks = map(LogMixture, *(np.split(values, starts) for values in vars(self).values()), strict=True)
+            with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+                return np.concatenate(list(pool.map(lambda block: block.quantile(share), blocks)))
         low, high = (self.mean - 6 * self.sd).min(axis=1), (self.mean + 6 * self.sd).max(axis=1)
         low_share, high_share = np.zeros(len(low)), np.ones(len(low))
         weight, mean, sd = (np.ascontiguousarray(values.T) for values in (self.weight, self.mean, self.sd))

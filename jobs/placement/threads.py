@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 
 MOST_THREADS = 8  # for one training worker, since these models gain nothing from more
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}  # for a process that is yet to start, since BLAS reads it on import
@@ -22,11 +23,16 @@ def share_the_machine() -> None:
 def collect_garbage_rarely() -> None:
     """Call this in our own processes only, never in a library user's.
 
-    At Python's default threshold, garbage collections take an eighth of the time to import torch. Those at
-    exit take a third of a second, to free what the system frees anyway.
+    At Python's default threshold, garbage collections take an eighth of the time to import torch.
     """
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collections)
+
+
+def _skip_last_collections() -> None:
+    """They take a third of a second, to free what the system frees anyway. But torch's compiler would report leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
 
 
 def use_threads(count: int) -> None:

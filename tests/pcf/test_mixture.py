@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from greentilt.pcf.mixture import LogMixture
+from greentilt.pcf.mixture import BLOCK_ROWS, LogMixture
 
 TWO = LogMixture(np.array([[0.3, 0.7]]), np.array([[0.0, 2.0]]), np.array([[0.5, 1.0]]))
 GRID = np.linspace(-8, 12, 200_001)
@@ -29,3 +29,9 @@ def test_observing_is_bayes_rule():
     posterior = density(TWO) * likelihood
     observed = TWO.observe(np.array([3.0]), sd=0.8, outlier_share=0.25, outlier_sd=3.0)
     np.testing.assert_allclose(density(observed), posterior / np.trapezoid(posterior, GRID), atol=1e-9)
+
+
+def test_a_catalog_of_several_blocks_gets_its_quantiles_in_order():
+    mean = np.linspace(-5, 5, 2 * BLOCK_ROWS + 1)
+    found = LogMixture.single(mean, np.full(len(mean), 0.5)).quantile(0.9)
+    np.testing.assert_allclose(found, mean + 0.5 * 1.2815516, atol=1e-5)
