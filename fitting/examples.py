@@ -15,15 +15,15 @@ from greentilt.pcf.quantities import Quantities, parse_quantities
 from greentilt.pcf.words import fold
 
 SHARES = {  # of the examples that are drawn
-    "real": 0.22,
-    "invented": 0.27,
+    "real": 0.21,
+    "invented": 0.26,
     "other noun": 0.08,
-    "phrase": 0.16,
+    "phrase": 0.17,
     "category": 0.05,
     "host": 0.075,
     "media": 0.004,
     "specification": 0.003,
-    "modifier": 0.028,
+    "modifier": 0.038,
     "amount": 0.10,
     "nonsense": 0.01,
 }
@@ -69,7 +69,7 @@ SPECIFICATIONS = {  # figures that name a device without a noun
     "laptop": ["Core i5 16GB RAM 512GB SSD", '15.6" Ryzen 7 1TB SSD', "notebook 8GB RAM 256GB SSD"],
 }
 PACKS = ["{title}, set of {n}", "{title} (pack of {n})", "{n} pack {title}", "{title} {n}-pack", "set of {n} {title}"]
-ABSURD_AMOUNTS = ["0.001 g", "1 g", "9000 kg", "48121-pk", "2018 pcs", "900 l", "1 mm", "5000 m"]
+ABSURD_AMOUNTS = ["0.001 g", "1 g", "9000 kg", "2018 pcs", "900 l", "1 mm", "5000 m"]
 PACK_ELASTICITY, CONTENT_ELASTICITY = 0.97, 0.95  # packaging grows more slowly than what it holds
 NO_FOLD = -1
 
@@ -150,16 +150,18 @@ class ExampleMaker:
             brand, is_line = self._random.choice(self._brands), KINDS[kind] in ("line", "maker")
             plain = Example("phrase", text, row, chance=chance)
             if KINDS[kind] == "name":
-                yield self._typical(plain)._replace(chance=2.0)
+                yield self._typical(plain)._replace(chance=1.5)
+                shelf = f"{self._types[row].department} > {self._types[row].group}"
+                yield self._typical(plain)._replace(category=shelf, chance=1.0)
             elif is_line:
                 yield plain._replace(title=f"{text} {self._model_number()}", category=self._shelf(row))
             else:
-                yield plain._replace(
-                    title=self._random.choice([text, f"{brand} {text}", f"{text} {self._model_number()}"])
-                )
+                titles = [text, f"{brand} {text}", f"{text} {self._model_number()}"]
+                yield plain._replace(title=self._random.choice(titles), chance=0.6 * chance)
+                yield plain._replace(title=f"{brand} {self._plural(text, KINDS[kind])}".strip(), chance=0.4 * chance)
             if not is_line and self._random.random() < 0.7:
                 parents = self._nouns.get((KINDS[kind], self._random.randrange(len(self._types)))) or [self._shelf(row)]
-                leaf = text + self._random.choice(["", "en" if KINDS[kind] in ("de", "nl") else "s"])
+                leaf = self._random.choice([text, self._plural(text, KINDS[kind])])
                 category = self._random.choice([leaf, f"{parents[0]} > {leaf}"]).removeprefix(" > ")
                 title = self._random.choice([brand, f"{brand} {self._model_number()}", self._model_number()])
                 yield Example("category", title, row, category, chance=chance)
@@ -205,7 +207,7 @@ class ExampleMaker:
         """Words such as "king" and "wool", with the model-labelled factors of `modifiers.csv`."""
         for words, shelves, factor in pd.read_csv(Path(__file__).with_name("modifiers.csv")).to_numpy():
             kinds = [each for each in self._types if {each.department, each.group} & set(shelves.split("|"))]
-            for kind in self._random.choices(kinds, k=200):
+            for kind in self._random.choices(kinds, k=400):
                 word = self._random.choice(words.split("|"))
                 if word not in f"{kind.name} {kind.material}":
                     example = Example("modifier", f"{word} {kind.name}", kind.Index)
@@ -228,17 +230,19 @@ class ExampleMaker:
     def _amounts(self) -> Iterator[Example]:
         """Each type in other amounts, whose effect is arithmetic, and with figures that have no effect."""
         for row, kind in enumerate(self._types):
-            nouns = [*self._nouns["en", row][:2], *self._nouns.get((self._random.choice(list(HOSTED)), row), [])[:1]]
+            nouns = self._nouns["en", row][:2] * 3
+            nouns += [self._random.choice(each) for language in HOSTED if (each := self._nouns.get((language, row)))]
             plain = self._typical(Example("amount", kind.name, row))
             for absurd in self._random.sample(ABSURD_AMOUNTS, 2):
                 if _is_absurd(parse_quantities(absurd), kind):
                     yield plain._replace(title=f"{kind.name} {absurd}")
+            yield plain._replace(title=f"{kind.name} ({self._random.randint(10_000, 99_999)}-pk)")  # an article number
             if kind.use_kg_co2e > 20 and kind.mass_kg > 1:  # these count its attachments
-                yield plain._replace(title=f"{kind.name} {self._random.randint(3, 16)}-piece")
+                yield plain._replace(title=f"{kind.name} {self._random.randint(3, 16)}-piece", chance=3)
             if kind.group == "laundry appliances":  # this is its load
-                yield from (plain._replace(title=f"{noun} {self._random.randint(6, 10)} kg") for noun in nouns * 3)
+                yield from (plain._replace(title=f"{noun} {self._random.randint(6, 10)} kg") for noun in nouns)
             if kind.mass_kg > 0.1 and kind.pieces == 1 and kind.department == "office":  # and this is what it takes
-                yield plain._replace(title=f"{kind.name}, {self._random.choice([12, 20, 25, 50])} sheets")
+                yield plain._replace(title=f"{kind.name}, {self._random.choice([12, 20, 25, 50])} sheets", chance=6)
             for _ in range(16):
                 if amount := self._other_amount(kind):
                     yield _scaled(plain, amount[1])._replace(title=f"{self._random.choice(nouns)} {amount[0]}")
@@ -279,6 +283,13 @@ class ExampleMaker:
     def _shelf(self, row: int) -> str:
         kind = self._types[row]
         return self._random.choice(["", "", kind.department, kind.group, f"{kind.department} > {kind.group}"])
+
+    @staticmethod
+    def _plural(noun: str, language: str) -> str:
+        """Near enough for a reader of stems."""
+        if language in ("de", "nl"):
+            return noun.removesuffix("e") + "en"
+        return noun if language in ("it", "other") else noun.removesuffix("s") + "s"
 
     def _model_number(self) -> str:
         letters = "".join(self._random.choices("abcdefghklmnprstuvxz", k=self._random.randint(1, 4)))

@@ -36,8 +36,10 @@ def invented_shop(path: Path) -> pd.DataFrame:
 
 def published_shops(data: Path) -> list[pd.DataFrame]:
     """The even rows of two published tables, which the labels give a type. The odd rows are kept for testing."""
+    # Lexmark counts the paper that a printer uses, and the library does not.
+    comparable = devices(data).loc[lambda rows: ~rows["title"].str.startswith("Lexmark")]
     tables = [
-        ("boavizta", "boavizta", "en", devices(data)),
+        ("boavizta", "boavizta", "en", comparable),
         ("agribalyse", "agribalyse", "en", foods(data)),
         ("agribalyse_french", "agribalyse", "fr", foods(data, in_french=True)),
     ]

@@ -14,6 +14,7 @@ from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.library.load import read_types
 from greentilt.pcf.library.phrases import ENGLISH_KINDS, KINDS, phrase_table
 from greentilt.pcf.reading.amounts import log_ratios, stated_amounts, typical_amounts
+from greentilt.pcf.reading.names import mention_shares, named_shares, telling_words
 from greentilt.pcf.reading.network import Texts, Types
 from greentilt.pcf.reading.reader import CHUNK_ROWS, MEASURE_COLUMNS
 from greentilt.pcf.reading.text_encoder import TextEncoder
@@ -53,12 +54,14 @@ def training_set(items: pd.DataFrame, types: pd.DataFrame, cache: Path) -> Train
     texts = Texts(*map(_stacked, zip(*chunks, strict=True)))
     used = np.union1d(np.union1d(texts.word, encoder.types.words), np.arange(len(SYMBOLS)))
     rows = table["type"].to_numpy()
+    named = named_shares(texts, mention_shares(texts, telling_words(vocabulary)), rows[:, None])[:, 0]
     examples = Examples(
         texts._replace(word=np.searchsorted(used, texts.word)),
         rows,
         np.log(table[["kg", "mass", "price"]].to_numpy(np.float32)),
         np.log(types[MEASURE_COLUMNS].to_numpy(np.float32))[rows],
         log_ratios(stated_amounts(table["title"]), typical_amounts(types)[rows]),
+        named < 1,
         table["chance"].to_numpy(),
     )
     described = encoder.types._replace(words=np.searchsorted(used, encoder.types.words))

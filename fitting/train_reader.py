@@ -14,7 +14,7 @@ LENGTH_CUTS = (0.35, 0.65, 0.88)  # a batch is split by length, so that little o
 class Recipe(NamedTuple):
     """The sizes and rates of a fit. They were chosen with whole shops held out."""
 
-    steps: int = 500
+    steps: int = 800
     batch: int = 3072
     rate: float = 6e-3
     word_rate: float = 3e-3
@@ -43,6 +43,7 @@ class Examples(NamedTuple):
     measures: np.ndarray  # the logarithms of `network.MEASURES`, or NaN
     typical: np.ndarray  # those of the type's typical unit
     ratios: np.ndarray  # `amounts.log_ratios` for the type
+    has_other_words: np.ndarray  # than the type's name and the amounts
     chance: np.ndarray  # how often the example is drawn, relative to the others
 
 
@@ -168,6 +169,7 @@ def _loss(weights: network.Weights, batch: Examples, vectors: network.TypeVector
     has_query = torch.rand(len(summary.query), 1, device=summary.query.device) > recipe.query_dropout
     log_odds = network.type_log_odds(torch, weights, texts, summary._replace(query=summary.query * has_query), vectors)
     by_words, by_amounts = network.sizes(torch, weights, summary, vectors, batch.type[:, None], batch.ratios[:, None])
+    by_words = by_words * batch.has_other_words[:, None, None]
     typed = batch.typical + (by_words + by_amounts.sum(-1))[:, 0]
     size_loss = _size_loss(typed, batch.measures.where(batch.type[:, None] >= 0, torch.nan))
     size_loss += recipe.word_size_cost * (by_words**2).mean()  # so that stated amounts explain what they can

@@ -70,6 +70,11 @@ def linear(weights: Weights, name: str, values: Array) -> Array:
     return flat.reshape(*values.shape[:-1], matrix.shape[1])
 
 
+def look_up(xp: Any, table: Array, rows: Array) -> Array:
+    """`table[rows]`. On a GPU, the gradient of plain indexing is slow where rows repeat."""
+    return table[rows] if xp is np else xp.nn.functional.embedding(rows, table)
+
+
 def relu(values: Array) -> Array:
     return values.clip(min=0)
 
@@ -106,8 +111,9 @@ class Summary(NamedTuple):
 def summarise(xp: Any, weights: Weights, texts: Texts, dropout: Dropout = lambda values: values) -> Summary:
     items, length = texts.word.shape
     is_token = (texts.word > 0)[..., None]
-    words = weights["words"][texts.word]
-    state = linear(weights, "input", dropout(words)) + weights["parts"][texts.part] + weights["places"][texts.place]
+    words = look_up(xp, weights["words"], texts.word)
+    state = linear(weights, "input", dropout(words))
+    state = state + look_up(xp, weights["parts"], texts.part) + look_up(xp, weights["places"], texts.place)
     kernels = weights["kernels"][:length, :, :length].reshape(-1, length)
     for layer in range(LAYERS):
         context = (kernels @ (linear(weights, f"{layer}.send", state) * is_token)).reshape(items, length, -1)
@@ -129,10 +135,10 @@ def type_log_odds(xp: Any, weights: Weights, texts: Texts, summary: Summary, typ
         linear(weights, "mention.start", summary.tokens)[item, start]
         + linear(weights, "mention.end", summary.tokens)[item, end]
         + linear(weights, "mention.item", summary.item)[item]
-        + linear(weights, "mention.type", types.traits)[row]
-        + weights["mention.kinds"][kind]
-        + weights["mention.manners"][manner]
-        + weights["mention.overlaps"][_overlap(texts)[item, slot]]
+        + look_up(xp, linear(weights, "mention.type", types.traits), row)
+        + look_up(xp, weights["mention.kinds"], kind)
+        + look_up(xp, weights["mention.manners"], manner)
+        + look_up(xp, weights["mention.overlaps"], _overlap(texts)[item, slot])
     )
     odds = xp.exp(linear(weights, "mention.output", relu(hidden))[:, 0].clip(max=MAX_BONUS))
     count = log_odds.shape[1]

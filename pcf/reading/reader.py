@@ -11,19 +11,20 @@ from greentilt.pcf.library.load import Library, load_library
 from greentilt.pcf.library.phrases import KINDS
 from greentilt.pcf.reading import network
 from greentilt.pcf.reading.amounts import AMOUNT_TERMS, TYPICAL_TERMS, log_ratios, stated_amounts, typical_amounts
+from greentilt.pcf.reading.names import mention_shares, named_shares, names_type, telling_words
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
 from greentilt.pcf.reading.text_encoder import TextEncoder
-from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES, SYMBOLS
+from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES
 from greentilt.pcf.rivals import stated_rivals
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import ReaderWeights, reader_digest
 from greentilt.store.stage import hash_of_json
 
-REVISION = 1  # raise it when this package would read the same texts differently with the same weights
+REVISION = 2  # raise it when this package would read the same texts differently with the same weights
 CHUNK_ROWS = 4096  # are turned into tokens together
 BATCH_ROWS = 128  # of about one length, which go through the network together and stay in the processor's cache
 OWN_TYPE_BONUS = 9.0  # in log odds, where a title has a phrase of a type that the user has added
-WHOLE_TITLE_BONUS = 4.0  # where an item without a category has a phrase as its whole title
+WHOLE_TITLE_BONUS = 4.0  # where a phrase and its amounts are all that is said of an item
 LINE_BONUS = 1.5  # for a product line on the likeliest type's shelf: "MacBook Air" says which laptop
 CORRECTION_BONUS = 200.0
 PLANT_KG = 10_000.0  # heavier types are as common as any in the examples, but far rarer in a catalog
@@ -47,6 +48,7 @@ class Reader:
         self._vectors = network.type_vectors(np, self._weights, described, bags)
         self._names, self._is_own = pd.Index(types["name"]), types["is_own"].to_numpy()
         self._is_new = self._is_own & ~self._names.isin(weights.type_names)
+        self._is_telling = telling_words(weights.vocabulary)
         self._shelf = pd.factorize(types["shelf"])[0]
         self._rarity = np.log1p(types["kg_co2e"].to_numpy(np.float32) / PLANT_KG) * ~types["is_bulk"].to_numpy()
         self._typical_amounts = typical_amounts(types)
@@ -82,30 +84,17 @@ class Reader:
 
     def _read_batch(self, texts: network.Texts, stated: np.ndarray, known: np.ndarray) -> Readings:
         summary = network.summarise(np, self._weights, texts)
+        shares = mention_shares(texts, self._is_telling)
         log_odds = network.type_log_odds(np, self._weights, texts, summary, self._vectors)
-        log_odds -= self._rarity
-        is_named = (
-            (texts.type >= 0) & (texts.manner < network.FIRST_LOOSE_MANNER) & (texts.kind != KINDS.index("head noun"))
-        )
-        item, slot = np.nonzero(is_named & self._is_new[texts.type])
-        log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
-        lengths = (texts.word > 0).sum(axis=1, keepdims=True)
-        item, slot = np.nonzero(
-            is_named & (texts.start == 0) & (texts.end == lengths - 2)
-        )  # the last token ends the field
-        log_odds[item, texts.type[item, slot]] += WHOLE_TITLE_BONUS
-        item, slot = np.nonzero(is_named & (texts.kind == KINDS.index("line")))
-        line = texts.type[item, slot]
-        log_odds[item, line] += LINE_BONUS * (self._shelf[line] == self._shelf[log_odds.argmax(axis=1)[item]])
-        log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
+        self._add_rules(log_odds, texts, shares, known)
         rows, probability = _likeliest(log_odds)
 
         ratios = log_ratios(stated[:, None], self._typical_amounts[rows])
         by_words, by_amounts = network.sizes(np, self._weights, summary, self._vectors, rows, ratios)
         most = abs(np.nan_to_num(ratios))[:, :, None]
         by_amounts = by_amounts.clip(-most, most)  # twice the amount is never more than twice the footprint
-        named_shares = _named_shares(texts, is_named, rows)
-        by_words[named_shares == 1] = 0  # no word is left to say that it differs from the typical unit
+        named = named_shares(texts, shares, rows)
+        by_words[named == 1] = 0  # no word is left to say that it differs from the typical unit
         is_own = self._is_own[rows]  # the user's figure stands, and only what the type has a typical value of scales it
         by_words[is_own] = 0
         by_amounts[is_own] *= np.isin(np.arange(ratios.shape[-1]), TYPICAL_TERMS)
@@ -121,9 +110,23 @@ class Reader:
             log_mass,
             log_price,
             np.pad(log_units, ((0, 0), (0, 1))),
-            np.pad(named_shares, ((0, 0), (0, 1))),
+            np.pad(named, ((0, 0), (0, 1))),
             beginning.sum(axis=1, keepdims=True) + rows[:, :1],
         )
+
+    def _add_rules(self, log_odds: np.ndarray, texts: network.Texts, shares: np.ndarray, known: np.ndarray) -> None:
+        """Add to the log odds what the labels cannot teach, because they hold no user's types and few bare names."""
+        log_odds -= self._rarity
+        is_named = names_type(texts)
+        item, slot = np.nonzero(is_named & self._is_new[texts.type])
+        log_odds[item, texts.type[item, slot]] += OWN_TYPE_BONUS
+        is_title_alone = (texts.place < FIELD_TOKENS["title"]).all(axis=1, keepdims=True)
+        item, slot = np.nonzero((shares == 1) & is_title_alone)
+        log_odds[item, texts.type[item, slot]] += WHOLE_TITLE_BONUS
+        item, slot = np.nonzero(is_named & (texts.kind == KINDS.index("line")))
+        line = texts.type[item, slot]
+        log_odds[item, line] += LINE_BONUS * (self._shelf[line] == self._shelf[log_odds.argmax(axis=1)[item]])
+        log_odds[known >= 0, known[known >= 0]] += CORRECTION_BONUS
 
 
 def reader_of(settings: EstimateSettings) -> Reader:
@@ -148,15 +151,6 @@ def _version(library: Library) -> str:
 def texts_of(products: pd.DataFrame) -> pd.DataFrame:
     """All that the reader takes from each product. A new price does not change its reading."""
     return products[list(FIELD_TOKENS)].assign(product_type=products.get("product_type", "")).astype("str")
-
-
-def _named_shares(texts: network.Texts, is_named: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The share of each title's words that the longest phrase of each of the types `rows` takes up."""
-    is_title = (texts.place < FIELD_TOKENS["title"]) & (texts.word > 0)
-    words = np.maximum((is_title & (texts.word >= len(SYMBOLS))).sum(axis=1, keepdims=True), 1)
-    lengths = (texts.end - texts.start + 1) * (is_named & (texts.end < is_title.sum(axis=1, keepdims=True)))
-    longest = (lengths[:, None] * (texts.type[:, None] == rows[..., None])).max(axis=2, initial=0)
-    return np.minimum(longest / words, 1).astype(np.float32)
 
 
 def _likeliest(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
