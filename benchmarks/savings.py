@@ -18,17 +18,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.local import estimate
 from benchmarks.runs import Run, catalog_of, impacts_of, open_run
 from greentilt.data.tables.read import read_items
 from greentilt.evaluation import frontier
 from greentilt.evaluation.choice import ChoiceSettings, choose
 from greentilt.evaluation.measuring import worth_measuring
 from greentilt.evaluation.uncertainty import change_interval, exposure
-from greentilt.pcf.estimation import Estimation
-from greentilt.pcf.estimators.calibrated import Calibrated
-from greentilt.pcf.reading.reader import reader_of, texts_of
-from greentilt.pcf.reading.readings import Readings
-from greentilt.pcf.settings import EstimateSettings
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.store.locations import Location
@@ -40,22 +36,6 @@ SETTINGS = RerankSettings()
 DEALT, DEALS, DEALT_QUERIES = "items dealt anew", 40, 3000  # deals per seed
 
 Choice = tuple[Reranker, float]
-
-
-class LocalRunner:
-    """As much of a `Runner` as the default estimator needs, in this process."""
-
-    settings = EstimateSettings()
-
-    def readings(self, products: pd.DataFrame) -> Readings:
-        return reader_of(self.settings).read(texts_of(products))
-
-    def estimates(self, products: pd.DataFrame, measured: pd.DataFrame | None) -> pd.DataFrame:
-        return Calibrated().start(measured, self.settings)(products)
-
-
-def estimate(items: pd.DataFrame) -> pd.DataFrame:
-    return Estimation(Calibrated(), LocalRunner(), items, None).footprints()[0]
 
 
 def decide(run: Run, method: str, footprints: pd.DataFrame) -> Choice:

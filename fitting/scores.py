@@ -21,7 +21,6 @@ def shop_scores(items: pd.DataFrame, estimates: pd.DataFrame) -> dict[str, float
 
 
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
-    """From one row per shop: the real shops, and the means of the invented ones by language."""
-    kind = np.where(scores["is_real"], scores.index, "invented, " + scores["language"])
-    groups = scores.drop(columns=["is_real", "language"]).groupby(kind)
+    """The mean scores of each `group` of shops."""
+    groups = scores.groupby("group")
     return groups.mean().assign(n=groups["n"].sum()).round(3)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from greentilt.api.reading import read_tables
 from greentilt.config.tree import Config
+from greentilt.data.tables.table import Table
 from greentilt.pcf.catalog import PRODUCT_COLUMNS
 
 SOURCES = {
@@ -27,10 +28,17 @@ SOURCES = {
     "woo": {"items": "catalogs/woo_sample_products.csv"},
     "zepto": {"items": "catalogs/zepto_v2.csv"},
 }
+READ_SETTINGS = {"zepto": {"currency": "INR", "rates": {"INR": 8500}}}  # its prices are in paise
 TEST_SHOPS = ("shopify_snowdevil", "zepto")  # nothing is fitted or chosen on these
+
+
+def shop_tables(data: Path, shop: str, with_log: bool = False) -> dict[str, Table]:
+    """A shop's tables by role. `with_log` adds the interactions of a shop whose catalog does not need them."""
+    sources = ({"interactions": f"{shop}/interactions.csv"} if with_log else {}) | SOURCES[shop]
+    given = {"items": None} | {role: str(data / path) for role, path in sources.items()}
+    return read_tables(Config.model_validate({"read": READ_SETTINGS.get(shop, {})}), given)
 
 
 def read_shop(data: Path, shop: str) -> pd.DataFrame:
     """A shop's whole catalog: `item_id` and the columns that an estimator reads."""
-    given = {"items": None} | {role: str(data / path) for role, path in SOURCES[shop].items()}
-    return read_tables(Config(), given)["items"].in_dollars[["item_id", *PRODUCT_COLUMNS]]
+    return shop_tables(data, shop)["items"].in_dollars[["item_id", *PRODUCT_COLUMNS]]

@@ -11,6 +11,7 @@ from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import Arrays
 
 MOST_UNLABELLED = 4000  # of a shop's items stay, as the context of its labelled ones
+FEWEST_PRICED = 50
 
 
 def held_out_shops(items: pd.DataFrame, readers: list[Reader]) -> list[Shop]:
@@ -30,10 +31,13 @@ def held_out_estimates(shop: Shop, poolings: list[Arrays]) -> pd.DataFrame:
 
 
 def held_out_scores(shops: list[Shop], poolings: list[Arrays]) -> pd.DataFrame:
-    """One row per shop."""
+    """One row per shop, and another for the priced items of a real one. Rows of one `group` are averaged."""
     rows = {}
     for shop in shops:
         name, language, is_real = shop.items.loc[0, ["shop", "language", "is_real"]]
-        scores = shop_scores(shop.items, held_out_estimates(shop, poolings))
-        rows[name] = scores | {"language": language, "is_real": is_real}
+        estimates, is_priced = held_out_estimates(shop, poolings), shop.items["price"].notna()
+        rows[name] = shop_scores(shop.items, estimates) | {"group": name if is_real else f"invented, {language}"}
+        if is_real and (is_priced & (shop.items["picked"] == "random")).sum() >= FEWEST_PRICED:
+            scores = shop_scores(shop.items[is_priced], estimates[is_priced])
+            rows[f"{name}, priced"] = scores | {"group": "real shops, items with a price"}
     return pd.DataFrame.from_dict(rows, orient="index")
