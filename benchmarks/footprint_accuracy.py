@@ -99,9 +99,8 @@ def report_heaviest(data: Path, shop: str) -> None:
         heaviest = listed.nlargest(MISMEASURED, order).index
         after = estimate(items.assign(kg_co2e=before.loc[heaviest, "kg_co2e"] / 100))
         change = (after["kg_expected"] / before["kg_expected"] - 1).drop(heaviest).dropna()
-        print(
-            f"Measuring the top {MISMEASURED} by {order} moves {(change.abs() > 0.1).mean():.1%} of the others by 10%"
-        )
+        moved = (change.abs() > 0.1).mean()
+        print(f"Measuring the top {MISMEASURED} by {order} moves {moved:.1%} of the others by over 10%")
 
 
 def main() -> None:
