@@ -65,7 +65,7 @@ class Estimator(Part):
         Returns:
             The kg CO2e of each product, in order, or NaN for no estimate. It may also be a table with the column
             kg_co2e, and any of kg_low and kg_high (an 80% interval), kg_expected, evidence, product_type,
-            kg_making and kg_use (the parts of kg_co2e), kg_same_service, service and kg_per_service.
+            kg_making and kg_use (the parts of kg_co2e), kg_same_service, service, kg_per_service and kg_upkeep.
         """
         raise InputError(f"The estimator {self.name} must define `estimate` or `load`.")
 
@@ -93,7 +93,7 @@ class Estimator(Part):
             products: The whole catalog, with a `product_type` or "", and a `kg_co2e` for the rows to restate.
 
         Returns:
-            Any of those rows, with product_type, kg_making, kg_use, kg_same_service, service and kg_per_service.
+            Any of those rows, with product_type and the columns of `SERVICE_COLUMNS`.
         """
         return pd.DataFrame()
 

@@ -88,7 +88,7 @@ def read_life_cycle(
 
 
 def life_cycle_columns(life_cycle: LifeCycle, kg_co2e: Floats, kg_expected: Floats) -> pd.DataFrame:
-    """The columns kg_making, kg_use, kg_same_service, service and kg_per_service, for the final footprints."""
+    """The `SERVICE_COLUMNS` of a footprints table, for the final footprints."""
     kg_co2e, kg_expected = np.asarray(kg_co2e), np.asarray(kg_expected)
     kg_use = kg_co2e * life_cycle.use_share
     kg_per_service = kg_expected / life_cycle.services + life_cycle.upkeep_kg
@@ -100,6 +100,7 @@ def life_cycle_columns(life_cycle: LifeCycle, kg_co2e: Floats, kg_expected: Floa
             "kg_same_service": np.where(np.isnan(restated), kg_expected, restated),
             "service": pd.array(life_cycle.service, dtype="str"),
             "kg_per_service": kg_per_service,
+            "kg_upkeep": life_cycle.upkeep_kg,
         }
     )
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from greentilt.data.footprints import OWN, PARTS, SERVICE_COLUMNS, SERVICE_NUMBERS, own_footprints
+from greentilt.data.footprints import OWN, PARTS, SERVICE_COLUMNS, own_footprints
+from greentilt.data.service import service_factor
 from greentilt.data.tables.products.corrections import VALUES
 from greentilt.data.tables.products.item_ids import respelt
 from greentilt.data.tables.table import Table
@@ -74,9 +75,9 @@ def awaits_estimate(items: pd.DataFrame) -> pd.Series:
 def _following_corrections(footprints: pd.DataFrame, found: pd.DataFrame, is_redone: pd.Series) -> pd.DataFrame:
     """A table that `estimate` wrote. Parts and services follow a new footprint, or are dropped where stale."""
     table, kg = footprints.copy(), found["kg_co2e"].where(footprints["kg_co2e"] > 0)
-    for column in SERVICE_NUMBERS:
-        leader = "kg_co2e" if column in PARTS else "kg_expected"
-        table[column] = table[column].mask(is_redone, table[column] * kg / table[leader])
+    of_service = service_factor(footprints, kg / footprints["kg_expected"], footprints["kg_upkeep"])
+    for columns, factor in ((PARTS, kg / footprints["kg_co2e"]), (["kg_same_service", "kg_per_service"], of_service)):
+        table.loc[is_redone, columns] = table[columns].mul(factor, axis=0)
     is_retyped = found["product_type"].notna() & (found["product_type"] != footprints["product_type"])
     has_rivals = footprints["kg_same_service"] != footprints["kg_expected"]  # whose service no mass changes
     table.loc[is_retyped | (found["weight_kg"].notna() & ~has_rivals), SERVICE_COLUMNS] = np.nan

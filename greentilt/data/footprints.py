@@ -12,7 +12,7 @@ CATEGORY_FACTOR = 2.0  # an item is taken to be within this factor of its catego
 OWN_EVIDENCE = "given in the items table"
 KG_COLUMNS = ["kg_co2e", "kg_low", "kg_high", "kg_expected"]
 PARTS = ["kg_making", "kg_use"]
-SERVICE_COLUMNS = [*PARTS, "kg_same_service", "service", "kg_per_service"]
+SERVICE_COLUMNS = [*PARTS, "kg_same_service", "service", "kg_per_service", "kg_upkeep"]
 SERVICE_NUMBERS = [name for name in SERVICE_COLUMNS if name != "service"]
 NUMBERS = [*KG_COLUMNS, *SERVICE_NUMBERS]
 COLUMNS = ["item_id", *KG_COLUMNS, "source", "evidence", "product_type", "title", *ASSUMED_SHARING, *SERVICE_COLUMNS]

@@ -15,6 +15,15 @@ def kg_between_substitutes(footprints: pd.DataFrame, categories: np.ndarray) -> 
     return kg.mask(amounts.notna() & ~np.isclose(amounts, typical, atol=0), per_service * typical)
 
 
+def service_factor(before: pd.DataFrame, kg_factor: pd.Series, kg_upkeep: pd.Series) -> pd.Series:
+    """The factor on the footprint of each item's service, given that on the item itself and its upkeep as it is now.
+
+    Washing a bottle takes no more because the bottle turns out to be heavier.
+    """
+    own_part = before["kg_per_service"] - before["kg_upkeep"].fillna(0)
+    return ((own_part * kg_factor + kg_upkeep.fillna(0)) / before["kg_per_service"]).fillna(kg_factor)
+
+
 def life_cycle_kg(footprints: pd.DataFrame) -> pd.DataFrame | None:
     """Each item's `kg_expected` as `making`, `use` and, where it has no parts, `unsplit`. None if no item has any."""
     kg, use_share = footprints["kg_expected"], footprints["kg_use"] / (footprints["kg_making"] + footprints["kg_use"])

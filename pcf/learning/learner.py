@@ -60,7 +60,7 @@ class Learner:
             if relevance[item] >= 0.5:
                 source[item] = "learnt"
             change = np.exp(relevance[item] * (around.means[item, -1] - query.prior_mean[item]))
-            evidence[item] += f"; x{change:.3g} from {len(self._measured):,} measured products"
+            evidence[item] += f"; x{change:.3g} from measured products ({len(self._measured):,})"
             if (weight := relevance[item] * neighbour_weight[item].sum()) >= 0.2:
                 slot = neighbour_weight[item].argmax()
                 row = around.rows[item, slot]

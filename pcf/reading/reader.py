@@ -61,14 +61,20 @@ class Reader:
         return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def _read_chunk(self, items: pd.DataFrame) -> Readings:
-        """A rival that the title plainly names, as by "washable", takes the place of its likeliest type."""
+        """A rival that the title plainly names, as by "washable", takes the place and the chances of the others."""
         known = self._names.get_indexer(items.get("product_type", [""] * len(items)))
         readings = self._read_as(items, known)
-        rivals = stated_rivals(items["title"], readings.type[:, 0], self._library)
-        if len(rows := np.flatnonzero((rivals != readings.type[:, 0]) & (known < 0))):
-            again = self._read_as(items.iloc[rows], rivals[rows])
+        titles = items["title"].repeat(CANDIDATES + 1)
+        rivals = stated_rivals(titles, readings.type.ravel(), self._library).reshape(readings.type.shape)
+        is_denied = (rivals != readings.type) & (rivals == rivals[:, :1]) & (known < 0)[:, np.newaxis]
+        if len(rows := np.flatnonzero(is_denied[:, 0])):
+            again = self._read_as(items.iloc[rows], rivals[rows, 0])
             for name in ("type", "log_kg", "log_mass", "log_price", "log_units"):
                 getattr(readings, name)[rows, 0] = getattr(again, name)[:, 0]
+        is_denied[:, 0] = False
+        probability = np.exp(readings.log_probability)
+        readings.log_probability[:, 0] = np.log(probability[:, 0] + (probability * is_denied).sum(axis=1))
+        readings.log_probability[is_denied] = np.log(LEAST_PROBABILITY)
         return readings
 
     def _read_as(self, items: pd.DataFrame, known: np.ndarray) -> Readings:

@@ -16,7 +16,7 @@ from greentilt.data.footprints import NUMBERS
 def written():
     """Thirty estimates from grams to tonnes. The first, of 10 kg, lasts four times as long as its rivals."""
     kg = np.append(10, np.random.default_rng(0).lognormal(0, 4, 29))
-    numbers = dict(zip(NUMBERS, np.outer([1, 0.5, 2, 1.2, 0.25, 0.75, 0.3, 0.03], kg), strict=True))
+    numbers = dict(zip(NUMBERS, np.outer([1, 0.5, 2, 1.2, 0.25, 0.75, 0.3, 0.03, 0], kg), strict=True))
     words = {"source": "library", "product_type": "led bulb", "service": "one hour"}
     return Study().estimate(pd.DataFrame({"item_id": [f"i{n}" for n in range(30)], **numbers, **words}))
 
@@ -49,8 +49,22 @@ def test_a_spreadsheets_saving_is_no_edit_and_hides_none(written, tmp_path, digi
 )
 def test_an_edit_carries_through_its_row(written, cells, source, numbers):
     found = Study().estimate(edited(written, **cells))
-    assert found.loc[0, ["source", *NUMBERS]].tolist() == pytest.approx([source, *numbers])
+    assert found.loc[0, ["source", *NUMBERS]].tolist() == pytest.approx([source, *numbers, 0])
     pd.testing.assert_frame_equal(Study().estimate(found), found)
+
+
+@pytest.mark.parametrize(
+    ("cells", "corrected_kg", "per_service"),
+    [({}, None, 0.3), ({"kg_co2e": 24}, None, 0.5), ({}, 24, 0.5), ({"kg_upkeep": 0.05}, None, 0.25)],
+)
+def test_upkeep_does_not_grow_with_the_item(written, cells, corrected_kg, per_service):
+    """The item's mean of 12 kg is spread over 60 uses, each with 0.1 kg of washing, and restated for 10 uses."""
+    washed = Study().estimate(edited(written.drop(columns="as_written"), kg_upkeep=0.1))
+    corrections = corrected_kg and pd.DataFrame({"item_id": ["i0"], "kg_co2e": [corrected_kg]})
+    found = Study().estimate(edited(washed, **cells), corrections=corrections)
+    assert found.loc[0, ["kg_per_service", "kg_same_service"]].tolist() == pytest.approx(
+        [per_service, 10 * per_service]
+    )
 
 
 @pytest.mark.parametrize("column", ["kg_co2e", "kg_expected"])

@@ -116,7 +116,10 @@ def test_a_table_keeps_what_it_says():
 def test_a_service_is_optional_and_defaults_to_the_unit_sold():
     said = {"kg_making": [2, None], "kg_use": [4, None], "kg_same_service": [1, None], "service": ["one use", None]}
     table = table_from(pd.DataFrame({"kg_co2e": [6, 3], "kg_expected": [7, 4], **said}))
-    assert table[SERVICE_COLUMNS].fillna(-1).to_numpy().tolist() == [[2, 4, 1, "one use", -1], [-1, -1, 4, "", -1]]
+    assert table[SERVICE_COLUMNS].fillna(-1).to_numpy().tolist() == [
+        [2, 4, 1, "one use", -1, -1],
+        [-1, -1, 4, "", -1, -1],
+    ]
 
 
 @pytest.mark.parametrize(

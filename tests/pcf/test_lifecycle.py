@@ -201,3 +201,10 @@ def test_the_estimator_ranks_the_greener_version_first(library_only, products):
     assert [pair for pair, won in zip(PAIRS, wins, strict=True) if not won] == []
     assert np.allclose(greener["kg_making"] + greener["kg_use"], greener["kg_co2e"])
     assert "making x0.3 for renewed" in greener.at[6, "evidence"]
+
+
+def test_a_rival_that_the_title_denies_is_no_candidate(library_only, products):
+    items = products(["Disposable plastic water bottle 500 ml", "Steel water bottle"], price=[9, 20])
+    found = library_only.estimate(items)
+    assert found["product_type"][0] == "disposable water bottle"
+    assert "or water bottle" not in found["evidence"][0]

@@ -6,6 +6,7 @@ import pandas as pd
 from greentilt.data.as_written import AS_WRITTEN, differ, edited_numbers, written_values
 from greentilt.data.footprints import KG_COLUMNS, NUMBERS, OWN, OWN_EVIDENCE, PARTS, SERVICE_NUMBERS, STAND_INS
 from greentilt.data.intervals import ASSUMED_SHARING
+from greentilt.data.service import service_factor
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.products.measures import parse_kg
 from greentilt.data.tables.schemas import ORIGIN_COLUMNS
@@ -97,6 +98,10 @@ def _follow_edits(table: pd.DataFrame, written: pd.DataFrame, edited: pd.DataFra
     for column in PARTS:
         follow(column, "kg_co2e")
     follow("kg_same_service", "kg_expected")
+    factor = service_factor(written, table["kg_expected"] / written["kg_expected"], table["kg_upkeep"])
+    has_upkeep = (table["kg_upkeep"] > 0) | edited["kg_upkeep"]
+    is_due = has_upkeep & ~edited["kg_same_service"] & differ(factor, 1)
+    table["kg_same_service"] = table["kg_same_service"].mask(is_due, written["kg_same_service"] * factor)
     follow("kg_per_service", "kg_same_service")
 
 
