@@ -1,8 +1,6 @@
 """The default estimator: the library's belief, corrected by whatever was measured."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -20,11 +18,11 @@ from greentilt.pcf.prior import library_belief
 from greentilt.pcf.reading.reader import reader_of, texts_of
 from greentilt.pcf.reading.tokens import FIELD_TOKENS
 from greentilt.pcf.settings import EstimateSettings
+from greentilt.pcf.threads import in_threads
 from greentilt.pcf.token_vectors import TokenEncoder
 
 CHUNK_ROWS = 512  # bounds the (items, measured) arrays
 FOLDS = 10
-MOST_PARALLEL_FOLDS = 4  # each holds a copy of the measured products
 LLM_SD, LLM_OUTLIER_SHARE, LLM_OUTLIER_SD = 0.8, 0.25, 3.0  # assumed, not fitted; see LogMixture.observe
 
 
@@ -107,9 +105,8 @@ class CalibratedEstimator:
                 tables.append(belief_table(belief).set_axis(rows))
             return pd.concat(tables)
 
-        threads = min(os.process_cpu_count() or 1, MOST_PARALLEL_FOLDS)
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-            return pd.concat(pool.map(estimate_fold, np.unique(folds))).sort_index(ignore_index=True)
+        with threadpool_limits(1, "blas"):
+            return pd.concat(in_threads(estimate_fold, np.unique(folds))).sort_index(ignore_index=True)
 
     def _estimate(self, items: pd.DataFrame, fold: int) -> pd.DataFrame:
         belief = self._believe(items)

@@ -1,7 +1,5 @@
 """Beliefs about footprints: one mixture of log-normals per item."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +7,7 @@ from scipy.special import ndtr
 
 from greentilt.data.intervals import Z_80
 from greentilt.pcf.footprints import Floats
+from greentilt.pcf.threads import in_threads
 
 BISECTIONS = 14
 BLOCK_ROWS = 8192  # of a large catalog, for one thread at a time
@@ -33,8 +32,7 @@ class LogMixture:
         if len(self.mean) > BLOCK_ROWS:
             starts = range(BLOCK_ROWS, len(self.mean), BLOCK_ROWS)
             blocks = map(LogMixture, *(np.split(values, starts) for values in vars(self).values()), strict=True)
-            with ThreadPoolExecutor(os.process_cpu_count()) as pool:
-                return np.concatenate(list(pool.map(lambda block: block.quantile(share), blocks)))
+            return np.concatenate(in_threads(lambda block: block.quantile(share), blocks))
         low, high = (self.mean - 6 * self.sd).min(axis=1), (self.mean + 6 * self.sd).max(axis=1)
         low_share, high_share = np.zeros(len(low)), np.ones(len(low))
         weight, mean, sd = (np.ascontiguousarray(values.T) for values in (self.weight, self.mean, self.sd))

@@ -12,6 +12,7 @@ import pandas as pd
 from greentilt.pcf.pooling.network import Context
 from greentilt.pcf.reading.readings import NO_TYPE, Readings
 from greentilt.pcf.reading.types import type_facts
+from greentilt.pcf.threads import in_threads
 
 LEVELS = ("department", "shelf", "name")  # how closely another item's type matches a candidate
 PRIOR_ITEMS = 0.5  # imagined items that agree with an item's own reading
@@ -109,17 +110,21 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
     of_candidate = [readings.log_probability.clip(min=-12) / 4, probability, is_untyped, log_kg / 3]
     of_candidate += [readings.named_share, readings.named_share > 0]
     of_candidate += [gap / 2 for gap in gaps] + [abs(gap) / 2 for gap in gaps]
-    for level in LEVELS:
-        kinds = np.append(pd.factorize(types[level])[0], len(types))[readings.type]
-        groups = [shop, category, brand] if level == "shelf" else [shop, category]
-        of_candidate += [_log_share(group, kinds, probability * trust[:, None]) * ~is_untyped for group in groups]
-    facts = np.pad(type_facts(types)[:, [2, 4, 5, 6]], ((0, 1), (0, 0)))[readings.type]
-    return Context(
-        np.stack(of_item, axis=-1, dtype=np.float32),
-        np.concatenate([np.stack(of_candidate, axis=-1, dtype=np.float32), facts], axis=-1),
-        np.stack(gaps, axis=-1, dtype=np.float32),
-        ceiling,
-    )
+    kinds = {level: np.append(pd.factorize(types[level])[0], len(types))[readings.type] for level in LEVELS}
+    pairs = [
+        (group, kinds[level])
+        for level in LEVELS
+        for group in ([shop, category, brand] if level == "shelf" else [shop, category])
+    ]
+    trusted = probability * trust[:, None]
+    of_candidate += in_threads(lambda pair: _log_share(*pair, trusted) * ~is_untyped, pairs)
+    of_candidate += [facts[readings.type] for facts in np.pad(type_facts(types)[:, [2, 4, 5, 6]], ((0, 1), (0, 0))).T]
+    return Context(_as_features(of_item), _as_features(of_candidate), _as_features(gaps), ceiling)
+
+
+def _as_features(arrays: list[np.ndarray]) -> np.ndarray:
+    """The arrays along a last axis. Stacking them there directly would write to memory out of order."""
+    return np.moveaxis(np.stack(arrays, dtype=np.float32), 0, -1)
 
 
 def _logarithms(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:

@@ -10,9 +10,10 @@ from greentilt.pcf.mixture import LogMixture
 from greentilt.pcf.pooling.context import catalog_context
 from greentilt.pcf.pooling.network import Context, Verdict, weigh
 from greentilt.pcf.reading.readings import NO_TYPE, Readings
+from greentilt.pcf.threads import in_threads
 from greentilt.pcf.weights import Arrays
 
-BATCH_ROWS = 256  # stay in the processor's cache
+BATCH_ROWS = 512  # stay in the processor's cache
 
 
 class Pooled(NamedTuple):
@@ -36,10 +37,13 @@ class Pooled(NamedTuple):
 def pool(items: pd.DataFrame, readings: Readings, types: pd.DataFrame, weights: Arrays) -> Pooled:
     """Weigh and size each item's candidates in the light of the whole catalog. See `catalog_context`."""
     context = catalog_context(items, readings, types)
-    starts = range(0, len(items), BATCH_ROWS)
-    batches = (weigh(np, weights, Context(*(values[at : at + BATCH_ROWS] for values in context))) for at in starts)
+
+    def weigh_batch(start: int) -> Verdict:
+        return weigh(np, weights, Context(*(values[start : start + BATCH_ROWS] for values in context)))
+
     with threadpool_limits(1, "blas"):
-        verdict = Verdict(*map(np.concatenate, zip(*batches, strict=True)))
+        batches = in_threads(weigh_batch, range(0, len(items), BATCH_ROWS))
+    verdict = Verdict(*map(np.concatenate, zip(*batches, strict=True)))
     log_odds = readings.log_probability + verdict.log_odds
     log_odds -= log_odds.max(axis=1, keepdims=True)
     readings = readings._replace(log_probability=log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True)))

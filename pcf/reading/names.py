@@ -14,7 +14,8 @@ AMOUNT_WORDS = "g kg oz lb ml cl l fl cm mm m inch ft x of pack pk pc pcs piece 
 
 def telling_words(vocabulary: Sequence[str]) -> np.ndarray:
     """Which rows of a vocabulary are neither marks nor parts of an amount."""
-    return ~np.isin(vocabulary, [*{*SYMBOLS} - {UNKNOWN}, *AMOUNT_WORDS])
+    silent = {*SYMBOLS, *AMOUNT_WORDS} - {UNKNOWN}
+    return np.array([word not in silent for word in vocabulary])
 
 
 def names_type(texts: Texts) -> np.ndarray:

@@ -44,8 +44,9 @@ class Reader:
             "kernels": network.mixing_kernels(PLACES),
         }
         described = self._encoder.types
-        bags = described.bags @ self._weights["words"][described.words]
-        self._vectors = network.type_vectors(np, self._weights, described, bags)
+        with threadpool_limits(1, "blas"):  # or the number of threads would show in the last digits
+            bags = described.bags @ self._weights["words"][described.words]
+            self._vectors = network.type_vectors(np, self._weights, described, bags)
         self._names, self._is_own = pd.Index(types["name"]), types["is_own"].to_numpy()
         self._is_new = self._is_own & ~self._names.isin(weights.type_names)
         self._is_telling = telling_words(weights.vocabulary)
