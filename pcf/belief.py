@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from greentilt.data.footprints import with_service_defaults
+from greentilt.data.service import belies_reading
 from greentilt.pcf.footprints import Texts, footprint_table
 from greentilt.pcf.lifecycle import LifeCycle, life_cycle_columns
 from greentilt.pcf.mixture import LogMixture
@@ -58,6 +60,16 @@ def belief_table(belief: Belief) -> pd.DataFrame:
 
 
 def with_life_cycle(table: pd.DataFrame, belief: Belief) -> pd.DataFrame:
-    """A table of final footprints, with their parts and their service."""
-    columns = life_cycle_columns(belief.life_cycle, table["kg_co2e"].to_numpy(), table["kg_expected"].to_numpy())
-    return table.assign(**columns)
+    """A table of final footprints, with the parts and the service of those that still fit the `belief`'s reading."""
+    kg, expected = table["kg_co2e"].to_numpy(), table["kg_expected"].to_numpy()
+    columns = life_cycle_columns(belief.life_cycle, kg, expected)
+    columns.loc[is_misread(belief, kg) & (table["source"] == "learnt").to_numpy()] = np.nan
+    return with_service_defaults(table.assign(**columns))
+
+
+def is_misread(belief: Belief, kg: np.ndarray) -> np.ndarray:
+    """Which items have no type, or one that cannot have the footprint `kg`."""
+    read_kg, life_cycle = np.exp(belief.mixture.mean[:, 0]), belief.life_cycle
+    # A measurement need not share the user's clean grid.
+    most_kg = read_kg / np.minimum(life_cycle.factor, 1)
+    return np.isnan(life_cycle.use_share) | belies_reading(kg, read_kg * (1 - life_cycle.use_share), most_kg)

@@ -116,8 +116,15 @@ class CalibratedEstimator:
             visible = self._own if fold == NO_FOLD else self._own.take(self._own_folds != fold)
             self._own_learners = {fold: OwnLearner(visible)}
         learner = self._own_learners[fold]
-        table = belief_table(learner.update(belief, Products.describe(items, belief, self._tokens)))
+        table = belief_table(learner.update(belief, self._as_query(items, belief)))
         return with_life_cycle(learner.calibrate(table), belief)
+
+    def _as_query(self, items: pd.DataFrame, belief: Belief) -> Products:
+        """A corrected item is not what its title suggests, so a measured item with a like title is no twin of it."""
+        if "weight_is_corrected" in items:
+            is_corrected = items["weight_is_corrected"] | (items["product_type"] != "")
+            items = items.assign(**items[["title", "detail"]].mask(is_corrected, "", axis=0))
+        return Products.describe(items, belief, self._tokens)
 
     def _with_belief(self, items: pd.DataFrame) -> pd.DataFrame:
         if has_belief(items):

@@ -17,6 +17,7 @@ from greentilt.pcf.weights import Arrays, pooling_weights
 LIBRARY, UNCLEAR = "library", "category"  # the sources of an estimate with and without a type
 MIN_TYPE_PROBABILITY = 0.25  # for an item to be given its likeliest type
 RULED_OUT = -2.0  # a log factor from the pooling that no mere difference in size explains
+LABEL_SD = 0.25  # in log kg, between a type's model-labelled items and its published figure where it has one
 USE_MASS_ELASTICITY = 0.4  # a machine of twice the mass draws far less than twice the energy
 
 
@@ -34,12 +35,14 @@ def library_belief(
         "price": items["price"].mask(types["is_price_guessed"].to_numpy()[likeliest]),
         "weight_kg": items["weight_kg"].mask(types["is_mass_guessed"].to_numpy()[likeliest]),
     }
-    pooled = pool(items.assign(**measures), readings, types, weights or pooling_weights())
+    pooled = _with_label_error(pool(items.assign(**measures), readings, types, weights or pooling_weights()), types)
     pooled, log_mass = _with_users_figures(pooled, items, types)
 
     best, probability = pooled.readings.type[:, 0], np.exp(pooled.readings.log_probability[:, 0])
     rows = np.where(probability >= MIN_TYPE_PROBABILITY, best, -1)
-    units = np.exp(pooled.readings.log_units[:, 0].astype(float))
+    # Of goods that come in packs, a dearer or heavier one is a larger pack.
+    is_pack = types["pieces"].to_numpy()[best] > 1
+    units = np.exp(pooled.readings.log_units[:, 0] + is_pack * pooled.log_factor[:, 0], dtype=float)
     life_cycle = read_life_cycle(items["title"], items["category"], rows, units, np.exp(log_mass), settings)
     mixture = pooled.mixture()
     return Belief(
@@ -51,8 +54,15 @@ def library_belief(
     )
 
 
+def _with_label_error(pooled: Pooled, types: pd.DataFrame) -> Pooled:
+    """The pooling knows how far estimates lie from labels, but only those of foods and devices are published."""
+    is_published = (types["department"] == "groceries") | types["source"].str.contains("Boavizta")
+    label_sd = np.append(np.where(is_published, 0, LABEL_SD), LABEL_SD).astype(np.float32)
+    return pooled._replace(sd=np.hypot(pooled.sd, label_sd[pooled.readings.type]))
+
+
 def _with_users_figures(pooled: Pooled, items: pd.DataFrame, types: pd.DataFrame) -> tuple[Pooled, np.ndarray]:
-    """A user's own type and a corrected mass are believed, so the catalog does not move them. Also each log mass."""
+    """The user's own types and corrections are believed, so the catalog does not overrule them. Also each log mass."""
     readings, weight = pooled.readings, items["weight_kg"].to_numpy(float)[:, None]
 
     def of_candidates(values: pd.Series) -> np.ndarray:
@@ -60,10 +70,12 @@ def _with_users_figures(pooled: Pooled, items: pd.DataFrame, types: pd.DataFrame
 
     has_weight = np.isfinite(weight) & (weight > 0) & ~of_candidates(types["is_mass_guessed"])
     is_own = of_candidates(types["is_own"])
-    is_own_figure = is_own & (pooled.log_factor > RULED_OUT)  # unless the price says that it is another thing
+    is_ruled_out = pooled.log_factor <= RULED_OUT
+    is_own_figure = is_own & ~is_ruled_out  # unless the price says that it is another thing
     is_fixed = is_own_figure | (has_weight & np.asarray(items.get("weight_is_corrected", False), bool).reshape(-1, 1))
     log_ratio = np.where(has_weight, np.log(np.where(has_weight, weight, 1)) - readings.log_mass, 0)
-    log_factor, sd = pooled.log_factor.copy(), pooled.sd.copy()
+    has_corrected_type = np.asarray(items.get("product_type", "") != "").reshape(-1, 1)
+    log_factor, sd = np.where(has_corrected_type & is_ruled_out, 0, pooled.log_factor), pooled.sd.copy()
     use_share, fixed_ratio = of_candidates(types["use_kg_co2e"] / types["kg_co2e"])[is_fixed], log_ratio[is_fixed]
     with np.errstate(divide="ignore"):
         parts = np.log1p(-use_share) + fixed_ratio, np.log(use_share) + USE_MASS_ELASTICITY * fixed_ratio

@@ -3,23 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from greentilt.pcf.belief import Belief
+from greentilt.pcf.belief import Belief, is_misread
 from greentilt.pcf.library.load import Library
 from greentilt.pcf.lifecycle import life_cycle_columns
 
-MISREAD_FACTOR = 10.0  # a figure this far below its reading's making, or above its total, is that of another thing
 MEASURED_CATALOG = 0.95  # the share of stated figures above which only rivals are restated
 SURE_PROBABILITY = 0.5
 
 
 def stated_life_cycles(products: pd.DataFrame, belief: Belief, library: Library) -> pd.DataFrame:
     """What `Estimator.life_cycles` returns, from the belief about the same products."""
-    kg, read_kg = products["kg_co2e"].to_numpy(float), np.exp(belief.mixture.mean[:, 0])
+    kg = products["kg_co2e"].to_numpy(float)
     table = life_cycle_columns(belief.life_cycle, kg, kg).assign(product_type=belief.product_type)
-    making = read_kg * (1 - belief.life_cycle.use_share)  # NaN without a type
-    is_plausible = (kg > making / MISREAD_FACTOR) & (kg < read_kg * MISREAD_FACTOR)
     is_stated, given = np.isfinite(kg), products["product_type"].to_numpy()
-    is_typed = is_stated & np.where(given == "", is_plausible, table["product_type"] == given)
+    is_typed = is_stated & np.where(given == "", ~is_misread(belief, kg), table["product_type"] == given)
     if is_stated.mean() > MEASURED_CATALOG:  # a "mug cake" among measured recipes must not become a bargain
         rivals = library.rivals.set_axis(library.types["name"]).reindex(table["product_type"])
         is_sure = is_typed & (belief.mixture.weight[:, 0] >= SURE_PROBABILITY)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.footprints import OWN, PARTS, SERVICE_COLUMNS, own_footprints
-from greentilt.data.service import service_factor
+from greentilt.data.service import service_factor, was_misread
 from greentilt.data.tables.products.corrections import VALUES
 from greentilt.data.tables.products.item_ids import respelt
 from greentilt.data.tables.table import Table
@@ -80,7 +80,9 @@ def _following_corrections(footprints: pd.DataFrame, found: pd.DataFrame, is_red
         table.loc[is_redone, columns] = table[columns].mul(factor, axis=0)
     is_retyped = found["product_type"].notna() & (found["product_type"] != footprints["product_type"])
     has_rivals = footprints["kg_same_service"] != footprints["kg_expected"]  # whose service no mass changes
-    table.loc[is_retyped | (found["weight_kg"].notna() & ~has_rivals), SERVICE_COLUMNS] = np.nan
+    is_misread = was_misread(footprints, kg) & found["product_type"].isna()
+    table.loc[is_misread, "product_type"] = ""
+    table.loc[is_misread | is_retyped | (found["weight_kg"].notna() & ~has_rivals), SERVICE_COLUMNS] = np.nan
     return table.assign(kg_expected=table["kg_expected"].mask(is_redone))
 
 

@@ -2,6 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+from greentilt.data.footprints import STAND_INS
+
+MISREAD_FACTOR = 10.0
 
 
 def kg_between_substitutes(footprints: pd.DataFrame, categories: np.ndarray) -> pd.Series:
@@ -13,6 +18,18 @@ def kg_between_substitutes(footprints: pd.DataFrame, categories: np.ndarray) -> 
     amounts = (kg / per_service).where((footprints["service"] != "") & (categories >= 0) & (per_service > 0))
     typical = amounts.groupby([categories, footprints["service"]]).transform("median")
     return kg.mask(amounts.notna() & ~np.isclose(amounts, typical, atol=0), per_service * typical)
+
+
+def belies_reading(kg: ArrayLike, read_making_kg: ArrayLike, read_kg: ArrayLike) -> np.ndarray:
+    """Which figures are so far below the making that was read, or above the total, that they are of another thing."""
+    kg = np.asarray(kg)
+    return (kg * MISREAD_FACTOR < np.asarray(read_making_kg)) | (kg > np.asarray(read_kg) * MISREAD_FACTOR)
+
+
+def was_misread(before: pd.DataFrame, kg: pd.Series) -> pd.Series:
+    """The rows of a footprints table whose type and service say nothing of their new figure `kg`."""
+    is_belied = before["kg_making"].notna() & belies_reading(kg, before["kg_making"], before["kg_co2e"])
+    return kg.notna() & (is_belied | before["source"].isin(STAND_INS))
 
 
 def service_factor(before: pd.DataFrame, kg_factor: pd.Series, kg_upkeep: pd.Series) -> pd.Series:

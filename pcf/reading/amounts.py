@@ -10,6 +10,7 @@ from greentilt.pcf.words import fold
 
 SIZE_KINDS = ["content", "capacity", "screen", "length", "area", "storage"]
 AMOUNT_TERMS = 7  # the first so many say how much the item holds, and the rest how large it is
+SINGLE_PIECE_TERM = 6
 TYPICAL_TERMS = [0, 1, 2, 3, 4, 5, 7]  # those that compare what a title states with a figure of the type itself
 # Beyond these log ratios, a figure describes something else. A material may be counted per kg or per tonne.
 MAX_CONTENT, MAX_BULK_CONTENT, MAX_COUNT, MAX_SIZE = 4.7, 7.0, 6.3, 3.7

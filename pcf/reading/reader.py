@@ -10,7 +10,14 @@ from greentilt.pcf.condition_words import without_condition_words
 from greentilt.pcf.library.load import Library, load_library
 from greentilt.pcf.library.phrases import KINDS
 from greentilt.pcf.reading import network
-from greentilt.pcf.reading.amounts import AMOUNT_TERMS, TYPICAL_TERMS, log_ratios, stated_amounts, typical_amounts
+from greentilt.pcf.reading.amounts import (
+    AMOUNT_TERMS,
+    SINGLE_PIECE_TERM,
+    TYPICAL_TERMS,
+    log_ratios,
+    stated_amounts,
+    typical_amounts,
+)
 from greentilt.pcf.reading.names import mention_shares, named_shares, names_type, telling_words
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
 from greentilt.pcf.reading.text_encoder import TextEncoder
@@ -67,15 +74,15 @@ class Reader:
         readings = self._read_as(items, known)
         titles = items["title"].repeat(CANDIDATES + 1)
         rivals = stated_rivals(titles, readings.type.ravel(), self._library).reshape(readings.type.shape)
-        is_denied = (rivals != readings.type) & (rivals == rivals[:, :1]) & (known < 0)[:, np.newaxis]
-        if len(rows := np.flatnonzero(is_denied[:, 0])):
+        rivals[known >= 0] = readings.type[known >= 0]
+        if len(rows := np.flatnonzero(rivals[:, 0] != readings.type[:, 0])):
             again = self._read_as(items.iloc[rows], rivals[rows, 0])
             for name in ("type", "log_kg", "log_mass", "log_price", "log_units"):
                 getattr(readings, name)[rows, 0] = getattr(again, name)[:, 0]
-        is_denied[:, 0] = False
+        is_merged = (rivals == rivals[:, :1]) & (np.arange(CANDIDATES + 1) > 0)
         probability = np.exp(readings.log_probability)
-        readings.log_probability[:, 0] = np.log(probability[:, 0] + (probability * is_denied).sum(axis=1))
-        readings.log_probability[is_denied] = np.log(LEAST_PROBABILITY)
+        readings.log_probability[:, 0] = np.log(probability[:, 0] + (probability * is_merged).sum(axis=1))
+        readings.log_probability[is_merged] = np.log(LEAST_PROBABILITY)
         return readings
 
     def _read_as(self, items: pd.DataFrame, known: np.ndarray) -> Readings:
@@ -101,7 +108,8 @@ class Reader:
         most = abs(np.nan_to_num(ratios))[:, :, None]
         by_amounts = by_amounts.clip(-most, most)  # twice the amount is never more than twice the footprint
         named = named_shares(texts, shares, rows)
-        by_words[named == 1] = 0  # no word is left to say that it differs from the typical unit
+        # No word is left to say that it differs from the typical unit.
+        by_words[named == 1] = by_amounts[named == 1, :, SINGLE_PIECE_TERM] = 0
         is_own = self._is_own[rows]  # the user's figure stands, and only what the type has a typical value of scales it
         by_words[is_own] = 0
         by_amounts[is_own] *= np.isin(np.arange(ratios.shape[-1]), TYPICAL_TERMS)

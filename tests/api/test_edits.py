@@ -43,6 +43,7 @@ def test_a_spreadsheets_saving_is_no_edit_and_hides_none(written, tmp_path, digi
         ({"kg_co2e": 6, "kg_expected": 6, "kg_same_service": 6}, "own", [6, 6, 6, 6, 1.5, 4.5, 6, 0.6]),
         ({"kg_co2e": 4, "kg_use": 1.5}, "own", [4, 4, 4, 4, 2.5, 1.5, 1, 0.1]),
         ({"source": "measured"}, "own", [10, 10, 10, 10, 2.5, 7.5, 2.5, 0.25]),
+        ({"kg_per_service": 0.9}, "library", [10, 5, 20, 12, 2.5, 7.5, 9, 0.9]),
         ({"kg_expected": 24}, "library", [10, 5, 20, 24, 2.5, 7.5, 6, 0.6]),
         ({"kg_co2e": 20, "kg_high": 30}, "library", [20, 5, 30, 24, 5, 15, 6, 0.6]),
     ],

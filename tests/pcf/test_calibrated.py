@@ -44,10 +44,6 @@ NOT_THE_HOST = [
 ODD = ["", " ", "???", "\U0001f600" * 50, "x" * 10_000, "mug " * 3000, "\u6c34\u58f6 1.5\u5347", "\0", "for with for"]
 
 
-def missed(*case, measured):
-    return pytest.param(*case, marks=pytest.mark.xfail(reason=f"not met: {measured}", strict=True))
-
-
 def kg_of(estimator, items):
     return estimator.estimate(items)["kg_co2e"].to_numpy()
 
@@ -83,17 +79,15 @@ def test_an_accessory_is_not_its_host_even_in_the_mean(library_only, products):
     ("smaller", "larger", "low", "high"),
     [
         ("Coffee mug", "Coffee mug, set of 4", 3, 4),
-        missed("Shampoo 250 ml", "Shampoo 250 ml (pack of 3)", 2.5, 3.01, measured=3.05),
-        ("Shampoo 250 ml", "Shampoo 250 ml (pack of 3)", 2.5, 3.3),
-        ("Beer 330 ml", "Beer 24 x 330 ml", 18, 27),
+        ("Shampoo 250 ml", "Shampoo 250 ml (pack of 3)", 2.5, 3.01),
         ("Ground beef 500 g", "Ground beef 1 kg", 1.7, 2),
-        missed("Beer 330 ml", "Beer 24 x 330 ml", 18, 25, measured=25.6),
+        ("Beer 330 ml", "Beer 24 x 330 ml", 18, 25),
         ('32" television', '65" television', 2, 4),
         ("Area rug 2 x 3 ft", "Area rug 8 x 10 ft", 6, 14),
-        missed("Twin mattress", "King mattress", 1.4, 2.2, measured=1.27),
-        missed("Stapler", "Stapler, 20 sheets", 0.95, 1.05, measured=0.68),
-        missed("Legal pad", "Legal pad (48121-PK)", 0.95, 1.05, measured=0.24),
-        missed("Upright vacuum", "Upright vacuum 12-piece", 0.95, 1.05, measured=0.92),
+        ("Twin mattress", "King mattress", 1.4, 2.2),
+        ("Stapler", "Stapler, 20 sheets", 0.95, 1.05),
+        ("Legal pad", "Legal pad (48121-PK)", 0.95, 1.05),
+        ("Upright vacuum", "Upright vacuum 12-piece", 0.95, 1.05),
     ],
 )
 def test_the_title_scales_the_type(library_only, products, smaller, larger, low, high):

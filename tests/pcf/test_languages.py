@@ -1,7 +1,5 @@
 """Titles in other languages than English. The expectations are model-labelled."""
 
-import pytest
-
 SAME_PRODUCT = {
     "Minced beef 1 kg": [
         "Rindergehacktes 1 kg", "Viande hachée de bœuf 1 kg", "Carne molida de res 1 kg", "Macinato di manzo 1 kg",
@@ -14,14 +12,6 @@ SAME_PRODUCT = {
     "Apples": ["Apfeltüte", "Appels"],
     "Beer, pack of 6": ["Bière, lot de 6", "Bier 6er Pack"],
 }  # fmt: skip
-MISSED = [
-    "Rindergehacktes 1 kg",
-    "牛肉馅 1公斤",
-    "Фарш говяжий 1 кг",
-    "소고기 다짐육 1kg",
-    "Fernseher 65 Zoll",
-    "Bière, lot de 6",
-]
 SERVES_A_HEAVY_HOST = [
     "Kühlschrankmagnet",
     "Waschmaschinenschlauch",
@@ -33,12 +23,8 @@ SERVES_A_HEAVY_HOST = [
 ]
 
 
-@pytest.mark.parametrize(
-    "are_missed", [False, pytest.param(True, marks=pytest.mark.xfail(reason="not met: 0.5 to 0.8", strict=True))]
-)
-def test_a_foreign_title_gets_the_footprint_of_its_english_one(library_only, products, are_missed):
+def test_a_foreign_title_gets_the_footprint_of_its_english_one(library_only, products):
     pairs = [(title, foreign) for title, others in SAME_PRODUCT.items() for foreign in others]
-    pairs = [pair for pair in pairs if (pair[1] in MISSED) == are_missed]
     kg = {title: library_only.estimate(products([title]))["kg_co2e"][0] for title in {*sum(pairs, ())}}
     ratios = {foreign: kg[foreign] / kg[title] for title, foreign in pairs}
     assert {title: ratio for title, ratio in ratios.items() if not 0.8 <= ratio <= 1.25} == {}

@@ -3,7 +3,6 @@ import sys
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from greentilt.pcf.library import load
 from greentilt.pcf.library.phrases import LANGUAGES, phrase_table
@@ -33,17 +32,13 @@ def test_translations_and_brands_name_types_that_exist():
     assert {*translations.index, *made} - set(TYPES["name"]) == set()
 
 
-@pytest.mark.parametrize(
-    "are_missed", [False, pytest.param(True, marks=pytest.mark.xfail(reason="not met", strict=True))]
-)
-def test_each_type_is_found_by_its_own_name(library_only, products, are_missed):
+def test_each_type_is_found_by_its_own_name(library_only, products):
     examples = load.library_examples()
     found = library_only.estimate(products(TYPES["name"], category=examples["category"]))
     # The labels may resize a type, so it is the typical footprint of the type found that must agree.
     typical = TYPES.set_index("name")["kg_co2e"].reindex(found["product_type"]).fillna(np.inf).to_numpy()
     off = np.abs(np.log(typical / examples["kg_co2e"]))
-    is_checked = TYPES["name"].isin(["map", "midi controller", "cat tree"]) == are_missed
-    assert TYPES.loc[is_checked & (off > np.log(2)), "name"].tolist() == []
+    assert TYPES.loc[off > np.log(2), "name"].tolist() == []
 
 
 def test_the_digest_follows_the_data(tmp_path, monkeypatch):

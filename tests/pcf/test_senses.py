@@ -47,13 +47,7 @@ def test_doubt_goes_to_the_light_sense_until_other_words_decide(library_only, pr
         ("Stiletto", "Snowboard Bindings", 200, "snowboard binding"),
         ("Stiletto", "Shoes", 200, "high heel"),
         ("Mug", "Coffee", 9, "mug"),
-        pytest.param(
-            "Pore scrub",
-            "Beauty > Skin Care > Scrubs",
-            np.nan,
-            "face scrub",
-            marks=pytest.mark.xfail(reason="not met: read as clothing", strict=True),
-        ),
+        ("Pore scrub", "Beauty > Skin Care > Scrubs", np.nan, "face scrub"),
     ],
 )
 def test_the_category_decides_between_senses(library_only, products, title, category, price, product_type):

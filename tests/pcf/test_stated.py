@@ -118,3 +118,49 @@ def test_a_corrected_mass_needs_an_own_type_with_a_mass(tmp_path):
         estimate(items, fixes, types=tmp_path / "types.csv")
     (tmp_path / "types.csv").write_text("name,kg_co2e,mass_kg\ndidgeridoo,12,3\n")
     assert estimate(items, fixes, types=tmp_path / "types.csv").loc["d", "kg_co2e"] == pytest.approx(24, rel=0.02)
+
+
+def shop(*titles, **columns):
+    return pd.DataFrame({"item_id": list("abc")[: len(titles)], "title": titles} | columns)
+
+
+def test_a_misread_twin_does_not_overrule_a_correction():
+    items = shop("Laptop 14", "Laptop Pro 14", "Laptop Air 14", kg_co2e=[0.5, None, None])
+    kg = estimate(items, {"item_id": "b", "product_type": "laptop"})["kg_co2e"]
+    assert kg["b"] > 100
+    assert kg["c"] < 2
+
+
+def test_a_placeholder_price_does_not_overrule_a_corrected_type():
+    items = shop("Oslo 3-seater", "Oak table", "Desk lamp", price=[1, 600, 80])
+    assert estimate(items, {"item_id": "a", "product_type": "sofa"}).at["a", "kg_co2e"] > 100
+
+
+def test_a_misreading_passes_no_lifetime_to_its_lookalike():
+    found = estimate(shop("Rechargeable battery RX1", "Rechargeable battery RX2", kg_co2e=[900, None]))
+    assert found.at["b", "kg_same_service"] == found.at["b", "kg_expected"] > 500
+
+
+@pytest.mark.parametrize(("item", "kg"), [("a", 900), ("c", 5)])
+def test_a_new_figure_in_a_file_keeps_no_service_that_was_misread_or_stood_in(item, kg):
+    written = estimate(shop("Rechargeable battery RX1", "Incandescent bulb", ""))
+    edited = written.copy()
+    edited.loc[item, "kg_co2e"] = kg
+    for found in (estimate(edited.reset_index()), estimate(written.reset_index(), {"item_id": item, "kg_co2e": kg})):
+        assert found.loc[item, ["product_type", "kg_same_service"]].tolist() == ["", kg]
+
+
+def test_a_heavier_pack_is_no_worse_for_each_use():
+    found = estimate(shop(*["AA alkaline batteries"] * 2, weight_kg=[0.1, 1], price=[4, 20]))
+    assert found.at["b", "kg_co2e"] > 3 * found.at["a", "kg_co2e"]
+    assert found.at["b", "kg_same_service"] == pytest.approx(found.at["a", "kg_same_service"], rel=0.3)
+
+
+def test_a_clean_grid_makes_no_measurement_a_misreading():
+    found = estimate(shop("LED bulb", "Halogen bulb", kg_co2e=[56, 35]), grid_kg_per_kwh=0.02)
+    assert found.at["a", "kg_same_service"] < found.at["b", "kg_same_service"] / 3
+
+
+def test_a_file_without_services_is_ranked_per_unit_sold():
+    found = estimate(estimate(measured(led=56)).drop(columns=["kg_same_service", "kg_per_service"]).reset_index())
+    assert found["kg_same_service"].tolist() == found["kg_expected"].tolist()

@@ -106,13 +106,11 @@ def test_a_catalog_learns_its_own_scale_with_honest_intervals(sentence_encoder, 
     hidden = items[200:].reset_index(drop=True)
     found = estimator.estimate(hidden)
     error = np.median(np.abs(np.log(found["kg_co2e"] / hidden["kg_co2e"])))
-    assert error < 0.35  # it is about 1.8 before learning
+    assert error < 0.3  # it is about 1.8 before learning
     assert 0.7 <= coverage(found, hidden["kg_co2e"]) <= 0.9
     assert (found["source"] == "learnt").mean() > 0.97
     alone = estimator.estimate(hidden.iloc[[7]])
     np.testing.assert_allclose(alone[KG_COLUMNS], found.loc[[7], KG_COLUMNS], rtol=1e-3)
-    if error >= 0.3:
-        pytest.xfail(f"not met: an error of {error:.2f}, where the target is 0.3")
 
 
 def test_titles_that_say_nothing_true_are_not_believed(sentence_encoder, products):

@@ -6,7 +6,7 @@ import pandas as pd
 from greentilt.data.as_written import AS_WRITTEN, differ, edited_numbers, written_values
 from greentilt.data.footprints import KG_COLUMNS, NUMBERS, OWN, OWN_EVIDENCE, PARTS, SERVICE_NUMBERS, STAND_INS
 from greentilt.data.intervals import ASSUMED_SHARING
-from greentilt.data.service import service_factor
+from greentilt.data.service import service_factor, was_misread
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.products.measures import parse_kg
 from greentilt.data.tables.schemas import ORIGIN_COLUMNS
@@ -37,7 +37,9 @@ def parse_estimates(cells: Cells, kg_co2e: pd.Series) -> pd.DataFrame:
     cells.count(UNVERIFIABLE, is_estimate & written["product_type"].isna())
 
     _follow_edits(table, written, edited, is_estimate)
-    _drop_old_types_figures(table, edited)
+    _drop_old_types_figures(table, written, edited)
+    if "kg_same_service" not in cells.frame:  # a file without services is ranked per unit sold
+        table["kg_same_service"] = table["kg_expected"]
     was_own = (table["source"] == OWN) & (table["evidence"] != "") & (table["type_share"] == 0)
     table["evidence"] = table["evidence"].where(is_estimate | was_own, OWN_EVIDENCE)
     table.loc[is_edited, "evidence"] = "edited in the footprints file"
@@ -103,10 +105,15 @@ def _follow_edits(table: pd.DataFrame, written: pd.DataFrame, edited: pd.DataFra
     is_due = has_upkeep & ~edited["kg_same_service"] & differ(factor, 1)
     table["kg_same_service"] = table["kg_same_service"].mask(is_due, written["kg_same_service"] * factor)
     follow("kg_per_service", "kg_same_service")
+    restated = written["kg_same_service"] * table["kg_per_service"] / written["kg_per_service"]
+    is_due = edited["kg_per_service"] & ~edited["kg_same_service"] & np.isfinite(restated)
+    table["kg_same_service"] = table["kg_same_service"].mask(is_due, restated)
 
 
-def _drop_old_types_figures(table: pd.DataFrame, edited: pd.DataFrame) -> None:
+def _drop_old_types_figures(table: pd.DataFrame, written: pd.DataFrame, edited: pd.DataFrame) -> None:
     """Parts and services belong to a type. An estimator finds them anew for a row that has none."""
-    is_stale = edited["product_type"] & ~edited[SERVICE_NUMBERS].any(axis=1)
+    is_misread = was_misread(written.assign(source=table["source"]), table["kg_co2e"].where(edited["kg_co2e"]))
+    is_stale = (edited["product_type"] | is_misread) & ~edited[SERVICE_NUMBERS].any(axis=1)
+    table.loc[is_stale & ~edited["product_type"], "product_type"] = ""
     table.loc[is_stale, SERVICE_NUMBERS], table.loc[is_stale, "service"] = np.nan, ""
     table.loc[is_stale & (table["product_type"] == ""), "kg_same_service"] = table["kg_expected"]
