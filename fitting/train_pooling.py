@@ -13,8 +13,9 @@ from greentilt.pcf.pooling.network import Context, weigh
 from greentilt.pcf.reading.readings import CANDIDATES, Readings
 
 WIDTHS = 32, 24
-STEPS, BATCH, RATE, DECAY = 6000, 512, 5e-3, 0.05
+STEPS, BATCH, RATE, DECAY = 2500, 512, 5e-3, 0.05
 TYPE_WEIGHT = 0.5  # of naming the labelled type, beside finding its footprint
+DOUBT_COST = 0.015  # of overruling the reader, since the shipped one has seen half as many shops again as these
 OUTLIER_SHARE, OUTLIER_SD = 0.01, 3.0  # labels that are slips
 HEAVY_KG, MISREAD_SHARE = 20.0, 0.012
 DRAWS = 7  # versions of each shop
@@ -126,7 +127,8 @@ def train_pooling(cases: Cases, held_out: int | None = None) -> dict[str, np.nda
         # The labelled type's own candidate must fit too, or a wrong one could stand in for it.
         named = nll_loss(torch.logaddexp(joint, log_weight + floor), slot)
         optimizer.zero_grad()
-        (TYPE_WEIGHT * named - torch.logaddexp(joint.logsumexp(1), floor).mean()).backward()
+        doubt = DOUBT_COST * verdict.log_odds.var(1).mean()
+        (TYPE_WEIGHT * named - torch.logaddexp(joint.logsumexp(1), floor).mean() + doubt).backward()
         optimizer.step()
         schedule.step()
     return {name: values.detach().numpy() for name, values in weights.items()}

@@ -36,7 +36,8 @@ def held_out_scores(shops: list[Shop], poolings: list[Arrays]) -> pd.DataFrame:
     for shop in shops:
         name, language, is_real = shop.items.loc[0, ["shop", "language", "is_real"]]
         estimates, is_priced = held_out_estimates(shop, poolings), shop.items["price"].notna()
-        rows[name] = shop_scores(shop.items, estimates) | {"group": name if is_real else f"invented, {language}"}
+        group = name if is_real else "invented, industrial" if "industry" in name else f"invented, {language}"
+        rows[name] = shop_scores(shop.items, estimates) | {"group": group}
         if is_real and (is_priced & (shop.items["picked"] == "random")).sum() >= FEWEST_PRICED:
             scores = shop_scores(shop.items[is_priced], estimates[is_priced])
             rows[f"{name}, priced"] = scores | {"group": "real shops, items with a price"}

@@ -196,7 +196,8 @@ PAIRS = [
 
 
 def test_the_estimator_ranks_the_greener_version_first(library_only, products):
-    greener, other = (library_only.estimate(products(titles)) for titles in zip(*PAIRS, strict=True))
+    found = library_only.estimate(products(sum(PAIRS, ())))
+    greener, other = (found[side::2].reset_index(drop=True) for side in (0, 1))
     wins = greener["kg_same_service"] < other["kg_same_service"]
     assert [pair for pair, won in zip(PAIRS, wins, strict=True) if not won] == []
     assert np.allclose(greener["kg_making"] + greener["kg_use"], greener["kg_co2e"])

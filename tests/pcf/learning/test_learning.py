@@ -100,8 +100,10 @@ def test_the_gradient_of_trust_is_right(measured):
     np.testing.assert_allclose(gradient, approx_fprime(point, oracle, 1e-7), atol=1e-3)
 
 
-def test_a_catalog_learns_its_own_scale_with_honest_intervals(sentence_encoder, products, pooled):
-    items = pooled(pd.concat([catalog(products, 200, seed=1), catalog(products, 400, seed=2)], ignore_index=True))
+def test_a_catalog_learns_its_own_scale_with_honest_intervals(library_only, sentence_encoder, products, pooled):
+    items = pooled(catalog(products, 600, seed=1))
+    noise = np.random.default_rng(0).lognormal(0, 0.3, len(items))
+    items["kg_co2e"] = 6 * library_only.estimate(items)["kg_co2e"] * noise
     estimator = CalibratedEstimator(sentence_encoder, items[:200].assign(own=True))
     hidden = items[200:].reset_index(drop=True)
     found = estimator.estimate(hidden)
