@@ -11,8 +11,6 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from safetensors.numpy import save_file
-
 from fitting.labels import FOLDS, training_shops
 from fitting.reader import fit_reader, training_set
 from fitting.scores import summary
@@ -21,7 +19,7 @@ from fitting.validation import held_out_scores, held_out_shops
 from greentilt.pcf.library.load import load_library, read_types
 from greentilt.pcf.reading.reader import Reader
 from greentilt.pcf.settings import EstimateSettings
-from greentilt.pcf.weights import POOLING_FILE, READER_FILE, ReaderWeights
+from greentilt.pcf.weights import READER_FILE, ReaderWeights, save_pooling_weights
 
 
 def main() -> None:
@@ -45,7 +43,7 @@ def main() -> None:
         items, [Reader(load_library(EstimateSettings()), ReaderWeights.load(path)) for path in paths]
     )
     cases = cases_of(shops, types)
-    save_file(train_pooling(cases), POOLING_FILE)
+    save_pooling_weights(train_pooling(cases))
     print(summary(held_out_scores(shops, [train_pooling(cases, fold) for fold in range(FOLDS)])).to_string())
 
 

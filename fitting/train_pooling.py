@@ -11,9 +11,10 @@ from torch.nn.functional import nll_loss
 from greentilt.pcf.pooling.context import catalog_context
 from greentilt.pcf.pooling.network import Context, weigh
 from greentilt.pcf.reading.readings import CANDIDATES, Readings
+from greentilt.pcf.weights import Arrays
 
-WIDTHS = 32, 24
-STEPS, BATCH, RATE, DECAY = 2500, 512, 5e-3, 0.05
+MEMBERS, WIDTHS = 4, (32, 24)
+STEPS, BATCH, RATE, DECAY = 3000, 512, 5e-3, 0.05
 TYPE_WEIGHT = 0.5  # of naming the labelled type, beside finding its footprint
 DOUBT_COST = 0.015  # of overruling the reader, since the shipped one has seen half as many shops again as these
 OUTLIER_SHARE, OUTLIER_SD = 0.01, 3.0  # labels that are slips
@@ -60,7 +61,7 @@ def cases_of(shops: list[Shop], types: pd.DataFrame) -> Cases:
             chance = np.full(len(rows), share * np.sqrt(labelled) / len(rows) * (2 if items["is_real"].any() else 1))
             labels = slot, np.log(items["label_kg_co2e"].to_numpy(np.float32)), chance, items["fold"].to_numpy()
             parts.append((*context, readings.log_probability, readings.log_kg, *labels))
-    return Cases(*map(np.concatenate, zip(*parts, strict=True)))
+    return Cases(*(np.ascontiguousarray(np.concatenate(each)) for each in zip(*parts, strict=True)))
 
 
 def _versions(
@@ -103,9 +104,14 @@ def _with_misreadings(
     return Readings(*(np.where(is_misread[:, None], *pair) for pair in zip(wrong, readings, strict=True)))
 
 
-def train_pooling(cases: Cases, held_out: int | None = None) -> dict[str, np.ndarray]:
-    """The weights that make the labels most likely, without the fold `held_out`."""
-    torch.manual_seed(0)
+def train_pooling(cases: Cases, held_out: int | None = None) -> list[Arrays]:
+    """The weights of several networks, without the fold `held_out`."""
+    return [_train_member(cases, held_out, seed) for seed in range(MEMBERS)]
+
+
+def _train_member(cases: Cases, held_out: int | None, seed: int) -> Arrays:
+    """The weights that make the labels most likely."""
+    torch.manual_seed(seed)
     first, second = WIDTHS
     shapes = {"item": (cases.of_item.shape[-1], first), "candidate": (cases.of_candidate.shape[-1], first)}
     shapes |= {"hidden": (first, second), "output": (second, 2 + cases.gaps.shape[-1])}
@@ -119,7 +125,7 @@ def train_pooling(cases: Cases, held_out: int | None = None) -> dict[str, np.nda
     tensors = list(map(torch.from_numpy, cases))
     for rows in torch.multinomial(chance, STEPS * BATCH, replacement=True).view(STEPS, -1):
         *context, log_probability, log_kg, slot, truth, _, _ = (values[rows] for values in tensors)
-        verdict = weigh(torch, weights, Context(*context))
+        verdict = weigh(torch, [weights], Context(*context))
         log_weight = (log_probability + verdict.log_odds).log_softmax(1)
         error = (truth[:, None] - log_kg - verdict.log_factor) / verdict.sd
         joint = log_weight - error**2 / 2 - verdict.sd.log()

@@ -25,12 +25,12 @@ def held_out_shops(items: pd.DataFrame, readers: list[Reader]) -> list[Shop]:
     return shops
 
 
-def held_out_estimates(shop: Shop, poolings: list[Arrays]) -> pd.DataFrame:
+def held_out_estimates(shop: Shop, poolings: list[list[Arrays]]) -> pd.DataFrame:
     """The pooling at each position was fitted without that fold."""
     return belief_table(library_belief(shop.items, shop.readings, EstimateSettings(), poolings[shop.items["fold"][0]]))
 
 
-def held_out_scores(shops: list[Shop], poolings: list[Arrays]) -> pd.DataFrame:
+def held_out_scores(shops: list[Shop], poolings: list[list[Arrays]]) -> pd.DataFrame:
     """One row per shop, and another for the priced items of a real one. Rows of one `group` are averaged."""
     rows = {}
     for shop in shops:

@@ -22,7 +22,7 @@ USE_MASS_ELASTICITY = 0.4  # a machine of twice the mass draws far less than twi
 
 
 def library_belief(
-    items: pd.DataFrame, readings: Readings, settings: EstimateSettings, weights: Arrays | None = None
+    items: pd.DataFrame, readings: Readings, settings: EstimateSettings, weights: list[Arrays] | None = None
 ) -> Belief:
     """The belief about a whole catalog, from its table of `catalog.PRODUCT_COLUMNS` and its items' readings.
 

@@ -54,9 +54,14 @@ class ReaderWeights:
 
 
 @cache
-def pooling_weights() -> Arrays:
-    """What `pooling.network` computes with."""
-    return load_file(POOLING_FILE)
+def pooling_weights() -> list[Arrays]:
+    """Those of each network in `pooling.network.weigh`."""
+    stored = load_file(POOLING_FILE)
+    return [dict(zip(stored, arrays, strict=True)) for arrays in zip(*stored.values(), strict=True)]
+
+
+def save_pooling_weights(members: list[Arrays]) -> None:
+    save_file({name: np.stack([weights[name] for weights in members]) for name in members[0]}, POOLING_FILE)
 
 
 @cache

@@ -21,6 +21,7 @@ MAX_GAP = 7.0  # in log units
 BARGAIN_GAP = 2.0  # an item that costs or weighs still less than its candidate must be a smaller thing
 PLACEHOLDER_SHARE = 0.15  # of the items; a price or weight that so many have rules nothing out
 COUNTED_CANDIDATES = 3
+PEER_GAPS = [3, 5]  # the gaps to the mean footprints of the shop's and of the category's other items
 
 
 class Group(NamedTuple):
