@@ -1,5 +1,7 @@
 """Titles in other languages than English. The expectations are model-labelled."""
 
+import pytest
+
 SAME_PRODUCT = {
     "Minced beef 1 kg": [
         "Rindergehacktes 1 kg", "Viande hachée de bœuf 1 kg", "Carne molida de res 1 kg", "Macinato di manzo 1 kg",
