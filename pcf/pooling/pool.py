@@ -40,7 +40,7 @@ def pool(items: pd.DataFrame, readings: Readings, types: pd.DataFrame, members: 
     context = catalog_context(items, readings, types)
 
     def weigh_batch(start: int) -> Verdict:
-        return weigh(np, members, Context(*(values[start : start + BATCH_ROWS].copy() for values in context)))
+        return weigh(np, members, Context(*(values[start : start + BATCH_ROWS] for values in context)))
 
     with threadpool_limits(1, "blas"):
         batches = in_threads(weigh_batch, range(0, len(items), BATCH_ROWS))
