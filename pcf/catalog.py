@@ -70,5 +70,7 @@ def _shuffled_titles(items: pd.DataFrame) -> np.ndarray:
 def with_estimates(footprints: pd.DataFrame, rows: np.ndarray, estimates: pd.DataFrame) -> pd.DataFrame:
     """`estimates` holds one row for each that `rows` marks."""
     filled, estimates = footprints.copy(), with_service_defaults(estimates)
+    if rows.all():  # whole columns are far quicker to set
+        return filled.assign(**estimates.set_axis(footprints.index))
     filled.loc[rows, estimates.columns] = estimates.set_axis(footprints.index[rows])
     return filled

@@ -68,7 +68,7 @@ def _ratios(products: pd.DataFrame, column: str) -> pd.Series:
     """Each value over the library's, for the products whose title names a type."""
     known = products[products[column] > 0]
     known = known.iloc[:: len(known) // COMPARED_ITEMS + 1]
-    typical = _typical_values()[column]
+    typical = _typical_values(column)
     largest = _singular(known["title"]).map(lambda title: _largest_named(title.split(), typical))
     return (known[column] / largest.astype(float)).dropna()
 
@@ -88,9 +88,9 @@ def _singular(texts: pd.Series) -> pd.Series:
 
 
 @cache
-def _typical_values() -> dict[str, dict[str, float]]:
-    """The library's footprint and price under each name of a type."""
+def _typical_values(column: str) -> dict[str, float]:
+    """The library's footprint or price under each name of a type."""
     types = read_types()
     names = (types["name"] + "|" + types["synonyms"]).str.split("|").explode().astype("str")
-    by_name = types.loc[names.index, ["kg_co2e", "price_usd"]].groupby(_singular(names).to_numpy())
-    return by_name.max().drop("", errors="ignore").to_dict()
+    largest = types[column][names.index].groupby(_singular(names).array, sort=False).max().drop("", errors="ignore")
+    return dict(zip(largest.index.tolist(), largest.tolist(), strict=True))

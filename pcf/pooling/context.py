@@ -120,7 +120,7 @@ def catalog_context(items: pd.DataFrame, readings: Readings, types: pd.DataFrame
     trusted = probability * trust[:, None]
     of_candidate += in_threads(lambda pair: _log_share(*pair, trusted) * ~is_untyped, pairs)
     of_candidate += [facts[readings.type] for facts in np.pad(type_facts(types)[:, [2, 4, 5, 6]], ((0, 1), (0, 0))).T]
-    return Context(_as_features(of_item), _as_features(of_candidate), _as_features(gaps), ceiling)
+    return Context._make([*in_threads(_as_features, [of_item, of_candidate, gaps]), ceiling])
 
 
 def _as_features(arrays: list[np.ndarray]) -> np.ndarray:

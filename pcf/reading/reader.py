@@ -22,6 +22,7 @@ from greentilt.pcf.reading.names import mention_shares, named_shares, names_type
 from greentilt.pcf.reading.readings import CANDIDATES, NO_TYPE, Readings
 from greentilt.pcf.reading.text_encoder import TextEncoder
 from greentilt.pcf.reading.tokens import FIELD_TOKENS, PLACES
+from greentilt.pcf.reading.user_cache import cached_arrays
 from greentilt.pcf.rivals import stated_rivals
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.pcf.weights import ReaderWeights, reader_digest
@@ -50,10 +51,8 @@ class Reader:
             "types": learnt.to_numpy(np.float32),
             "kernels": network.mixing_kernels(PLACES),
         }
-        described = self._encoder.types
-        with threadpool_limits(1, "blas"):  # or the number of threads would show in the last digits
-            bags = described.bags @ self._weights["words"][described.words]
-            self._vectors = network.type_vectors(np, self._weights, described, bags)
+        vectors = cached_arrays(f"types-{version}", self._type_vectors) if version else self._type_vectors()
+        self._vectors = network.TypeVectors._make(vectors)
         self._names, self._is_own = pd.Index(types["name"]), types["is_own"].to_numpy()
         self._is_new = self._is_own & ~self._names.isin(weights.type_names)
         self._is_telling = telling_words(weights.vocabulary)
@@ -61,6 +60,12 @@ class Reader:
         self._rarity = np.log1p(types["kg_co2e"].to_numpy(np.float32) / PLANT_KG) * ~types["is_bulk"].to_numpy()
         self._typical_amounts = typical_amounts(types)
         self._typical_measures = np.log(types[MEASURE_COLUMNS].to_numpy(np.float32))
+
+    def _type_vectors(self) -> list[np.ndarray]:
+        described = self._encoder.types
+        with threadpool_limits(1, "blas"):  # or the number of threads would show in the last digits
+            bags = described.bags @ self._weights["words"][described.words]
+            return list(network.type_vectors(np, self._weights, described, bags))
 
     def read(self, items: pd.DataFrame) -> Readings:
         """Read one or more items. An optional column `product_type` holds the types that are known already."""
