@@ -77,7 +77,7 @@ class StageCache:
         return [Artifact(self.root / STAGES / name, hash_of_json(each.files), None) for name, each in manifests.items()]
 
     def replace(self, label: str, stage: Stage[None]) -> None:
-        """Build a stage, and delete all others with this label. Every user of that label must work `alone`."""
+        """Build a stage, and delete all others with this label. Whoever builds such stages must work `alone`."""
         kept = self.get(stage).folder.name
         others = [name for name in self._names(label) if name != kept]
         for name in others:

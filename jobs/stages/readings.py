@@ -1,12 +1,14 @@
 """The stage that reads items, and keeps each item's reading for later catalogs that have it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from greentilt.errors import JobError
 from greentilt.jobs.placement.actors import map_table, on_cpus, read_shards, write_shard
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.pcf.reading.reader import reader_of, reader_version, texts_of
@@ -30,18 +32,39 @@ def cached_readings(
     """
     texts, version = texts_of(products), reader_version(settings)
     keys, label = pd.util.hash_pandas_object(texts, index=False), ReadItems.label.format(version=version)
-    with cache.alone():  # or another run's merging could delete a stage that this one is about to load
-        stored = [read_shards(stage.folder) for stage in cache.finished(label)]
-        is_unread = ~keys.duplicated() & ~keys.isin(np.concatenate([keys[:0], *(frame["key"] for frame in stored)]))
+    loaded: dict[str, pd.DataFrame] = {}
+
+    def load() -> tuple[list[pd.DataFrame], pd.Series]:
+        """The stored readings, and which products none of them has."""
+        folders = {stage.folder.name: stage.folder for stage in cache.finished(label)}
+        loaded.update({name: read_shards(folder) for name, folder in folders.items() if name not in loaded})
+        stored = [loaded[name] for name in folders]
+        return stored, ~keys.duplicated() & ~keys.isin(np.concatenate([keys[:0], *(frame["key"] for frame in stored)]))
+
+    # A run with nothing to read writes nothing, not even a claim. Another run's merging can make this try fail.
+    with suppress(OSError, ValueError, JobError):
+        stored, is_unread = load()
+        if not is_unread.any():
+            return _readings_of(keys, _joined(stored))
+    with cache.alone():
+        stored, is_unread = load()
         if is_unread.any():
             unread = texts.assign(key=keys)[is_unread].reset_index(drop=True)
             stored.insert(0, read_shards(cache.get(ReadItems(version, unread, settings, cluster)).folder))
-        known = pd.concat(stored, ignore_index=True).drop_duplicates("key")
+        known = _joined(stored)
         if len(stored) > MOST_STAGES:
             # Room for as many other items, and for a larger catalog that shares the folder.
             rows = max(2 * len(keys), *map(len, stored))
             catalog_first = np.argsort(~known["key"].isin(keys).to_numpy(), kind="stable")
             cache.replace(label, MergeReadings(version, known.iloc[catalog_first[:rows]]))
+    return _readings_of(keys, known)
+
+
+def _joined(stored: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(stored, ignore_index=True).drop_duplicates("key")
+
+
+def _readings_of(keys: pd.Series, known: pd.DataFrame) -> Readings:
     return Readings.from_frame(known).take(pd.Index(known["key"]).get_indexer(keys))
 
 
