@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from greentilt.evaluation.decision import most_accurate
 from greentilt.jobs.stages.lists import ExportIndex, MakeLists
+from greentilt.pipeline.effects import Effects, MeasureEffects
 from greentilt.pipeline.evaluate import Evaluation, item_features
 from greentilt.pipeline.paper_figures import paper_figures
 from greentilt.pipeline.prepare import Prepared
-from greentilt.pipeline.savings import Effects, MeasureEffects, RunBackTest
+from greentilt.pipeline.savings import RunBackTest
 from greentilt.progress import logger
 from greentilt.rerank.linear_reranker import LinearReranker
 from greentilt.serving.scorers import BackboneScorer
