@@ -31,6 +31,15 @@ _GRACE = MethodWords(label="GRACE", meaning="the model itself, fine-tuned with a
 _CONTROL = MethodWords(label="control", meaning="GRACE's fine-tune without its green loss (alpha 0)", **_STEPS)
 
 
+def _reworded(name: str, words: MethodWords) -> MethodWords:
+    """A rule goes by the name that `--method` takes. Its price on carbon reads as money, so it is called a strength."""
+    changes = {"label": name} if words.label.endswith(" rule") else {}
+    if words.setting_name == "price":
+        keys = "setting_name", "setting_phrase", "meaning"
+        changes |= {key: getattr(words, key).replace("price", "strength") for key in keys}
+    return words.model_copy(update=changes)
+
+
 class Names:
     """The words for the backbones and methods of one or more runs. The text may be a user's, so escape it.
 
@@ -47,7 +56,7 @@ class Names:
         self.methods = {BASELINE: _BASELINE}
         for run in runs:
             self.backbones |= run.backbones
-            self.methods |= run.methods
+            self.methods |= {name: _reworded(name, words) for name, words in run.methods.items()}
         self.methods |= {GRACE: _GRACE, CONTROL: _CONTROL}
 
     def backbone(self, name: str) -> str:
@@ -63,7 +72,7 @@ class Names:
         return f"{self.backbone(backbone)}, {self.words(method).label}"
 
     def setting(self, method: str, setting: float) -> str:
-        """A setting in a sentence, such as "a price of 0.25"."""
+        """A setting in a sentence, such as "a strength of 0.25"."""
         return self.words(method).setting_phrase.replace("{}", exact(setting))
 
     def shown(self, methods: Iterable[str]) -> list[str]:
@@ -125,8 +134,8 @@ def percent(part: float) -> str:
 
 
 def exact(setting: float | None) -> str:
-    """A setting with all its digits, so that it can be typed in again."""
-    return "" if setting is None else f"{setting:.12g}"
+    """A setting's one spelling: all its digits and no exponent, so that it can be pasted into a command."""
+    return "" if setting is None else np.format_float_positional(setting, 12, fractional=False, trim="-")
 
 
 def amount(value: float | None, measure: str = "") -> str:
