@@ -277,6 +277,16 @@ def recommend(
 
 
 @app.command(sort_key=11)
+def alternatives(folder: RunFolder, *, out: OutFile) -> None:
+    """Write each item's greener substitutes, for its product page."""
+    from greentilt.store.ownership import is_alternatives, output_file
+
+    study = _study(None, None, folder)
+    file = output_file(out, TABLE_ENDINGS, is_alternatives, study.result().record.inputs)
+    _write(study.alternatives(), file, out)
+
+
+@app.command(sort_key=12)
 def export(
     folder: RunFolder,
     *,
@@ -295,7 +305,7 @@ def export(
     print(f"Wrote {out}")
 
 
-@app.command(sort_key=12)
+@app.command(sort_key=13)
 def report(
     folder: str,
     /,

@@ -82,6 +82,7 @@ def test_rerank_writes_the_format_that_the_name_asks_for(files):
         ("run --out run --set choice.budget=5", "choice.budget: Input should be less than or equal to 1"),
         ("run --out run --config gone.yaml", "gone.yaml"),
         ("recommend . --out a.csv", "has no summary.json"),
+        ("alternatives . --out a.csv", "has no summary.json"),
         ("run --outt run", "--outt"),
     ],
 )

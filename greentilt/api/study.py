@@ -20,6 +20,7 @@ from greentilt.data.catalog import Catalog
 from greentilt.data.corrections import awaits_estimate
 from greentilt.data.footprints import own_footprints
 from greentilt.data.indicators import KG
+from greentilt.data.stored_log import load_log
 from greentilt.data.tables import schemas
 from greentilt.data.tables.formats import Source
 from greentilt.data.tables.orders.derived_catalog import derived_catalog
@@ -43,7 +44,7 @@ from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.outputs import check_outputs, replace_outputs
 from greentilt.store.ownership import REPORT, TRIALS, WINNER
-from greentilt.store.row_names import GRACE
+from greentilt.store.row_names import GRACE, OWN_SCORES
 from greentilt.store.summary import EstimatorRow, StudySummary, read_summary
 
 if TYPE_CHECKING:
@@ -289,6 +290,14 @@ class Study:
                 if not len(user_ids):
                     raise InputError(f"No line of {today.source} names its customer. Say whom to serve with --users.")
         return MakeLists(policy, run.impacts(policy.scorer), k, config.cluster).table(user_ids, allowed_ids)
+
+    def alternatives(self) -> pd.DataFrame:
+        """Each item's greener substitutes, from the run in this study's folder. An item without any has no row."""
+        from greentilt.serving.substitutes.alternatives import alternatives_table  # SciPy is slow to import
+
+        run = _finished_run(self.folder)
+        log = None if OWN_SCORES in run.summary.policies else load_log(run.data.folder).log
+        return alternatives_table(run.catalog, log)
 
     def export(
         self, ids: str, original: str | None = None, *, backbone: str | None = None, method: str | None = None

@@ -47,6 +47,7 @@ is_footprints = _with_columns(
     r"item_id,kg_co2e,kg_low,kg_high,kg_expected,source,evidence,.*(title|catalog_doubt|as_written)"
 )
 is_predictions = _with_columns(r"title,category,true_kg_co2e,.*")
+is_alternatives = _with_columns(r"item_id,title,rank,alternative_id,alternative_title,kg_saved,.*,reason")
 is_page = _holding(
     b"""content="default-src 'unsafe-inline' data: blob:">""",
     b".kicker { color: #16784b; font-weight: 600; margin: 0; }",  # in the reports of format 1

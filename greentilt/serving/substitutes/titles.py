@@ -1,0 +1,105 @@
+"""What a title says about the need that a product serves."""
+
+import html
+import re
+from math import isnan, nan
+from typing import NamedTuple
+
+from greentilt.pcf.quantities import Quantities, parse_quantities
+from greentilt.pcf.words import fold, singular
+from greentilt.serving.substitutes import vocabulary
+
+_TOKEN = re.compile(r"[^\W_]+")
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff])")  # Thai, kana and Han: a character is a word
+_END_OF_NAME = re.compile(r",|\(|\[| - |\||;|\bw/")
+_SHORT_COUNT = re.compile(r"(?:\b(?:set|s|pack|box) ?/ ?|\bset |^)([1-9][0-9]?)(?= [a-z]{3})")  # "S/4 mugs", "12 pegs"
+_MEASURE = re.compile(
+    r"[0-9.,/]+[ -]?(?:(?:fl\W*)?oz|ounces?|ml|g|kg|lbs?|mm|cm|m|inch(?:es)?|\"|ft|feet|pages?|yield|packs?|pk|count"
+    r"|ct|pcs?|pieces?|each|per|%)(?![a-z])|\b(?:pack|set|box) of [0-9]+"
+)
+_RATING = re.compile(
+    r"\b([0-9]{1,3})[ -]?(sheet|handset|line|drawer|tier|tab|ring|hole|port|slice|cup|seat|person|digit|light|hook)s?\b"
+)
+_SIDES = re.compile(r"([0-9][0-9./-]*)\W{0,2}(?:inch(?:es)?|in|cm|mm)?\W{0,2}x ?([0-9][0-9./-]*[0-9]|[0-9])")
+
+
+class Sizes(NamedTuple):
+    """Each is NaN where the title states none."""
+
+    contents: float  # kg or litres, of one piece
+    pieces: float
+    inches: float
+    metres: float
+    square_metres: float
+    gigabytes: float
+
+
+class TitleFacts(NamedTuple):
+    """All that is compared of a title.
+
+    Attributes:
+        words: Those that describe the product.
+        head: The last word of the product's own name, as "oil" in "Shredder oil for Fellowes, 12 oz".
+        marks: Its roles and features, in one text, which a substitute must share.
+        choices: Such as ("paper", "a4"). A substitute makes the same choice or none.
+        models: The codes and numbers that are no measures.
+        colours: In one text.
+        is_fitted: Whether it says that the product is made for one model of another.
+        sizes: The amounts that it states.
+    """
+
+    words: frozenset[str]
+    head: str
+    marks: str
+    choices: frozenset[tuple[str, str]]
+    models: frozenset[str]
+    colours: str
+    is_fitted: bool
+    sizes: Sizes
+
+
+def read_title(title: str) -> TitleFacts:
+    """The facts of one title, as a shop wrote it."""
+    text = fold(html.unescape(title))
+    tokens, name = _tokens(text), _tokens(_END_OF_NAME.split(text, maxsplit=1)[0])
+    name = name[: next((at for at, word in enumerate(name) if at and word in vocabulary.CONNECTIVES), len(name))]
+    nouns = [word for word in name if _describes(word) and word not in vocabulary.FEATURES]
+    marks = _meant(name, vocabulary.ROLES) + _meant(tokens, vocabulary.FEATURES)
+    choices = {kind: " ".join(_meant(tokens, meanings)) for kind, meanings in vocabulary.CHOICES.items()}
+    choices |= {unit: number for number, unit in _RATING.findall(text)}
+    if sides := _SIDES.search(text):
+        choices["sides"] = " x ".join(sorted(side.replace("-1/2", ".5") for side in sides.groups()))
+    models = [token for token in _tokens(_MEASURE.sub(" ", text)) if not token.isalpha()]
+    return TitleFacts(
+        words=frozenset(filter(_describes, tokens)),
+        head=nouns[-1] if nouns else "",
+        marks=" ".join(marks),
+        choices=frozenset((kind, choice) for kind, choice in choices.items() if choice),
+        models=frozenset(model.removesuffix("xl") for model in models),
+        colours=" ".join(_meant(tokens, vocabulary.COLOURS)),
+        is_fitted=not vocabulary.FITTED.isdisjoint(tokens),
+        sizes=_sizes(parse_quantities(text), _SHORT_COUNT.search(text)),
+    )
+
+
+def _tokens(text: str) -> list[str]:
+    return [singular(token) for token in _TOKEN.findall(text if text.isascii() else _UNSPACED.sub(r" \1 ", text))]
+
+
+def _describes(word: str) -> bool:
+    is_plain = word not in vocabulary.FILLER and word not in vocabulary.COLOURS and word not in vocabulary.CONDITIONS
+    return is_plain and word.isalpha()
+
+
+def _meant(words: list[str], meanings: dict[str, str]) -> list[str]:
+    return sorted({meanings[word] for word in meanings.keys() & words})
+
+
+def _sizes(stated: Quantities, short_count: re.Match[str] | None) -> Sizes:
+    in_pack = stated.contents if isnan(stated.pieces) else stated.pieces
+    counts = {count for count in (in_pack, stated.packs) if not isnan(count)}  # "12 count (pack of 12)" is twelve
+    pieces = float(short_count[1]) if short_count else nan
+    if counts:
+        pieces = counts.pop() * (counts.pop() if counts else 1)
+    contents = stated.litres if isnan(stated.mass_kg) else stated.mass_kg
+    return Sizes(contents, pieces, stated.inches, stated.metres, stated.square_metres, stated.gigabytes)
