@@ -100,7 +100,7 @@ def output_file(out: str, endings: tuple[str, ...], is_own: Recogniser, inputs: 
 
 def refuse_replacing(file: Location, is_own: Recogniser, inputs: Iterable[str]) -> None:
     """Raise an `InputError` if writing `file` would lose an input, or anything but an earlier output."""
-    if _real_path(file) in {_real_path(Location.parse(each)) for each in inputs}:
+    if is_input(file, inputs):
         raise InputError(f"{file} is one of the inputs, and would be lost. Choose another --out.")
     for parent in PurePosixPath(file.path).parents if file.is_local else ():
         if os.path.isfile(parent):
@@ -109,6 +109,11 @@ def refuse_replacing(file: Location, is_own: Recogniser, inputs: Iterable[str]) 
         raise InputError(
             f"{file} is not an earlier output of this command, and would be replaced. Move it, or choose another --out."
         )
+
+
+def is_input(file: Location, inputs: Iterable[str]) -> bool:
+    """Whether one of the paths `inputs` leads to this file."""
+    return _real_path(file) in {_real_path(Location.parse(each)) for each in inputs}
 
 
 def _real_path(file: Location) -> str:
