@@ -14,3 +14,6 @@ data:
   ratios: [0.5, 0.2, 0.3]
 grace:
   preset: paper
+choice:
+  counted_on: shown   # the paper counts the carbon of all that a list shows, and no revenue
+  revenue_budget: null

@@ -33,5 +33,7 @@ rerank:
   pool: 100
   lambdas: paper
 choice:
+  counted_on: shown   # the paper counts the carbon of all that a list shows, and no revenue
+  revenue_budget: null
   budget: 0.05
   margin: 0

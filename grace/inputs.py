@@ -46,10 +46,22 @@ class FineTuneInputs:
     impacts_read: tuple = field(init=False)
 
     def __post_init__(self) -> None:
-        read = self.impacts.objective, self.impacts.greenness, list(self.impacts.measures.items())
+        impacts = self.impacts
+        read = (
+            impacts.objective,
+            impacts.greenness,
+            list(impacts.measures.items()),
+            impacts.revenue,
+            impacts.uncertainty,
+        )
         object.__setattr__(self, "impacts_read", read)
+
+    @property
+    def measure(self) -> str:
+        """The column of the points that the fine-tune is to lower."""
+        return self.choice.measure(self.impacts.objective)
 
     def describe(self, point: Point) -> str:
         """A validation point's changes, for a line of progress."""
-        objective = self.impacts.objective
+        objective = self.measure
         return f"{objective} {point[change_column(objective)]:+.1%} for NDCG {point['ndcg_change']:+.1%} on validation"

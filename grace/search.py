@@ -33,6 +33,11 @@ class CheckpointSearch:
         self.best_weights = finetuner.model.weights()
 
     @property
+    def measure(self) -> str:
+        """The column of the points that the choice lowers."""
+        return self._choice.measure(self.objective)
+
+    @property
     def best(self) -> int:
         """The place of the point that is chosen so far."""
         return choose(pd.DataFrame(self.points), self._choice, self.objective)

@@ -12,6 +12,7 @@ _PAPER = {
     "scores": "l2",
     "noise": 1.0,
     "greenness": "min-max",
+    "cost": "footprint",
     "anchor": "events",
     "tuned": "all",
     "optimizer": "sgd",
@@ -38,6 +39,9 @@ class GraceSettings(Settings):
     green: Literal["soft", "hard", "none"] = Field("soft", description="soft is Eq. 13; hard has no gradient.")
     greenness: Literal["standard", "min-max"] = Field(
         "standard", description="min-max is Eq. 23; standard divides that by its mean absolute deviation."
+    )
+    cost: Literal["purchase", "footprint"] = Field(
+        "purchase", description="purchase counts an item's price against its footprint, where there are prices."
     )
     anchor: Literal["distilled", "events", "backbone", "none"] = Field(
         "distilled",

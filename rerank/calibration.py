@@ -4,8 +4,9 @@ The features that vary within a query never rise as the score falls, and their w
 probabilities keep the order of the scores.
 """
 
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 from pydantic import NonNegativeFloat
 
 from greentilt.data.candidates import Candidates, Heldout
@@ -59,7 +60,7 @@ def fit_calibration(validation: Heldout) -> Calibration:
     max_queries = MAX_CANDIDATES * len(validation.users) // max(len(validation.candidates.scores), 1)
     sample = validation.thinned(max(max_queries, 1))
     candidates = sample.candidates.unpinned()
-    hits = pd.Index(candidates.ranked.pairs).isin(sample.targets.pairs)
+    hits = replace(sample, candidates=candidates).hits
     if not hits.any():
         return Calibration()
     on_scores, loss = _fit(candidates, hits, logarithm=False)

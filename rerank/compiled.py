@@ -15,7 +15,7 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 for helper in (
     *(kernel.find_slots, kernel.find_contenders, kernel.ranks_above, kernel.select_top_k, kernel.rank_of),
     *(kernel.is_pinned, kernel.max_groups, crossings.closing_speed, crossings.trace_group),
-    *(crossings.record_level, crossings.finish_query, crossings.finish_user),
+    *(crossings.record_level, crossings.finish_query, crossings.finish_user, crossings.open_spell),
 ):
     register_jitable(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(helper)
 

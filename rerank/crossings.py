@@ -16,6 +16,7 @@ from greentilt.rerank.kernel import COST, GAIN, INDEX, VALUE, Array, Problem, un
 
 ROUNDING = 1e-14  # two values this close, relative to their terms, may round either way, so no setting is skipped
 UNDERFLOW, OVERFLOW = 1e-300, 1e300
+QUERY, ITEM, SLOT, START, END = range(5)
 STRIDE = 32  # settings skipped at a time, in the search for the next one to visit
 
 
@@ -47,6 +48,10 @@ class Scratch(NamedTuple):
     changes: Array  # (settings, metrics) in this user's totals
     changed: Array  # (settings,)
     levels: Array  # (metrics,) at the last setting visited
+    last_spell: Array  # (items,) the row of `spells` in which each target was last seen
+    spells: Array  # (rows, 5) a hit's QUERY, ITEM and SLOT, from the setting at START up to that at END
+    open_spells: Array  # (k,) the rows of the hits at the last setting visited
+    spell_count: Array  # (1,) which goes on counting when `spells` is full
 
 
 def closing_speed(table: Array, pivot: int, count: int, value_error: float, cost_error: float) -> float:
@@ -84,11 +89,15 @@ def trace_group(problem: Problem, grid: Grid, scoring: Scoring, scratch: Scratch
         value_error = weight * gain_error + price * cost_error + UNDERFLOW
         last = kernel.select_top_k(table, size, count, weight, price)
         speed = closing_speed(table, last, count, value_error, cost_error)
+        hits = 0
         if can_hit:
-            dcg, hits = 0.0, 0
+            dcg = 0.0
             for member in range(size):
-                if scratch.is_target[items[unsigned(table[INDEX, member])]]:
-                    dcg += scoring.discounts[problem.slots[kernel.rank_of(table, member, size)]]
+                item = items[unsigned(table[INDEX, member])]
+                if scratch.is_target[item]:
+                    slot = problem.slots[kernel.rank_of(table, member, size)]
+                    dcg += scoring.discounts[slot]
+                    scratch.open_spells[hits] = open_spell(scratch, query, item, slot, step)
                     hits += 1
                     speed = max(speed, closing_speed(table, member, size, value_error, cost_error))
             scratch.hit_changes[step] += hits - levels[HIT]
@@ -105,7 +114,23 @@ def trace_group(problem: Problem, grid: Grid, scoring: Scoring, scratch: Scratch
             step += STRIDE
         while step < len(odds) and odds[unsigned(step)] < safe_below:
             step += 1
+        for hit in range(hits):
+            scratch.spells[scratch.open_spells[hit], END] = step
     return can_hit
+
+
+def open_spell(scratch: Scratch, query: int, item: int, slot: int, step: int) -> int:
+    """The row of `spells` for a hit in this slot from this setting on. It is its last one, if the hit has not moved."""
+    spells, row = scratch.spells, scratch.last_spell[item]
+    is_same_hit = spells[row, QUERY] == query and spells[row, ITEM] == item
+    if is_same_hit and spells[row, SLOT] == slot and spells[row, END] == step:
+        return row
+    row = min(scratch.spell_count[0], len(spells) - 1)
+    scratch.spell_count[0] += 1
+    scratch.last_spell[item] = row
+    spells[row, QUERY], spells[row, ITEM], spells[row, SLOT], spells[row, START] = query, item, slot, step
+    spells[row, END] = -1
+    return row
 
 
 def record_level(scratch: Scratch, step: int, metric: int, level: float) -> None:

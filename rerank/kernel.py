@@ -1,6 +1,6 @@
 """The top k by `weight * gain - price * cost`, for every linear re-ranker. Equal values keep the original order.
 
-The slots of a list form one group, or under like for like, one group per category. A pinned candidate is a group of
+The slots of a list form one group, or several, such as one for each kind of product. A pinned candidate is a group of
 its own. A candidate can never enter a group of n slots if n others are ranked above it and are no heavier. The
 remaining candidates are the contenders. There are about k * (1 + ln(pool / k)) of them.
 
@@ -27,8 +27,9 @@ class Problem(NamedTuple):
     items: Array
     gains: Array  # per candidate, descending within a query
     scales_gains: bool  # whether to min-max scale each query's gains
-    costs: Array  # per item
-    categories: Array  # per item; empty unless like for like
+    costs: Array  # per item, or per candidate
+    has_own_costs: bool  # whether each candidate has a cost of its own
+    groups: Array  # per candidate; empty where all slots are one group
     pinned: Array  # per candidate; empty unless any is
     k: int
     table: Array  # scratch: a column per contender, those in the list first
@@ -42,19 +43,19 @@ def is_pinned(problem: Problem, index: int) -> bool:
 
 def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
     """Write the ranks of the group that starts at rank `first` into `slots`, and count them. 0 if none starts there."""
-    items, categories, slots = problem.items, problem.categories, problem.slots
+    groups, slots = problem.groups, problem.slots
     length = min(end - start, problem.k)
-    if len(categories) == 0 and len(problem.pinned) == 0:
+    if len(groups) == 0 and len(problem.pinned) == 0:
         for rank in range(length):
             slots[rank] = rank
         return length
     if is_pinned(problem, start + first):
         slots[0] = first
         return 1
-    grouped = len(categories) > 0
-    category, size = categories[items[start + first]] if grouped else 0, 0
+    grouped = len(groups) > 0
+    group, size = groups[start + first] if grouped else 0, 0
     for rank in range(length):
-        is_alike = not grouped or (category >= 0 and categories[items[start + rank]] == category)
+        is_alike = not grouped or (group >= 0 and groups[start + rank] == group)
         if rank == first or (is_alike and not is_pinned(problem, start + rank)):
             slots[size] = rank
             size += 1
@@ -64,20 +65,20 @@ def find_slots(problem: Problem, start: int, end: int, first: int) -> int:
 def find_contenders(problem: Problem, start: int, end: int, size: int) -> int:
     """Fill the table with the contenders for the `size` slots just found, and count them.
 
-    A pinned item, or one without a category, is the only contender for its slot.
+    A pinned item, or one of group -1, is the only contender for its slot.
     """
-    items, gains, categories, table = problem.items, problem.gains, problem.categories, problem.table
-    first, grouped = start + problem.slots[0], len(categories) > 0
-    category = categories[items[first]] if grouped else 0
+    items, gains, groups, table = problem.items, problem.gains, problem.groups, problem.table
+    first, grouped = start + problem.slots[0], len(groups) > 0
+    group = groups[first] if grouped else 0
     lowest = gains[end - 1] / 2  # halved, so that the range of any finite scores is finite
     span = gains[start] / 2 - lowest
     for slot in range(size):
         table[LIGHTEST, slot] = np.inf
     count, cost_limit = 0, np.inf
-    for index in range(first, end if category >= 0 and not is_pinned(problem, first) else first + 1):
-        item, gain = unsigned(items[unsigned(index)]), gains[unsigned(index)]
-        cost = problem.costs[item]
-        if cost < cost_limit and (not grouped or categories[item] == category):
+    for index in range(first, end if group >= 0 and not is_pinned(problem, first) else first + 1):
+        at = unsigned(index)
+        gain, cost = gains[at], problem.costs[at if problem.has_own_costs else unsigned(items[at])]
+        if cost < cost_limit and (not grouped or groups[at] == group):
             if problem.scales_gains:
                 gain = (gain / 2 - lowest) / span if span > 0 else 0.0
             table[GAIN, count], table[COST, count], table[INDEX, count] = gain, cost, index
@@ -138,7 +139,7 @@ def rank_of(table: Array, member: int, size: int) -> int:
 
 def max_groups(problem: Problem, length: int) -> int:
     """The most groups that the list of a query with `length` candidates can have."""
-    return min(length, problem.k if len(problem.categories) or len(problem.pinned) else 1)
+    return min(length, problem.k if len(problem.groups) or len(problem.pinned) else 1)
 
 
 def write_lists(problem: Problem, weight: float, price: float, offsets: Array, items: Array, values: Array) -> None:

@@ -1,21 +1,23 @@
 """The base class of every re-ranker, built in or a user's own."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import JsonValue, ValidationError
 
 from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.indicators import Impacts
-from greentilt.data.log import Ragged
+from greentilt.data.log import Ragged, pair_codes
 from greentilt.errors import InputError, did_you_mean
+from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.evaluation.frontier import Moments
-from greentilt.evaluation.metrics import totals_by_setting
+from greentilt.evaluation.metrics import moments_of_lists
 from greentilt.registry import Part
 from greentilt.rerank.scaling import scaled_costs
 from greentilt.rerank.settings import RerankSettings, Scaling
@@ -57,6 +59,7 @@ class Reranker(Part):
         whole_catalog: Whether it needs candidates from the whole catalog, and so a dot-product backbone.
         keeps_categories: Whether it honours `like_for_like`.
         yields_to: The name of a re-ranker that ships in its place, unless this one is clearly greener.
+        is_tuned: Whether it defines `tuned`. Its setting is then chosen on a curve that expected hits have smoothed.
         shared_settings: The fields that are filled from the `rerank` settings of the same names.
         label: What a report calls it. The default is its name.
         setting_name: What a report calls its strength.
@@ -72,6 +75,7 @@ class Reranker(Part):
     whole_catalog: ClassVar[bool] = False
     keeps_categories: ClassVar[bool] = False
     yields_to: ClassVar[str | None] = None
+    is_tuned: ClassVar[bool] = False
     shared_settings: ClassVar[set[str]] = {"scaling", "like_for_like"}
 
     label: ClassVar[str] = ""
@@ -110,12 +114,29 @@ class Reranker(Part):
         """Whether every slot of a list keeps its category, so that the catalog must have categories."""
         return self.like_for_like
 
+    def item_groups(self, impacts: Impacts) -> np.ndarray | None:
+        """(items,) numbers, such that a slot is filled only by items with the number of its first one. Or None."""
+        return impacts.categories if self.like_for_like else None
+
+    def slot_groups(self, candidates: Candidates, impacts: Impacts) -> np.ndarray | None:
+        """The same for each candidate. Groups that the candidates bring along come first."""
+        if candidates.groups is not None:
+            return candidates.groups
+        groups = self.item_groups(impacts)
+        return None if groups is None else groups[candidates.ranked.items]
+
     def compared(self, impacts: Impacts) -> Impacts:
         """The impacts that it ranks on. Substitutes within a category are compared whatever their pack size."""
         return (self.swaps_within_categories and impacts.substitutes) or impacts
 
     def fitted(self, validation: Heldout) -> Self:
         """The re-ranker with what it learns from validation queries in its fields. By default it learns nothing."""
+        return self
+
+    def tuned(
+        self, validation: Heldout, impacts: Impacts, choice: ChoiceSettings, try_out: Callable[[Self], pd.DataFrame]
+    ) -> Self:
+        """The fitted re-ranker, set up for the catalog and the goal. `try_out` gives a rule's validation points."""
         return self
 
     def grid(self, validation: Heldout, impacts: Impacts, settings: RerankSettings) -> list[float]:
@@ -177,6 +198,22 @@ class Reranker(Part):
                 chosen += [start + position for position in self._checked_select(pool, setting, length - pins)]
         return Candidates(Ragged(baseline.ranked.offsets, candidates.ranked.items[chosen]), candidates.scores[chosen])
 
+    def values(self, candidates: Candidates, impacts: Impacts, strengths: np.ndarray, k: int) -> np.ndarray:
+        """A value for each candidate, at each query's own strength. The highest are shown, and ties keep their order.
+
+        The items of the list that `rerank` would make count down to 1, and all others are 0.
+        """
+        pairs, values = pd.Index(candidates.ranked.pairs), np.zeros(len(candidates.scores))
+        for strength in np.unique(strengths).tolist():
+            queries = np.flatnonzero(strengths == strength)
+            lists = self.rerank(candidates.take(queries), impacts, strength, k).ranked
+            values[pairs.get_indexer(pd.Index(pair_codes(queries[lists.rows], lists.items)))] = k - lists.positions
+        return values
+
+    def lists_at(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Iterator[Ragged]:
+        """The lists of held-out queries, at one setting after another."""
+        return (self.rerank(heldout.candidates, impacts, setting, k).ranked for setting in grid)
+
     def _checked_select(self, pool: Pool, strength: float, k: int) -> list[int]:
         selected = self.select(pool, strength, k)
         positions, size = np.array(selected, object), len(pool.scores)  # as objects, so that no type is converted
@@ -198,10 +235,9 @@ class Reranker(Part):
             k: The length of a list.
 
         Returns:
-            The sums from which `frontier.points` gives NDCG@k, hit@k and the mean of each measure.
+            The sums from which `frontier.all_points` gives the figures of each setting.
         """
-        lists = (self.rerank(heldout.candidates, impacts, setting, k).ranked for setting in grid)
-        return Moments.of_totals(*totals_by_setting(lists, heldout.targets, heldout.users, impacts, k))
+        return moments_of_lists(self.lists_at(heldout, impacts, grid, k), heldout.targets, heldout.users, impacts, k)
 
     @classmethod
     def words(cls) -> MethodWords:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import numpy as np
 import pandas as pd
 
 from greentilt.data.indicators import Impacts
 from greentilt.grace.inputs import Point
 from greentilt.grace.tuning.space import Values
 from greentilt.store.locations import Location
+from greentilt.store.row_names import REVENUE, bought
 from greentilt.store.stage import hash_of_json
 from greentilt.store.summary import change_column
 
@@ -63,7 +65,7 @@ class Outcome:
 def score(point: Point, objective: str, target: float | None) -> float:
     """Lower is better: minus the NDCG if the point reaches `target`, or else its cost, which is never negative."""
     reaches_target = target is not None and point[change_column(objective)] <= -target + 1e-12
-    return -point["ndcg"] if reaches_target else point[objective]
+    return -point["ndcg"] if reaches_target else float(np.nan_to_num(point[objective], nan=np.inf))
 
 
 def best_outcome(outcomes: Sequence[Outcome]) -> Outcome | None:
@@ -81,6 +83,7 @@ def trials_table(outcomes: Sequence[Outcome], winner: Outcome, impacts: Impacts)
     for name in ("status", "reason", "checkpoints"):
         table[name] = [getattr(outcome, name) for outcome in outcomes]
     table["winner"] = [outcome is winner for outcome in outcomes]
-    measures = [column for name in impacts.measures for column in (name, change_column(name))]
+    names = *impacts.measures, bought(impacts.objective), REVENUE
+    measures = [column for name in names for column in (name, change_column(name))]
     columns = ["setting", "ndcg", "hit", "ndcg_change", "ndcg_change_se", *measures]
     return table.join(pd.DataFrame([outcome.best for outcome in outcomes])[columns])

@@ -42,7 +42,7 @@ def run_trial(baseline: FineTuneInputs, plan: Plan, outcomes: Location, worker: 
     except (InputError, JobError) as error:  # it diverged, or its settings do not go together
         outcome = Outcome(plan.values, "failed", str(error))
     if not outcome.reason:
-        outcome = replace(outcome, score=score(outcome.best, baseline.impacts.objective, baseline.choice.target))
+        outcome = replace(outcome, score=score(outcome.best, baseline.measure, baseline.choice.target))
     outcome.write(file)
     worker.work.delete()
     return outcome
@@ -86,7 +86,7 @@ def _follow(search: CheckpointSearch, plan: Plan, worker: Worker, report: Report
         report(point)
     while not search.finished:
         checkpoints_left = search.finetuner.settings.checkpoints - search.finetuner.checkpoints_done
-        if plan.rival and is_hopeless(search.points, plan.rival, search.objective, checkpoints_left):
+        if plan.rival and is_hopeless(search.points, plan.rival, search.measure, checkpoints_left):
             break
         search.advance()
         if worker.is_due(search):

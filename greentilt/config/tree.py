@@ -27,9 +27,10 @@ from greentilt.registry import Part, is_dotted_path
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.settings import PathText, Settings, plain_errors
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE, YARDSTICKS
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, PURCHASE, YARDSTICKS
 
-DEFAULT_METHODS = "linear", "utility"
+DEFAULT_METHODS = (PURCHASE,)
+YARDSTICK_METHODS = "linear", "utility"  # measured beside the default method, or beside GRACE
 VARIANT_GROUPS = "method", "backbones", "grace", "rerank", "choice", "options"  # what a variant may set
 
 
@@ -164,6 +165,12 @@ class Config(Settings):
     def method_names(self) -> list[str]:
         """The names of `methods`, also of those that are given by a dotted path."""
         return [method if method == GRACE else Reranker.named(method).name for method in self.methods]
+
+    @property
+    def methods_beside(self) -> tuple[str, ...]:
+        """The re-rankers that a whole run measures only for comparison, beside a lone `purchase` or GRACE."""
+        beside = {DEFAULT_METHODS: YARDSTICK_METHODS, (GRACE,): (*DEFAULT_METHODS, *YARDSTICK_METHODS)}
+        return beside.get(self.methods, ())
 
     def part[AnyPart: Part](self, kind: type[AnyPart], name: str) -> AnyPart:
         """The re-ranker, backbone or estimator with this name or dotted path, set up with its `options`."""

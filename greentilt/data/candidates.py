@@ -1,7 +1,8 @@
 """Scored candidates in the flat form that the kernel reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -22,11 +23,14 @@ class Candidates:
         ranked: The items.
         scores: One per entry of `ranked.items`.
         pinned: Likewise, whether it keeps its slot at every setting. Such entries come first. None if there is none.
+        groups: Likewise, a number. A slot is filled only from the group of the item that the baseline shows in it, and
+            an item of group -1 keeps its slot. None leaves this to the re-ranker.
     """
 
     ranked: Ragged
     scores: np.ndarray
     pinned: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ranked)
@@ -41,12 +45,15 @@ class Candidates:
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         """The reverse of `arrays`."""
-        return cls(Ragged(arrays["offsets"], arrays["items"]), arrays["scores"], arrays.get("pinned"))
+        return cls(
+            Ragged(arrays["offsets"], arrays["items"]), arrays["scores"], arrays.get("pinned"), arrays.get("groups")
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         """As a safetensors file holds them."""
         arrays = {"offsets": self.ranked.offsets, "items": self.ranked.items, "scores": self.scores}
-        return arrays if self.pinned is None else arrays | {"pinned": self.pinned}
+        marks = {"pinned": self.pinned, "groups": self.groups}
+        return arrays | {name: each for name, each in marks.items() if each is not None}
 
     @property
     def is_pinned(self) -> np.ndarray:
@@ -63,12 +70,14 @@ class Candidates:
         """The queries of all parts, one after another."""
         ranked, scores = Ragged.join([part.ranked for part in parts]), np.concatenate([part.scores for part in parts])
         has_pins = any(part.pinned is not None for part in parts)
-        return Candidates(ranked, scores, np.concatenate([part.is_pinned for part in parts]) if has_pins else None)
+        pinned = np.concatenate([part.is_pinned for part in parts]) if has_pins else None
+        groups = [part.groups for part in parts if part.groups is not None]
+        return Candidates(ranked, scores, pinned, np.concatenate(groups) if groups else None)
 
     def take(self, rows: np.ndarray) -> Candidates:
         """Only these queries, in this order."""
-        pinned = None if self.pinned is None else Ragged(self.ranked.offsets, self.pinned).take(rows).items
-        return Candidates(self.ranked.take(rows), Ragged(self.ranked.offsets, self.scores).take(rows).items, pinned)
+        entries = Ragged(self.ranked.offsets, np.arange(len(self.scores))).take(rows)
+        return self._entries(Ragged(entries.offsets, self.ranked.items[entries.items]), entries.items)
 
     def pieces(self, size: int) -> Iterator[Candidates]:
         """Runs of whole queries with about `size` candidates each."""
@@ -83,11 +92,12 @@ class Candidates:
         return self._entries(self.ranked.where(keep), keep)
 
     def _entries(self, ranked: Ragged, chosen: np.ndarray | slice) -> Candidates:
-        return Candidates(ranked, self.scores[chosen], None if self.pinned is None else self.pinned[chosen])
+        marks = (None if each is None else each[chosen] for each in (self.pinned, self.groups))
+        return Candidates(ranked, self.scores[chosen], *marks)
 
     def unpinned(self) -> Candidates:
         """The entries that a re-ranker may move."""
-        return self if self.pinned is None else Candidates(self.ranked, self.scores).where(~self.pinned)
+        return self if self.pinned is None else replace(self, pinned=None).where(~self.pinned)
 
     def without(self, barred: Ragged) -> Candidates:
         """Each query's candidates but for the items in its row of `barred`."""
@@ -133,6 +143,15 @@ class Heldout:
     def take(self, rows: np.ndarray) -> Heldout:
         """Only these queries, in this order."""
         return Heldout(self.users[rows], self.candidates.take(rows), self.targets.take(rows))
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        """For each candidate, whether it is one of its query's targets."""
+        return pd.Index(self.candidates.ranked.pairs).isin(self.targets.pairs)
+
+    def with_hits(self) -> Heldout:
+        """Only the queries that have a target among their candidates."""
+        return self.take(np.flatnonzero(self.candidates.ranked.where(self.hits).lengths))
 
     def thinned(self, most: int) -> Heldout:
         """At most so many queries, evenly spaced."""

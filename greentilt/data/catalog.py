@@ -9,6 +9,7 @@ import pandas as pd
 
 from greentilt.data.footprints import is_unknown, with_service_defaults
 from greentilt.data.indicators import KG, Impacts, Indicator
+from greentilt.data.intervals import ASSUMED_SHARING
 from greentilt.data.service import kg_between_substitutes
 from greentilt.data.stand_ins import catalog_stand_in, with_category_means, with_stand_ins
 from greentilt.data.tables.schema import INDICATOR
@@ -16,6 +17,8 @@ from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 
 DESCRIPTION = ["item_id", "title", "category", "price"]
+UNCERTAINTY = ["kg_expected", "kg_low", "kg_high", "product_type", *ASSUMED_SHARING]
+MOST = 0.5  # the share of items that must have a price, or a kind, for the run to go by it
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,14 @@ class Catalog:
         items: `DESCRIPTION`, and a column `indicator:NAME` for each indicator but kg_co2e.
         footprints: A whole row for every item, in the same order. None if no item has a footprint.
         indicators: Their directions and weights.
+        counts_revenue: False where the run's items have too few prices. See `for_items`.
     """
 
     source: str
     items: pd.DataFrame
     footprints: pd.DataFrame | None
     indicators: Mapping[str, Indicator]
+    counts_revenue: bool = True
 
     @classmethod
     def of(cls, table: Table, footprints: pd.DataFrame, indicators: Mapping[str, Indicator]) -> Self:
@@ -50,6 +55,11 @@ class Catalog:
         if is_unknown(footprints).all():
             return replace(self, footprints=None)
         return replace(self, footprints=with_stand_ins(with_service_defaults(footprints), self.items["category"]))
+
+    def for_items(self, item_ids: np.ndarray) -> Self:
+        """The catalog of a run on these items. It counts revenue only if most of them have a price or a margin."""
+        is_priced = np.append(self._worth() > 0, False)[self.rows(item_ids)]
+        return replace(self, counts_revenue=bool(is_priced.mean() >= MOST))
 
     def rows(self, item_ids: np.ndarray) -> np.ndarray:
         """The row of each of these items, or -1 for one that the catalog lacks."""
@@ -73,11 +83,13 @@ class Catalog:
             others.mean(),
         )
         categories = names.where(names != "").factorize()[0]
+        revenue, kinds = self._revenue(rows), self._kinds(categories, rows)
 
         def counting(kg: pd.Series | float, unlisted_kg: float | str) -> Impacts:
             stand_ins = {**means, KG: float(unlisted_kg)}
             listed = np.append(categories, -1)[rows]
-            return Impacts.of(values.assign(**{KG: kg}), self.indicators, rows, listed, item_ids, stand_ins)
+            impacts = Impacts.of(values.assign(**{KG: kg}), self.indicators, rows, listed, item_ids, stand_ins)
+            return replace(impacts, revenue=revenue, kinds=kinds)
 
         if (footprints := self.footprints) is None:
             return counting(np.nan, np.nan)
@@ -87,7 +99,10 @@ class Catalog:
             impacts = impacts.ranked_as(counting(same_service, unlisted["kg_same_service"]))
         if not (kg := kg_between_substitutes(footprints, categories)).equals(same_service):
             impacts = replace(impacts, substitutes=impacts.ranked_as(counting(kg, unlisted["kg_same_service"])))
-        return impacts
+        known = footprints[footprints.columns.intersection(UNCERTAINTY)]
+        uncertainty = self._select(known, item_ids, unlisted).drop(columns="item_id")
+        is_exact = (uncertainty["kg_low"] == uncertainty["kg_high"]).all()
+        return impacts if is_exact else replace(impacts, uncertainty=uncertainty)
 
     def unknown_values(self) -> dict[str, int]:
         """How many items lack each indicator but kg_co2e. Footprints are counted by their source."""
@@ -97,6 +112,25 @@ class Catalog:
         """Refuse like-for-like re-ranking in a catalog without categories."""
         if (self.items["category"] == "").all():
             raise InputError(f"rerank.like_for_like needs categories. Give {self.source} a category column.")
+
+    def _worth(self) -> pd.Series:
+        """Each item's price, or its margin in a catalog that has more of those."""
+        prices, margins = self.items["price"], self.items.get("margin", self.items["price"])
+        return margins if prices.count() < MOST * margins.count() else prices
+
+    def _revenue(self, rows: np.ndarray) -> np.ndarray | None:
+        """An unknown price counts as the mean of its category or of the catalog, as an unknown footprint does."""
+        worth = self._worth().astype("float64")
+        if not self.counts_revenue or not (worth > 0).any():
+            return None
+        return np.append(with_category_means(worth, self.items["category"]).fillna(worth.mean()), worth.mean())[rows]
+
+    def _kinds(self, categories: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+        """A category alone is too wide, as it may hold both a shredder and its oil."""
+        types = pd.Series("", self.items.index) if self.footprints is None else self.footprints["product_type"]
+        type_numbers, names = types.where(types != "").factorize()
+        kinds = (categories + 1) * (len(names) + 1) + type_numbers
+        return np.append(kinds, -1)[rows] if (kinds >= 0).mean() >= MOST else None
 
     def _other_indicators(self) -> pd.DataFrame:
         return self.items.drop(columns=DESCRIPTION).rename(columns=lambda name: name.removeprefix(INDICATOR))

@@ -32,6 +32,7 @@ CARBON_ALONE = {KG: Indicator()}
 _TAKEN = re.compile(
     r"ndcg|hits?|kg|users|setting|split|backbone|method|catalog|chosen|pareto|burden|green_index|user_id|item_id|rank"
     r"|score|fallback|title|category|held_out|group|trial|status|winner|checkpoints|goal_met|.*_(change|se|low|high)"
+    r"|revenue|kg_per_revenue|bought_.*"
 )
 
 
@@ -60,6 +61,10 @@ class Impacts:
         item_ids: The items' ids.
         service_cost: The objective for the same service. None where that is the objective per unit sold.
         substitutes: The same items as they rank within their categories. None where pack sizes change nothing.
+        kinds: A number for each category and product type in it, and -1 for neither. None if most items have neither.
+        revenue: What a sale of each item brings in. None if the run has too few prices.
+        uncertainty: The items' rows of the footprints, as far as their errors go. None if all are exact.
+        objective_per_kg: How much the objective moves with an item's footprint.
     """
 
     measures: dict[str, np.ndarray]
@@ -70,6 +75,10 @@ class Impacts:
     item_ids: np.ndarray
     service_cost: np.ndarray | None = None
     substitutes: Impacts | None = None
+    kinds: np.ndarray | None = None
+    revenue: np.ndarray | None = None
+    uncertainty: pd.DataFrame | None = None
+    objective_per_kg: float = 1.0
 
     @property
     def cost(self) -> np.ndarray:
@@ -117,8 +126,10 @@ class Impacts:
                 greenness += weights[name] * (1 - min_max(sign * values[name], sign * values[name]))
         greenness /= sum(weights.values())
         objective = next(iter(weights))
+        per_kg = float(objective == KG)
         if len(weights) > 1 or indicators[objective].better == "higher" or values[objective].min() < 0:
-            objective = COMBINED_SCORE
+            objective, kg_range = COMBINED_SCORE, np.ptp(values[KG])
+            per_kg = float(weights.get(KG, 0) / sum(weights.values()) / kg_range) if kg_range > 0 else 0.0
             values |= {GREEN_INDEX: greenness, COMBINED_SCORE: np.maximum(1 - greenness, 0)}
         return cls(
             {name: column[rows] for name, column in values.items()},
@@ -127,6 +138,7 @@ class Impacts:
             np.sort(values[objective][:-1]),
             np.full(len(rows), -1) if categories is None else categories,
             rows if item_ids is None else item_ids,
+            objective_per_kg=per_kg,
         )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.intervals import Z_95
-from greentilt.evaluation.choice import ChoiceSettings, clearly_greener, goal_met
+from greentilt.evaluation.choice import ChoiceSettings, chosen_change, clearly_greener, goal_met
+from greentilt.store.row_names import KG_PER_REVENUE, REVENUE, bought
 from greentilt.store.summary import change_column
 
 
@@ -63,7 +64,7 @@ def best_method[AnyCurve: Curve](curves: Sequence[AnyCurve], choice: ChoiceSetti
         return not clearly_greener(curve.on("validation"), usual.on("validation"), choice, curve.objective)
 
     contenders = [curve for curve in curves if not yields(curve)] or curves
-    return min(contenders, key=lambda curve: round(curve.point("validation")[change_column(curve.objective)], 12))
+    return min(contenders, key=lambda curve: round(chosen_change(curve.on("validation"), choice, curve.objective), 12))
 
 
 def most_accurate[AnyCurve: Curve](curves: Sequence[AnyCurve]) -> AnyCurve:
@@ -82,6 +83,9 @@ def figures(point: Mapping[str, Any] | pd.Series, measures: Iterable[str]) -> di
         value, error = point[name], point[f"{name}_se"]
         numbers |= {name: value, f"{name}_se": error}
         numbers |= {f"{name}_low": value - Z_95 * error, f"{name}_high": value + Z_95 * error}
+    for name in (*map(bought, levels[2:]), REVENUE, KG_PER_REVENUE):
+        columns = name, *(f"{name}_change{suffix}" for suffix in ("", "_se", "_low", "_high"))
+        numbers |= {column: point[column] for column in columns if column in point}
     return finite_or_none(numbers) | {"users": int(point["users"]), "hits": int(point["hits"])}
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from greentilt.data.indicators import KG
+from greentilt.data.indicators import KG, Impacts
+from greentilt.evaluation.purchases import PurchaseSums, purchase_points
 from greentilt.store.summary import change_column
 
 NDCG, HIT, FIRST_MEASURE = range(3)
@@ -28,29 +29,37 @@ class Moments:
         users: The number of users.
         queries: The number of queries.
         squared_queries: The sum over users of the square of their number of queries.
+        purchases: The sums over hits, which `all_points` needs.
     """
 
     sums: np.ndarray
     users: int
     queries: int
     squared_queries: int
+    purchases: PurchaseSums | None = None
 
     @staticmethod
-    def of_sums(sums: np.ndarray, queries: np.ndarray) -> Moments:
+    def of_sums(sums: np.ndarray, queries: np.ndarray, purchases: PurchaseSums | None = None) -> Moments:
         """From finished `sums`, and each user's number of queries."""
-        return Moments(sums, len(queries), int(queries.sum()), int(queries @ queries))
+        return Moments(sums, len(queries), int(queries.sum()), int(queries @ queries), purchases)
 
     @staticmethod
-    def of_totals(totals: np.ndarray, queries: np.ndarray) -> Moments:
+    def of_totals(totals: np.ndarray, queries: np.ndarray, purchases: PurchaseSums | None = None) -> Moments:
         """As one block, from (metrics, settings, users) sums over each user's queries, and their number per user."""
         sums = np.stack([(totals * factor).sum(axis=2) for factor in (1, totals, totals[:, :1], queries)], axis=1)
-        return Moments.of_sums(sums[None], queries)
+        return Moments.of_sums(sums[None], queries, purchases)
 
     @staticmethod
     def join(shards: Sequence[Moments]) -> Moments:
         """The moments of consecutive shards of users, as one."""
         counts = np.sum([(shard.users, shard.queries, shard.squared_queries) for shard in shards], axis=0)
-        return Moments(np.concatenate([shard.sums for shard in shards]), *map(int, counts))
+        users, queries, squared_queries = map(int, counts)
+        purchases = [shard.purchases for shard in shards if shard.purchases]
+        sums, joined = (
+            np.concatenate([shard.sums for shard in shards]),
+            PurchaseSums.join(purchases) if purchases else None,
+        )
+        return Moments(sums, users, queries, squared_queries, joined)
 
 
 def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] = (KG,)) -> pd.DataFrame:
@@ -78,6 +87,15 @@ def points(moments: Moments, settings: Sequence[float], measures: Sequence[str] 
         change = change_column(level)  # a rise is positive, also from a negative mean
         columns[change], columns[f"{change}_se"] = (ratio - 1) * np.sign(total[0]), np.abs(error)
     return pd.DataFrame(columns).assign(users=moments.users, hits=sums[HIT, SUM].round().astype(np.int64))
+
+
+def all_points(
+    moments: Moments, settings: Sequence[float], impacts: Impacts, with_footprint_errors: bool = True
+) -> pd.DataFrame:
+    """`points` for every measure of what is shown, followed by the `purchase_points` of what is bought."""
+    assert moments.purchases is not None
+    on_hits = purchase_points(moments.purchases, moments.users, moments.queries, impacts, with_footprint_errors)
+    return points(moments, settings, list(impacts.measures)).join(on_hits)
 
 
 def with_pareto(curve: pd.DataFrame, objective: str = KG) -> pd.DataFrame:

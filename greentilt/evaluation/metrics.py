@@ -7,6 +7,8 @@ import numpy as np
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged, pair_codes
 from greentilt.data.pools import NO_ITEM
+from greentilt.evaluation.frontier import Moments
+from greentilt.evaluation.purchases import Hits, PurchaseSums
 
 
 def discounts(k: int) -> np.ndarray:
@@ -68,3 +70,16 @@ def totals_by_setting(
     tables = (each.where(each.positions < k).padded(k, NO_ITEM) for each in lists)
     totals = [user_totals(table, targets, users, impacts.measures.values(), k) for table in tables]
     return np.stack(totals, axis=1), np.unique(users, return_counts=True)[1]
+
+
+def moments_of_lists(lists: Iterable[Ragged], targets: Ragged, users: np.ndarray, impacts: Impacts, k: int) -> Moments:
+    """What a sweep gives, from each setting's `lists`. `users` has each query's user."""
+    totals, spells = [], []
+    for step, each in enumerate(lists):
+        own, queries = totals_by_setting([each], targets, users, impacts, k)
+        hits = np.flatnonzero(np.isin(each.pairs, targets.pairs) & (each.positions < k))
+        starts, weights = np.full(len(hits), step), discounts(k)[each.positions[hits]]
+        spells.append(Hits(users[each.rows[hits]], each.items[hits], weights, starts, starts + 1))
+        totals.append(own)
+    purchases = PurchaseSums.of(Hits(*map(np.concatenate, zip(*spells, strict=True))), impacts, len(totals))
+    return Moments.of_totals(np.concatenate(totals, axis=1), queries, purchases)

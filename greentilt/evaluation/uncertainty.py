@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.special import ndtri
 
 from greentilt.data.log import Ragged
 from greentilt.evaluation.footprint_errors import FootprintErrorModel
 
 DRAWS = 2000
+SWEEP_DRAWS, ITEMS_AT_ONCE = 1000, 256
 DRAWN_ITEMS = 1000  # the most uncertain ones; the others are pooled, so a draw's time does not grow with the catalog
 
 
@@ -18,7 +21,12 @@ def exposure(lists: Ragged, n_items: int) -> np.ndarray:
 
 
 def change_interval(
-    before: np.ndarray, after: np.ndarray, footprints: pd.DataFrame, sampling_error: float, seed: int
+    before: np.ndarray,
+    after: np.ndarray,
+    footprints: pd.DataFrame,
+    sampling_error: float,
+    seed: int,
+    rest: ArrayLike = 0,
 ) -> tuple[float, float]:
     """A 95% interval for the relative change in kg between two exposures.
 
@@ -31,16 +39,46 @@ def change_interval(
         footprints: A footprints table, in the same order.
         sampling_error: The standard error of the change over users.
         seed: Fixes the draws.
+        rest: For the change in a combined score, its other parts before and after, as so many kg.
 
     Returns:
         The interval's low and high end. A change of -0.3 is a saving of 30%.
     """
     errors = FootprintErrorModel.of(footprints)
     totals = _draw_totals(np.array([before, after]) * errors.kg, errors, np.random.default_rng(seed))
-    noise = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)  # evenly spaced, so exact footprints give the normal interval
-    changes = totals[:, 1] / totals[:, 0] - 1 + sampling_error * noise
-    low, high = np.quantile(changes, [0.025, 0.975], method="hazen")
-    return max(float(low), -1.0), float(high)
+    totals += rest
+    low, high = interval_of_draws(totals[None, :, 1] / totals[:, 0] - 1, np.array([sampling_error]))
+    return max(float(low[0]), -1.0), float(high[0])
+
+
+def interval_of_draws(changes: np.ndarray, sampling_errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the 95% interval of each row of (points, draws) changes, with its (points,) sampling error added."""
+    draws = changes.shape[1]
+    noise = ndtri((np.arange(draws) + 0.5) / draws)  # evenly spaced, so exact footprints give the normal interval
+    ordered, tail = np.sort(changes + sampling_errors[:, None] * noise, axis=1), draws // 40
+    return ordered[:, tail - 1 : tail + 1].mean(axis=1), ordered[:, -tail - 1 : draws - tail + 1].mean(axis=1)
+
+
+def draw_kg_errors(weights: sparse.csr_array, errors: FootprintErrorModel) -> np.ndarray:
+    """(rows, draws) how far each row's weighted sum of footprints is from its expected value.
+
+    The (rows, items) weights are those of hits, so few items have any, and each of those is drawn on its own.
+    """
+    random, totals = np.random.default_rng(0), np.zeros((weights.shape[0], SWEEP_DRAWS))
+    deviations = np.vstack([errors.own_sd, errors.type_sd, errors.common_sd]).astype(np.float32)
+    by_item = weights.tocsc()
+    drawn = np.flatnonzero((np.diff(by_item.indptr) > 0) & deviations.any(axis=0))
+    distinct_types, types = np.unique(errors.types[drawn], return_inverse=True)
+
+    def normals(count: int) -> np.ndarray:
+        return random.standard_normal((count, SWEEP_DRAWS), np.float32)
+
+    common_z, type_z = normals(2), normals(len(distinct_types))
+    for first in range(0, len(drawn), ITEMS_AT_ONCE):
+        items, of_types = drawn[first : first + ITEMS_AT_ONCE], types[first : first + ITEMS_AT_ONCE]
+        factors = _error_factor(deviations[:, items, None], [normals(len(items)), type_z[of_types], *common_z])
+        totals += by_item[:, items] @ (errors.kg[items, None] * (factors - 1))
+    return totals
 
 
 def _draw_totals(kg: np.ndarray, errors: FootprintErrorModel, random: np.random.Generator) -> np.ndarray:

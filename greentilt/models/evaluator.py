@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
 
+from greentilt.data.candidates import Candidates
 from greentilt.data.indicators import Impacts
-from greentilt.data.log import HeldoutPart, Log
+from greentilt.data.log import HeldoutPart, Log, Ragged
 from greentilt.evaluation import frontier
-from greentilt.evaluation.metrics import user_totals
+from greentilt.evaluation.metrics import moments_of_lists
+from greentilt.evaluation.purchases import PurchaseSums
 from greentilt.models.base import Recommender
 from greentilt.models.trained_ids import TrainedIds, best_items
 from greentilt.models.workers import rank_and_count, sum_over_workers
@@ -42,24 +45,29 @@ class ModelEvaluator:
         rank, workers = rank_and_count()
         queries = self.log.heldout(self.split, self.per_event)
         self._queries = queries.take(np.flatnonzero(queries.users % workers == rank))
-        self._original_totals = self._totals(self.original)
+        self._original_lists = self._lists(self.original)
 
     def baseline(self) -> dict[str, float]:
         """The original model's point, with setting 0."""
-        return self._point(self._original_totals, 0.0)
+        return self._point(self._original_lists, 0.0)
 
     def point(self, model: Recommender, setting: float) -> dict[str, float]:
         """A changed model's point. It has no `pareto` entry: see `frontier.with_pareto`."""
-        return self._point(self._totals(model), setting)
+        return self._point(self._lists(model), setting)
 
-    def _totals(self, model: Recommender) -> np.ndarray:
-        lists = best_items(model, self.trained_ids, self.log, self._queries, self.k, self.mask_seen).items
-        return user_totals(lists, self._queries.targets, self._queries.users, self.impacts.measures.values(), self.k)
+    def _lists(self, model: Recommender) -> Ragged:
+        best = best_items(model, self.trained_ids, self.log, self._queries, self.k, self.mask_seen)
+        return Candidates.from_pools(best).ranked
 
-    def _point(self, totals: np.ndarray, setting: float) -> dict[str, float]:
-        queries_per_user = np.unique(self._queries.users, return_counts=True)[1]
-        own = frontier.Moments.of_totals(np.stack([self._original_totals, totals], axis=1), queries_per_user)
-        parts = own.sums, np.array([own.users, own.queries, own.squared_queries], np.float64)
-        sums, counts = sum_over_workers([torch.from_numpy(part).to(self.original.device) for part in parts])
-        moments = frontier.Moments(sums.cpu().numpy(), *map(int, counts))
-        return frontier.points(moments, [0.0, setting], list(self.impacts.measures)).to_dict("records")[1]
+    def _point(self, lists: Ragged, setting: float) -> dict[str, float]:
+        queries = self._queries
+        own = moments_of_lists([self._original_lists, lists], queries.targets, queries.users, self.impacts, self.k)
+        assert own.purchases is not None
+        counts = np.array([own.users, own.queries, own.squared_queries], np.float64)
+        parts = own.sums, counts, own.purchases.totals, own.purchases.products, own.purchases.item_steps.toarray()
+        summed = sum_over_workers([torch.from_numpy(part).to(self.original.device) for part in parts])
+        sums, counts, totals, products, item_steps = (part.cpu().numpy() for part in summed)
+        users, n_queries, squared_queries = map(int, counts)
+        purchases = PurchaseSums(totals, products, sparse.csr_array(item_steps))
+        moments = frontier.Moments(sums, users, n_queries, squared_queries, purchases)
+        return frontier.all_points(moments, [0.0, setting], self.impacts).to_dict("records")[1]

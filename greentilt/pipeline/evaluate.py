@@ -6,7 +6,6 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from greentilt.config.tree import DEFAULT_METHODS
 from greentilt.data.candidates import DEFAULT_POOL
 from greentilt.data.stored_candidates import HeldoutFacts
 from greentilt.data.stored_log import LogFacts, load_activity
@@ -50,8 +49,8 @@ def evaluate(run: Prepared, name: str) -> Evaluation:
     beside = []
     if run.with_baselines and GRACE in suited:
         beside.append(runner.control(asked[suited.index(GRACE)]))
-        if suited == [GRACE]:
-            beside += [runner.with_saving(runner.apply(method)) for method in DEFAULT_METHODS]
+    if suited and (run.with_baselines or GRACE not in suited):
+        beside += [runner.with_saving(runner.apply(method)) for method in config.methods_beside]
     for label, variant in config.variant_configs(name).items():
         if name not in YARDSTICKS and not unmet_need(variant.methods[0], backbone):
             varied = replace(runner, run=replace(runner.run, config=variant, with_baselines=False))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from greentilt.data.indicators import Impacts, min_max
 from greentilt.data.stored_candidates import HeldoutFacts
 from greentilt.evaluation.choice import choose
 from greentilt.evaluation.decision import Curve
@@ -15,13 +16,15 @@ from greentilt.pipeline.prepare import Prepared
 from greentilt.pipeline.savings import MeasureSaving, Saving
 from greentilt.progress import logger
 from greentilt.rerank.methods.linear import LambdaRule
+from greentilt.rerank.methods.purchase import PurchaseRule
 from greentilt.rerank.reranker import Reranker, load_reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy
 from greentilt.serving.scorers import BackboneScorer, LogScorer, Scorer
 from greentilt.store.ownership import POINTS
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, PURCHASE
 from greentilt.store.stage import Artifact
+from greentilt.store.summary import change_column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +83,8 @@ class MethodRunner:
         footprints = self.run.catalog.footprints_of(self.run.impacts.item_ids)
         if footprints is None:
             return result
-        stage = MeasureSaving(self.comparison(result), footprints, result.sampling_error, self.run.config.seed)
+        errors = result.sampling_error, float(result.point("test")[f"{change_column(result.objective)}_se"])
+        stage = MeasureSaving(self.comparison(result), footprints, *errors, self.run.config.seed)
         return replace(result, saving=self.run.cache.get(stage).facts)
 
     def comparison(self, result: MethodResult) -> Comparison:
@@ -98,7 +102,7 @@ class MethodRunner:
             backbone=run.backbones[scorer.name],
             log=run.data,
             model=scorer.model,
-            impacts=run.impacts,
+            impacts=self._impacts_to_train_on(),
             grace=config.grace,
             choice=config.choice,
             seed=config.seed,
@@ -108,6 +112,16 @@ class MethodRunner:
             cluster=config.cluster,
             with_control=run.with_baselines,
         )
+
+    def _impacts_to_train_on(self) -> Impacts:
+        """Where there are prices, an item is as green to GRACE as its net cost under the purchase rule is low."""
+        config, impacts = self.run.config, self.run.impacts
+        if config.grace.cost == "footprint" or impacts.revenue is None:
+            return impacts
+        _, rule = self._sweep(config.part(Reranker, PURCHASE), config.rerank)
+        assert isinstance(rule, PurchaseRule)
+        costs = rule.net_costs(impacts)
+        return replace(impacts, greenness=1 - min_max(costs, costs))
 
     def _reranked(self, reranker: Reranker) -> MethodResult:
         runner, config = self, self.run.config
@@ -121,8 +135,9 @@ class MethodRunner:
 
     def _sweep(self, reranker: Reranker, settings: RerankSettings) -> tuple[pd.DataFrame, Reranker]:
         run = self.run
+        choice = run.config.choice if reranker.is_tuned else None
         swept = run.cache.get(
-            Sweep(self.scorer.name, self.candidates, reranker, run.impacts, settings, run.config.cluster)
+            Sweep(self.scorer.name, self.candidates, reranker, run.impacts, settings, choice, run.config.cluster)
         )
         return _points(swept), load_reranker(swept.facts)
 
@@ -131,7 +146,7 @@ class MethodRunner:
         model = self.run.cache.get(self.finetune_stage())
         if not model.facts.chosen:
             logger.warning(
-                f"No checkpoint of {self.scorer.name} lowers {self.run.impacts.objective} within the NDCG budget on "
+                f"No checkpoint of {self.scorer.name} lowers {self.run.impacts.objective} within the budgets on "
                 "validation, so the original model is kept. Try `greentilt tune`, or a larger choice.budget."
             )
         runner = self.of(self.run, replace(self.scorer, model=model))

@@ -158,6 +158,7 @@ def prepare(inputs: Inputs) -> Prepared:
         catalog, llm_fallbacks = estimated_catalog(inputs, inputs.wants_back_test)
     else:
         catalog, llm_fallbacks = Catalog.of(items, own_footprints(items.frame), config.indicators), {}
+    catalog = catalog.for_items(item_ids)
     for each in (config, *config.variant_configs().values()):
         if any(each.part(Reranker, name).swaps_within_categories for name in each.methods if name != GRACE):
             catalog.require_categories()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.footprints import OWN
+from greentilt.data.indicators import KG
 from greentilt.evaluation.backtest import back_test
 from greentilt.evaluation.decision import figures
 from greentilt.evaluation.decomposition import split_saving
@@ -19,11 +20,15 @@ from greentilt.store.stage import Stage
 
 @dataclass(frozen=True)
 class Saving:
-    """The 95% interval of a change in kg, its parts, and the share of the footprint shown that is estimated."""
+    """The 95% interval of a change in kg, its parts, and the share of the footprint shown that is estimated.
+
+    `objective_interval` is that of a combined score of which the footprint is a part.
+    """
 
     interval: tuple[float, float] | tuple[None, None]
     split: summary.SavingSplit | None
     estimated_share: float
+    objective_interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,12 @@ class MeasureSaving(Stage[Saving]):
     """Adds the uncertainty of the footprints, which have a row for each of the run's items, to the sampling error."""
 
     label = "saving-{comparison.policy.scorer.name}"
+    revision = 2
 
     comparison: Comparison
     footprints: pd.DataFrame
     sampling_error: float  # NaN for a single user
+    objective_error: float  # the same of the objective
     seed: int
 
     def build(self, folder: Location) -> Saving:
@@ -46,7 +53,16 @@ class MeasureSaving(Stage[Saving]):
             change_interval(before, after, self.footprints, error, self.seed) if np.isfinite(error) else (None, None),
             summary.SavingSplit(**split) if split else None,
             float(shown_kg[self.footprints["source"] != OWN].sum() / (shown_kg.sum() or 1)),
+            self._objective_interval(before, after),
         )
+
+    def _objective_interval(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float] | None:
+        impacts = self.comparison.impacts
+        if impacts.objective == KG or not impacts.objective_per_kg or not np.isfinite(self.objective_error):
+            return None
+        other_parts = impacts.measures[impacts.objective] / impacts.objective_per_kg - impacts.kg
+        rest = before @ other_parts, after @ other_parts
+        return change_interval(before, after, self.footprints, self.objective_error, self.seed, rest)
 
 
 @dataclass(frozen=True)

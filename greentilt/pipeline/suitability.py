@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from greentilt.config.tree import DEFAULT_METHODS, Config
+from greentilt.config.tree import Config
 from greentilt.errors import InputError, did_you_mean
 from greentilt.models.backbone import Backbone
 from greentilt.pcf.estimator import Estimator
@@ -39,7 +39,7 @@ def check_methods(config: Config, backbones: Mapping[str, Backbone | None]) -> N
             sentence = f"The method {method} needs {next(iter(needs.values()))}"
             if len(needs) == len(backbones):
                 given = "your own scores" if OWN_SCORES in needs else " or ".join(needs)
-                raise InputError(f"{sentence}, not {given}. Try --method utility.")
+                raise InputError(f"{sentence}, not {given}. Try --method purchase.")
             logger.warning(f"{sentence}, so it is left out for {' and '.join(needs)}")
     running = {label for name in backbones for label in config.variant_configs(name)}
     if idle := [label for label in config.variants if label not in running]:
@@ -59,7 +59,7 @@ def check_config(config: Config) -> None:
     if config.choice.rule != "budget":
         raise InputError("choice.rule: ndcg keeps no budget, so it cannot make the decision. Set it in a variant.")
     tables = config.tables
-    measured = [*config.method_names, *config.variants, *(DEFAULT_METHODS if config.methods == (GRACE,) else ())]
+    measured = [*config.method_names, *config.variants, *config.methods_beside]
     if unknown := [name for name in (*tables.compare, *tables.ablation) if name not in measured]:
         raise InputError(f"tables: {unknown[0]!r} is not among the methods and variants: {', '.join(measured)}.")
     if (longest := max(tables.cutoffs, default=0)) > config.rerank.k:

@@ -11,8 +11,10 @@ from greentilt.data.candidates import Heldout
 from greentilt.data.indicators import Impacts
 from greentilt.data.stored_candidates import PARTS, HeldoutFacts, read_heldout, user_shards
 from greentilt.evaluation import frontier
+from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
+from greentilt.rerank.pilot import Pilot
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import RerankSettings
 from greentilt.store.locations import Location
@@ -27,25 +29,30 @@ class Sweep(Stage[dict[str, JsonValue]]):
     """Fit a re-ranker on validation, and store its points on both splits. The facts are the fitted re-ranker."""
 
     label = "points-{backbone}-{reranker.name}"
+    revision = 2
 
     backbone: str
     candidates: Artifact[HeldoutFacts]
     reranker: Reranker
     impacts: Impacts
     settings: RerankSettings
+    choice: ChoiceSettings | None  # only for a re-ranker that is tuned to it, so that no other is swept again
     cluster: ClusterSettings = field(compare=False)
 
     def build(self, folder: Location) -> dict[str, JsonValue]:
         shards = user_shards(self.candidates.facts.users)
         sampled = shards[:: math.ceil(len(shards) / FITTING_SHARDS)]
         validation = Heldout.join([read_heldout(self.candidates.folder, "validation", users) for users in sampled])
-        reranker = self.reranker.fitted(validation)
+        pilot = Pilot(validation, len(sampled) == len(shards), self.impacts, self.settings.k)
+        reranker = pilot.fitted(self.reranker, self.choice)
         grid = reranker.grid(validation, self.impacts, self.settings)
         work = partial(self._sweep_shard, reranker, grid)
         sums = Tasks(self.cluster, folder).map(f"Sweeping {reranker.name} for {self.backbone}", work, shards)
         tables = []
         for part, moments in zip(PARTS, zip(*sums, strict=True), strict=True):
-            points = frontier.points(frontier.Moments.join(moments), grid, list(self.impacts.measures))
+            points = frontier.all_points(frontier.Moments.join(moments), grid, self.impacts)
+            if part == "validation" and reranker.is_tuned:
+                points = pilot.smoothed(reranker, points)
             tables.append(frontier.with_pareto(points, self.impacts.objective).assign(split=part))
         (folder / POINTS).write_frame(pd.concat(tables, ignore_index=True))
         return reranker.stored()

@@ -9,6 +9,7 @@ from greentilt.evaluation.metrics import discounts
 from greentilt.registry import register
 from greentilt.rerank.calibration import Calibration, fit_calibration, hit_probabilities
 from greentilt.rerank.linear_reranker import LinearReranker
+from greentilt.store.row_names import PURCHASE
 
 PIECE = 16_000  # candidates at a time, so that the features stay in the processor's cache
 
@@ -18,6 +19,7 @@ class UtilityRule(LinearReranker):
     """Its setting is the price of a unit of cost, in expected NDCG."""
 
     name = "utility"
+    yields_to = PURCHASE
     label = "utility rule"
     meaning = "chance of a hit x rank discount - price x cost"
 

@@ -1,0 +1,139 @@
+"""The purchase rule, which lowers the carbon of what is bought and guards the revenue."""
+
+from collections.abc import Callable
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from greentilt.data.candidates import Candidates, Heldout
+from greentilt.data.indicators import Impacts
+from greentilt.errors import InputError
+from greentilt.evaluation.choice import ChoiceSettings, choose, chosen_change, within_revenue_budget
+from greentilt.registry import register
+from greentilt.rerank.chances import ChanceModel, fit_chances
+from greentilt.rerank.linear_reranker import LinearReranker
+from greentilt.store.row_names import PURCHASE
+
+PIECE = 16_000  # candidates at a time, so that the features stay in the processor's cache
+MEANS_QUERIES = 5_000  # over which the mean cost and the mean price are taken
+MAX_REVENUE_WEIGHT, HALVINGS = 4.0, 8
+
+
+@register
+class PurchaseRule(LinearReranker):
+    """Ranks by chance x (1 - strength x (cost / mean cost - revenue_weight x (price / mean price - 1))).
+
+    Attributes:
+        guard: What keeps it from merely selling cheaper things. By default it is the first that the catalog allows.
+        revenue_weight: By default, the one that saves most within both budgets on validation.
+        chances: The model of a hit.
+        mean_cost: That of an expected hit on validation, and likewise `mean_price`.
+    """
+
+    name = PURCHASE
+    max_setting = 1.0
+    is_tuned = True
+    label = "purchase rule"
+    setting_name = "strength"
+    meaning = "chance of a purchase x (the item's worth - strength x its carbon)"
+
+    guard: Literal["revenue", "kind", "none"] | None = None
+    revenue_weight: NonNegativeFloat | None = None
+    chances: ChanceModel = ChanceModel()
+    mean_cost: PositiveFloat = 1.0
+    mean_price: PositiveFloat = 1.0
+
+    @property
+    def swaps_within_categories(self) -> bool:
+        return self.like_for_like or self.guard == "kind"
+
+    def item_groups(self, impacts: Impacts) -> np.ndarray | None:
+        return impacts.kinds if self.guard == "kind" else super().item_groups(impacts)
+
+    def fitted(self, validation: Heldout) -> Self:
+        return self.model_copy(update={"chances": fit_chances(validation)})
+
+    def tuned(
+        self, validation: Heldout, impacts: Impacts, choice: ChoiceSettings, try_out: Callable[[Self], pd.DataFrame]
+    ) -> Self:
+        guard = self._guard_for(impacts)
+        rule = self.model_copy(update={"guard": guard})
+        sample = validation.thinned(MEANS_QUERIES).candidates.unpinned()
+        chances = self.gains(sample)
+
+        def mean(values: np.ndarray | None) -> float:
+            total = 0 if values is None else chances @ values[sample.ranked.items]
+            return float(f"{total / chances.sum():.4g}") if total > 0 else 1.0
+
+        costs = self.item_costs(rule.compared(impacts))
+        rule = rule.model_copy(update={"mean_cost": mean(costs), "mean_price": mean(impacts.revenue)})
+        if guard != "revenue" or (choice.revenue_budget is None and self.revenue_weight is None):
+            return rule.with_revenue_weight(0.0)
+        if self.revenue_weight is not None:
+            return rule
+        return rule.with_revenue_weight(
+            _best_revenue_weight(lambda weight: try_out(rule.with_revenue_weight(weight)), choice, impacts.objective)
+        )
+
+    def with_revenue_weight(self, weight: float) -> Self:
+        """The same rule with another weight on the price."""
+        return self.model_copy(update={"revenue_weight": weight})
+
+    def _guard_for(self, impacts: Impacts) -> str:
+        possible = {"revenue": impacts.revenue is not None, "kind": impacts.kinds is not None, "none": True}
+        if self.guard and not possible[self.guard]:
+            needed = "a price" if self.guard == "revenue" else "a category"
+            raise InputError(f"options.{self.name}.guard: {self.guard} needs {needed} for most items.")
+        return self.guard or next(name for name, is_possible in possible.items() if is_possible)
+
+    def gains(self, candidates: Candidates) -> np.ndarray:
+        """Each candidate's chance of a hit, as a share of that of its query's first."""
+        return np.exp(np.concatenate([np.empty(0), *map(self.chances.log_chances, candidates.pieces(PIECE))]))
+
+    def net_costs(self, impacts: Impacts) -> np.ndarray:
+        """(items,) how much heavier each is than a typical purchase, less the weight times how much dearer."""
+        costs = self.item_costs(impacts) / self.mean_cost - 1
+        if not self.revenue_weight:
+            return costs
+        assert impacts.revenue is not None
+        return costs - self.revenue_weight * (impacts.revenue / self.mean_price - 1)
+
+    def candidate_costs(
+        self, candidates: Candidates, gains: np.ndarray, groups: np.ndarray | None, impacts: Impacts, k: int
+    ) -> np.ndarray:
+        """The chance times the net cost. In a group of slots, costs count from that of the heaviest item shown.
+
+        Otherwise all printers would be worth less than nothing, and their slot would go to the least likely one.
+        """
+        ranked = candidates.ranked
+        costs = self.net_costs(impacts)[ranked.items]
+        if groups is not None:
+            costs -= np.nan_to_num(_heaviest_shown(costs, ranked.rows, groups, ranked.positions < k))
+        return gains * costs
+
+
+def _heaviest_shown(costs: np.ndarray, queries: np.ndarray, groups: np.ndarray, is_shown: np.ndarray) -> np.ndarray:
+    """For each candidate, the highest cost shown in its query and group. NaN if the group is not shown."""
+    keys = queries * (groups.max(initial=0) + 2) + groups + 1
+    return pd.Series(costs[is_shown]).groupby(keys[is_shown]).max().reindex(keys).to_numpy()
+
+
+def _best_revenue_weight(points_at: Callable[[float], pd.DataFrame], choice: ChoiceSettings, objective: str) -> float:
+    """Bisect for the least weight at which revenue no longer holds the strength back, and take the greenest tried."""
+    changes: dict[float, float] = {}
+
+    def keeps_revenue(weight: float) -> bool:
+        points = points_at(weight)
+        unguarded = choose(points, choice.model_copy(update={"revenue_budget": None}), objective)
+        changes[weight] = chosen_change(points, choice, objective)
+        return bool(within_revenue_budget(points, choice)[unguarded])
+
+    low, high = 0.0, MAX_REVENUE_WEIGHT
+    if keeps_revenue(low):
+        return low
+    for _ in range(HALVINGS):
+        middle = round((low + high) / 2, 2)
+        low, high = (low, middle) if keeps_revenue(middle) else (middle, high)
+    return min(changes, key=changes.__getitem__)
