@@ -1,20 +1,24 @@
 """A catalog as the arrays on which substitutes are compared."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array
 
 from greentilt.data.catalog import Catalog
+from greentilt.data.footprints import OWN, is_unknown, own_footprints
 from greentilt.data.log import Log, Ragged, offsets_of
 from greentilt.pcf.library.load import load_library
 from greentilt.pcf.settings import EstimateSettings
+from greentilt.serving.substitutes import vocabulary
+from greentilt.serving.substitutes.evidence import greener_versions, type_probabilities
 from greentilt.serving.substitutes.titles import Sizes, read_title
-from greentilt.serving.substitutes.vocabulary import FITTED_TYPES
+
+SURE_TYPE = 0.8  # a probability
 
 
 @dataclass(frozen=True)
@@ -25,16 +29,24 @@ class Products:
         types: A code per product type.
         families: The same, but rivals with different lifetimes, such as LED and halogen bulbs, have one code.
         lifetimes: A code for each lifetime among rivals, such as disposable or reusable.
+        is_doubtful: Whether it has a type that may be wrong.
+        is_vague: Whether its type, if it has one, leaves open what it is.
         categories: A code per category.
         titles: A code per title, in alphabetical order.
         heads: The column in `words` of the last word of the product's name.
+        lines: A code for the first words of that name.
         marks: A code for the roles and features in its title.
         colours: A code for the colours in its title.
+        materials: Those in its title, as a text.
+        needs_colour: Whether another colour would not do.
+        needs_content: Whether it is bought for what it says, as a book is.
         is_fitted: Whether it is made for one model of another product.
         prices: NaN where unknown.
         sizes: (items, fields of `Sizes`) what its title states.
         services: How much of its service it gives, as estimated, or NaN.
+        plain_kg: Its footprint if that is an estimate which no greener version has lowered, or NaN.
         words: Its title, as a unit vector in which rare words weigh more.
+        made_for: 1 in the same columns for each word that says what it goes with.
         choices: 1 for each choice that its title makes, such as A4 paper.
         choice_kinds: 1 for the kind of each, such as the paper's size.
         models: 1 for each code in its title.
@@ -44,16 +56,24 @@ class Products:
     types: np.ndarray
     families: np.ndarray
     lifetimes: np.ndarray
+    is_doubtful: np.ndarray
+    is_vague: np.ndarray
     categories: np.ndarray
     titles: np.ndarray
     heads: np.ndarray
+    lines: np.ndarray
     marks: np.ndarray
     colours: np.ndarray
+    materials: pd.Categorical
+    needs_colour: np.ndarray
+    needs_content: np.ndarray
     is_fitted: np.ndarray
     prices: np.ndarray
     sizes: np.ndarray
     services: np.ndarray
+    plain_kg: np.ndarray
     words: csr_array
+    made_for: csr_array
     choices: csr_array
     choice_kinds: csr_array
     models: csr_array
@@ -63,25 +83,38 @@ class Products:
     def of(cls, catalog: Catalog, log: Log | None = None) -> Self:
         """The catalog's items, in its order. Only the training events of `log` are read."""
         items, footprints = catalog.items, catalog.footprints
-        types = pd.Series("", items.index) if footprints is None else footprints["product_type"]
+        if footprints is None:  # a run on other indicators
+            footprints = own_footprints(items.assign(kg_co2e=np.nan))
+        types = footprints["product_type"]
         titles, distinct = items["title"].factorize(sort=True)
         facts = pd.DataFrame([read_title(title) for title in distinct])
-        words, vocabulary = _presence(facts["words"])
+        words, columns = _presence(facts["words"])
         family, lifetime = _rivals(types)
+        is_doubtful = type_probabilities(footprints) < SURE_TYPE
+        is_fitted = facts["is_fitted"].to_numpy()[titles] | types.str.contains(vocabulary.FITTED_TYPES).to_numpy()
+        is_plain = (footprints["source"] != OWN) & ~is_unknown(footprints) & (greener_versions(footprints) == "")
         return cls(
             types=_codes(types),
             families=_codes(("rivals: " + family).fillna(types)),
             lifetimes=_codes(lifetime),
+            is_doubtful=is_doubtful,
+            is_vague=is_doubtful | ((types == "") | types.str.contains(vocabulary.VAGUE_TYPES)).to_numpy(),
             categories=_codes(items["category"]),
             titles=titles,
-            heads=vocabulary.get_indexer(facts["head"])[titles],
+            heads=columns.get_indexer(facts["head"])[titles],
+            lines=_codes(facts["line"])[titles],
             marks=_codes(facts["marks"])[titles],
             colours=_codes(facts["colours"])[titles],
-            is_fitted=facts["is_fitted"].to_numpy()[titles] | types.str.contains(FITTED_TYPES).to_numpy(),
+            materials=pd.Categorical(facts["materials"])[titles],
+            needs_colour=is_fitted | types.str.contains(vocabulary.BOUGHT_FOR_COLOUR_TYPES).to_numpy(),
+            needs_content=types.str.contains(vocabulary.BOUGHT_FOR_CONTENT_TYPES).to_numpy(),
+            is_fitted=is_fitted,
             prices=items["price"].where(items["price"] > 0).to_numpy(np.float64),
             sizes=np.array(facts["sizes"].tolist())[titles],
-            services=np.full(len(items), np.nan) if footprints is None else _services(footprints),
+            services=_services(footprints),
+            plain_kg=footprints["kg_expected"].where(is_plain).to_numpy(np.float64),
             words=_unit_vectors(words)[titles],
+            made_for=_presence(facts["made_for"], columns)[0][titles],
             choices=_presence(facts["choices"])[0][titles],
             choice_kinds=_presence([[kind for kind, _ in choices] for choices in facts["choices"]])[0][titles],
             models=_presence(facts["models"])[0][titles],
@@ -91,6 +124,11 @@ class Products:
     def stated(self, size: str) -> np.ndarray:
         """One field of `Sizes` for every item."""
         return self.sizes[:, Sizes._fields.index(size)]
+
+    @property
+    def contents(self) -> np.ndarray:
+        """The kg or litres of one piece, or NaN."""
+        return self.stated("contents")
 
     @cached_property
     def pieces(self) -> np.ndarray:
@@ -119,11 +157,12 @@ def _services(footprints: pd.DataFrame) -> np.ndarray:
     return (footprints["kg_expected"] / own_part).where(own_part > 0).to_numpy(np.float64)
 
 
-def _presence(rows: Sequence[Collection[Hashable]] | pd.Series) -> tuple[csr_array, pd.Index]:
-    """A matrix with 1 for each entry of each row, and the entry of each column."""
-    columns, entries = pd.Series([entry for row in rows for entry in sorted(row)], dtype=object).factorize(sort=True)
-    offsets = offsets_of(np.array([len(row) for row in rows]))
-    return csr_array((np.ones(len(columns), np.float32), columns, offsets), (len(rows), len(entries))), entries
+def _presence(rows: Collection[Collection[Any]], columns: pd.Index | None = None) -> tuple[csr_array, pd.Index]:
+    """A matrix with 1 for each entry of each row, and the entry of each column. By default those are all entries."""
+    entries = pd.Index([entry for row in rows for entry in sorted(row)], object, tupleize_cols=False)
+    columns = entries.unique() if columns is None else columns
+    parts = np.ones(len(entries), np.float32), columns.get_indexer(entries), offsets_of(np.array(list(map(len, rows))))
+    return csr_array(parts, (len(rows), len(columns))), columns
 
 
 def _unit_vectors(present: csr_array) -> csr_array:

@@ -16,9 +16,10 @@ from greentilt.serving.substitutes.titles import Sizes
 MOST_SUBSTITUTES = 20
 BLOCK, REACH = 128, 256  # items that are compared at once, and with how many on each side of them
 SIZE_FACTOR, PRICE_FACTOR = 1.34, 1.5  # three for four, and two for three
-ESTIMATED_SIZE_FACTOR = 2.0
+ESTIMATED_SIZE_FACTOR, ESTIMATED_KG_FACTOR = 2.0, 3.0  # for sizes that no title states
 CLOSE, CLOSER, VERY_CLOSE = 0.3, 0.45, 0.6  # cosines of titles
 FEWEST_SHARED_BUYERS, CLOSE_IN_BUYERS = 5, 0.15  # the second is a cosine
+BY_TYPE, BY_CATEGORY, BY_TITLE = range(3)  # what shows that two items are one kind of product
 EQUAL_TITLES = 5  # more items with one title come after all other substitutes
 
 
@@ -40,15 +41,24 @@ def find_substitutes(products: Products) -> Substitutes:
     place, copies = _places_among_equal_titles(products)
     found = [np.empty((4, 0))]
     for basis, items, others in _blocks(products):
-        closeness, by_title = _closeness(products, items, others, basis)
-        first, second = np.nonzero(closeness)
-        item, other = items[first], others[second]
+        item, other, closeness, by_title = _substitutes_among(products, items, others, basis)
         is_spare = abs(place[item] - place[other]) * copies[other] > EQUAL_TITLES / 2
-        order = closeness[first, second] - 2 * is_spare
-        found.append(_best(np.array([item, other, order, by_title[first, second]])))
+        found.append(_best(np.array([item, other, closeness - 2 * is_spare, by_title])))  # no closeness exceeds 2
     item, other, _, by_title = _best(np.concatenate(found, axis=1))
     offsets = np.searchsorted(item, np.arange(len(products.types) + 1))
     return Substitutes(Ragged(offsets, other.astype(np.int32)), by_title.astype(bool))
+
+
+def _substitutes_among(products: Products, items: np.ndarray, others: np.ndarray, basis: int) -> tuple[np.ndarray, ...]:
+    """The item, the substitute, the closeness and whether that is of titles, for each pair of substitutes."""
+    closeness, by_title = _closeness(products, items, others, basis)
+    closeness *= _are_kin(products, items, others, basis)
+    rows, columns = np.flatnonzero(closeness.any(axis=1)), np.flatnonzero(closeness.any(axis=0))
+    first, second = np.nonzero(
+        closeness[np.ix_(rows, columns)] * _serves_same_need(products, items[rows], others[columns])
+    )
+    first, second = rows[first], columns[second]
+    return items[first], others[second], closeness[first, second], by_title[first, second]
 
 
 def _best(pairs: np.ndarray) -> np.ndarray:
@@ -62,9 +72,6 @@ def _places_among_equal_titles(products: Products) -> tuple[np.ndarray, np.ndarr
     titles, order = products.titles, np.lexsort((products.prices, products.titles))
     copies = np.bincount(titles)[titles]
     return (np.argsort(order) - np.searchsorted(titles[order], titles) + 0.5) / copies, copies
-
-
-BY_TYPE, BY_CATEGORY, BY_TITLE = range(3)  # what shows that two items are one kind of product
 
 
 def _blocks(products: Products) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -81,28 +88,36 @@ def _blocks(products: Products) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
             end = min(start + BLOCK, len(order))
             low = max(start - REACH, np.searchsorted(groups, groups[start]))
             high = min(end + REACH, np.searchsorted(groups, groups[end - 1], "right"))
-            yield basis, order[start:end], order[low:high]
+            if _are_kin(products, order[start:end], order[low:high], basis).any():
+                yield basis, order[start:end], order[low:high]
+
+
+def _are_kin(products: Products, items: np.ndarray, others: np.ndarray, basis: int) -> np.ndarray:
+    """(items, others) whether they are one kind of product on this basis. Only one basis applies to a pair."""
+    a, b = items[:, None], others[None, :]
+    if basis == BY_TYPE:
+        return (products.families[a] == products.families[b]) & (a != b)
+    one_untyped = (products.types[a] < 0) | (products.types[b] < 0)
+    one_uncategorised = (products.categories[a] < 0) | (products.categories[b] < 0)
+    in_basis = one_uncategorised if basis == BY_TITLE else products.categories[a] == products.categories[b]
+    return one_untyped & in_basis & (a != b)
 
 
 def _closeness(products: Products, items: np.ndarray, others: np.ndarray, basis: int) -> tuple[np.ndarray, np.ndarray]:
-    """(items, others) how close two substitutes are, or 0 for any other pair; and whether their titles are close."""
+    """(items, others) how close each pair is, or 0 if not close enough; and whether their titles are close."""
     a, b = items[:, None], others[None, :]
-    both_typed = (products.types[a] >= 0) & (products.types[b] >= 0)
-    both_categorised = (products.categories[a] >= 0) & (products.categories[b] >= 0)
-    other_category = both_categorised & (products.categories[a] != products.categories[b])
-    if basis == BY_TYPE:
-        is_kin = products.families[a] == products.families[b]
-        needed = np.where(other_category & ~products.are_rivals(a, b), CLOSER, CLOSE)
-    else:
-        is_kin = ~both_typed & ~other_category & (both_categorised == (basis == BY_CATEGORY))
-        is_kin &= _names_head(products, items, others) & _names_head(products, others, items).T
-        needed = np.array(CLOSE if basis == BY_CATEGORY else VERY_CLOSE)
+    heads = products.heads  # a shredder's title lacks the head of "Shredder oil"
+    same_name = _has_head(products.words, items, heads[others]) | (heads[b] < 0)
+    same_name &= _has_head(products.words, others, heads[items]).T | (heads[a] < 0)
+    in_two_categories = (products.categories[a] != products.categories[b]) & ~products.are_rivals(a, b)
+    needed = VERY_CLOSE if basis == BY_TITLE else np.where(same_name & ~in_two_categories, CLOSE, CLOSER)
     titles, shared = _overlap(products.words, items, others), _overlap(products.buyers, items, others)
     buyers = shared / np.sqrt(np.maximum(_counts(products.buyers, a) * _counts(products.buyers, b), 1))
     by_title = titles >= needed
     by_buyers = (shared >= FEWEST_SHARED_BUYERS) & (buyers >= CLOSE_IN_BUYERS) & (basis != BY_TITLE)
-    is_substitute = is_kin & (a != b) & (by_title | by_buyers) & _serves_same_need(products, items, others)
-    return np.where(is_substitute, titles + buyers * by_buyers, 0), by_title
+    is_close = (by_title | by_buyers) & (same_name | ~(products.is_vague[a] | products.is_vague[b]))
+    is_close &= (titles >= VERY_CLOSE) | ~(products.needs_content[a] | products.needs_content[b])
+    return np.where(is_close, titles + buyers * by_buyers, 0), by_title
 
 
 def _serves_same_need(products: Products, items: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -110,9 +125,13 @@ def _serves_same_need(products: Products, items: np.ndarray, others: np.ndarray)
     a, b = items[:, None], others[None, :]
     agrees = products.marks[a] == products.marks[b]
     agrees &= _overlap(products.choice_kinds, items, others) == _overlap(products.choices, items, others)
+    agrees &= ~_has_head(products.made_for, items, products.heads[others])  # "Case for iPhone" is no iPhone
+    agrees &= ~_has_head(products.made_for, others, products.heads[items]).T
     no_models = _counts(products.models, a) + _counts(products.models, b) == 0
-    fits = (no_models | (_overlap(products.models, items, others) > 0)) & (products.colours[a] == products.colours[b])
-    agrees &= fits | ~(products.is_fitted[a] | products.is_fitted[b])
+    agrees &= (
+        no_models | (_overlap(products.models, items, others) > 0) | ~(products.is_fitted[a] | products.is_fitted[b])
+    )
+    agrees &= (products.colours[a] == products.colours[b]) | ~(products.needs_colour[a] | products.needs_colour[b])
 
     def differ(values: np.ndarray, factor: float) -> np.ndarray:
         """Never where one is NaN."""
@@ -120,17 +139,18 @@ def _serves_same_need(products: Products, items: np.ndarray, others: np.ndarray)
 
     for size in set(Sizes._fields) - {"pieces"}:
         agrees &= ~differ(products.stated(size), SIZE_FACTOR)
+    materials = products.materials.codes
     other_pack = differ(products.pieces, SIZE_FACTOR) | differ(products.prices, PRICE_FACTOR)
     other_pack |= differ(products.services, ESTIMATED_SIZE_FACTOR) & (products.types[a] == products.types[b])
+    other_pack |= differ(products.plain_kg, ESTIMATED_KG_FACTOR) & (materials[a] == materials[b])
     return agrees & (~other_pack | products.are_rivals(a, b))  # one cloth nappy replaces a pack of disposables
 
 
-def _names_head(products: Products, items: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(items, others) whether the item's title has the word for what the other is. A shredder's lacks "oil"."""
-    heads = products.heads[others]
-    named = np.ones((len(items), len(others)), bool)
-    named[:, heads >= 0] = products.words[items][:, heads[heads >= 0]].toarray() > 0
-    return named
+def _has_head(words: csr_array, items: np.ndarray, heads: np.ndarray) -> np.ndarray:
+    """(items, heads) whether each item's row of `words` has each head. It has none that is -1."""
+    has = np.zeros((len(items), len(heads)), bool)
+    has[:, heads >= 0] = words[items][:, heads[heads >= 0]].toarray() > 0
+    return has
 
 
 def _overlap(matrix: csr_array, items: np.ndarray, others: np.ndarray) -> np.ndarray:

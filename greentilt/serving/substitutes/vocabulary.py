@@ -1,16 +1,15 @@
-"""The words that tell two products of one type apart. All are model-labelled, and most are English.
+"""The words that tell two products of one type apart. All are model-labelled, and most are English."""
 
-They are written as `pcf.words.singular` leaves them.
-"""
+from greentilt.pcf.words import singular
 
 
 def _meanings(table: str) -> dict[str, str]:
     """Commas part the meanings, and each word stands for the first of its meaning."""
-    return {word: entry.split()[0] for entry in table.split(",") for word in entry.split()}
+    return {singular(word): entry.split()[0] for entry in table.split(",") for word in entry.split()}
 
 
 def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+    return frozenset(map(singular, text.split()))
 
 
 # What follows one of these is no longer the product's own name.
@@ -30,7 +29,7 @@ CONDITIONS = _words("recycled refurbished renewed remanufactured reusable washab
 MATERIALS = _meanings(
     "wood wooden, bamboo, paper, cardboard, glass, ceramic porcelain stoneware, plastic acrylic, "
     "metal zinc enamel, steel stainless, aluminum, brass, leather, wool, cotton, linen, jute, polyester, "
-    "beef, lamb, pork, chicken, turkey, fish, vegetable vegetarian veggy vegan"
+    "beef, lamb, pork, chicken, turkey, fish, vegetable vegetarian veggie vegan"
 )
 
 # A product that is used up in, or fitted to, one model of another.
@@ -38,8 +37,9 @@ FITTED = _words(
     "cartridge toner refill replacement spare compatible printhead adapter charger patrone druckerpatrone "
     "tintenpatrone cartouche cartucho cartuccia nachfuller recambio ricambio navulling"
 )
-FITTED_TYPES = r"cartridge|refill|drum unit|\bink\b|printer ribbon|label (?:roll|maker tape)"
+FITTED_TYPES = r"cartridge|refill\b|drum unit|\bink\b|printer ribbon|label (?:roll|maker tape)"
 BOUGHT_FOR_COLOUR_TYPES = r"hair (?:dye|color|extension)|\bwig\b|foundation$|concealer|\bpaint$"
+BOUGHT_FOR_CONTENT_TYPES = r"\b(?:(?:text|cook)?book|paperback|hardcover|magazine|dvd|cd|record|sign|video game)$"
 # These hold many unlike things, so the type alone does not say what an item is.
 VAGUE_TYPES = r"accessory|supply|decoration"
 
@@ -52,9 +52,10 @@ ROLES = _meanings(
 # The same holds for these, wherever they stand in the titles.
 FEATURES = _meanings(
     "mini miniature tiny travel pocket portable mobile, small sm, large lrg lg big, jumbo giant xl xxl, heavy, wide, "
-    "kid child childrens baby toddler junior, men man homme him, wireless wifi cordless bluetooth, "
+    "kid child children baby toddler junior, men man homme him, wireless wifi cordless bluetooth, "
     "electric electronic heated, multifunction mfp mfc copier, corded, fax, answering, wrist, magnetic, waterproof, "
-    "decaf decaffeinated, frozen frzn, diet, christmas xmas, easter, birthday, wedding, halloween, valentine"
+    "amplified, gaming, bonnet, cutlery, decor, decaf decaffeinated, frozen frzn, diet, "
+    "christmas xmas, easter, birthday, wedding, halloween, valentine"
 )
 # Where both titles name one of a kind, they must name the same.
 CHOICES = {
