@@ -10,6 +10,7 @@ from greentilt.serving.finished_run import FinishedRun
 from greentilt.store.locations import Location
 from greentilt.store.outputs import read_output
 from greentilt.store.ownership import LISTS, POINTS, TRIALS
+from greentilt.store.privacy import parted
 from greentilt.store.summary import RunSummary, StudySummary, Summary, read_summary
 
 
@@ -32,7 +33,8 @@ class Result:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
-        return self.record.to_json()
+        public, _ = parted(self.record.to_json())
+        return public
 
     @property
     def results(self) -> pd.DataFrame:
@@ -69,4 +71,4 @@ class Result:
         """The report's HTML, drawn again from the summary and the points."""
         from greentilt.report.page import render
 
-        return render(self.record, self.points, self.trials).encode()
+        return render(self.record, self.points, self.trials, str(self.folder)).encode()

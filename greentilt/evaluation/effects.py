@@ -8,8 +8,8 @@ import pandas as pd
 
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
-from greentilt.evaluation.frontier import Moments, points
-from greentilt.evaluation.metrics import totals_by_setting
+from greentilt.evaluation.frontier import Moments, all_points, points
+from greentilt.evaluation.metrics import discounts, moments_of_lists, totals_by_setting
 from greentilt.evaluation.uncertainty import exposure
 
 
@@ -25,6 +25,15 @@ class PairedLists:
     def exposures(self, n_items: int) -> tuple[np.ndarray, np.ndarray]:
         """(items,) how often each item is shown before, and the same after."""
         return exposure(self.before, n_items), exposure(self.after, n_items)
+
+    def purchases(self, n_items: int) -> tuple[np.ndarray, np.ndarray]:
+        """(items,) each item's hits before, weighed by the discount at their ranks, and the same after."""
+
+        def hits(lists: Ragged) -> np.ndarray:
+            gains = discounts(lists.lengths.max(initial=0))[lists.positions]
+            return np.bincount(lists.items, gains * np.isin(lists.pairs, self.targets.pairs), n_items)
+
+        return hits(self.before), hits(self.after)
 
 
 def gini(shown: np.ndarray) -> float:
@@ -74,17 +83,19 @@ def points_by_activity(lists: PairedLists, events: np.ndarray, impacts: Impacts,
         k: The length of a list.
 
     Returns:
-        A row of `frontier.points` for each `group` that has users, with its `fewest_events` and `most_events`.
+        A row of `frontier.all_points` for each `group` with users, with its `fewest_events` and `most_events`.
     """
-    totals, queries = totals_by_setting([lists.before, lists.after], lists.targets, lists.users, impacts, k)
-    events = events[np.unique(lists.users)]
+    users, owners = np.unique(lists.users, return_inverse=True)
+    events = events[users]
     median = np.median(events)
     is_heavy = events > median if (events > median).any() else events >= median
     rows = []
     for name, group in (("light", ~is_heavy), ("heavy", is_heavy)):
-        if group.any():
-            after = points(Moments.of_totals(totals[..., group], queries[group]), [0, 1], list(impacts.measures))[1:]
-            rows.append(after.assign(group=name, fewest_events=events[group].min(), most_events=events[group].max()))
+        if len(queries := np.flatnonzero(group[owners])):
+            before, after, targets = (each.take(queries) for each in (lists.before, lists.after, lists.targets))
+            moments = moments_of_lists([before, after], targets, lists.users[queries], impacts, k)
+            point = all_points(moments, [0, 1], impacts, with_footprint_errors=False)[1:]
+            rows.append(point.assign(group=name, fewest_events=events[group].min(), most_events=events[group].max()))
     return pd.concat(rows, ignore_index=True).drop(columns="setting")
 
 
@@ -95,3 +106,18 @@ def typical_query(lists: PairedLists, cost: np.ndarray) -> int:
     if not len(savers):
         return int(lists.before.lengths.argmax())
     return int(savers[np.argsort(after[savers] / before[savers], kind="stable")[len(savers) // 2]])
+
+
+def spread_of_queries(lists: PairedLists, cost: np.ndarray, count: int) -> np.ndarray:
+    """The first queries of `count` users, evenly spaced from the largest saving of `cost` to the smallest.
+
+    Lists that stay as they are come last, and only where too few others change.
+    """
+    first = np.unique(lists.users, return_index=True)[1]
+    before, after = (np.bincount(each.rows, cost[each.items], len(each)) for each in (lists.before, lists.after))
+    first = first[np.argsort((after - before)[first] / np.where(before, abs(before), 1)[first], kind="stable")]
+    differs = np.isin(first, lists.before.rows[lists.before.items != lists.after.items])
+    changed = first[differs]
+    if len(changed) < count:
+        return np.concatenate([changed, first[~differs]])[:count]
+    return changed[((np.arange(count) + 0.5) * len(changed) / count).astype(int)]

@@ -51,7 +51,8 @@ def decide(run: Prepared, evaluations: Sequence[Evaluation]) -> Decision:
     if best.setting is not None:
         item_ids, settings = impacts.item_ids, best.points["setting"].unique()
         items, footprints = run.catalog.describe(item_ids), run.catalog.footprints_of(item_ids)
-        effects = cache.get(MeasureEffects(shipped.runner.comparison(best), items, footprints, settings)).facts
+        stage = MeasureEffects(shipped.runner.comparison(best), items, footprints, settings, config.choice.counted_on)
+        effects = cache.get(stage).facts
         back_test = _back_test(run, shipped)
     lists = cache.get(MakeLists(best.policy, impacts, config.rerank.k, config.cluster))
     return Decision(shipped, lists, effects, back_test, _indexes(run, eligible), paper_figures(config, eligible))

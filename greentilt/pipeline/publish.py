@@ -9,12 +9,15 @@ import yaml
 from greentilt.data.as_written import with_as_written
 from greentilt.pipeline.decide import Decision
 from greentilt.pipeline.evaluate import Evaluation
+from greentilt.pipeline.finetune_config import finetune_config
 from greentilt.pipeline.prepare import Prepared
+from greentilt.pipeline.review import review_of
 from greentilt.pipeline.summarise import summarise
 from greentilt.serving.faiss_export import INDEX, ITEMS, USERS
 from greentilt.store import ownership as names
 from greentilt.store.locations import Location, parquet_bytes
 from greentilt.store.outputs import publish_outputs, read_output
+from greentilt.store.row_names import GRACE
 from greentilt.store.stage import Artifact, Stage
 from greentilt.store.summary import EstimatorRow, RunSummary, StudySummary, Tuning
 
@@ -58,6 +61,11 @@ def publish(
     summary = summarise(run, evaluations, decision, catalog, footprints)
     summary = summary.model_copy(update={"estimators": list(estimators), "tuning": tuning and tuning.facts})
     files = {name: file.read_bytes() for name, file in copies.items()}
+    if carbon := decision.effects and decision.effects.carbon:
+        review, review_file = review_of(run, carbon.to_review, carbon.counted_on)
+        summary, files = summary.model_copy(update={"review": review}), files | review_file
+    if summary.decision.method == GRACE:
+        files[names.FINETUNE] = finetune_config(run, summary.decision.backbone)
     if tuning:
         trials = (tuning.folder / names.TRIALS).read_frame()
         files[names.TRIALS] = parquet_bytes(trials)
@@ -100,5 +108,5 @@ def _write[AnySummary: (RunSummary, StudySummary)](
     if tables := papers.tables_markdown(summary):
         files[names.PAPER_TABLES] = tables.encode()
     summary = wording.with_wording(summary).model_copy(update={"outputs": list(files)})
-    publish_outputs(out, files | {names.REPORT: page.render(summary, points, trials).encode()}, summary)
+    publish_outputs(out, files | {names.REPORT: page.render(summary, points, trials, str(out)).encode()}, summary)
     return summary

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from greentilt.data.catalog import MOST
 from greentilt.data.service import life_cycle_shares
 from greentilt.data.stored_log import LogFacts
+from greentilt.evaluation.budgets import budget_rows, weaker_row
 from greentilt.evaluation.decision import figures
 from greentilt.pcf.estimator import Estimator
 from greentilt.pipeline.decide import Decision
@@ -28,14 +31,24 @@ def summarise(
     config, shipped, effects = run.config, decision.shipped, decision.effects
     results = {each.name: _with_baseline(each) for each in evaluations}
     rerankers = [result.policy.reranker for each in evaluations for result in each.results if result.policy.reranker]
+    best, carbon = shipped.preferred, effects.carbon if effects else None
+    figures_at = partial(figures, measures=run.impacts.measures)
     return summary.RunSummary(
         inputs=run.files,
         k=config.rerank.k,
         budget=config.choice.budget,
+        revenue_budget=config.choice.revenue_budget,
         target=config.choice.target,
         objective=run.impacts.objective,
+        counted_on=config.choice.counted_on,
+        money=_money(run),
         indicators={name: each.better for name, each in config.indicators.items()},
         decision=_row(run, shipped.preferred),
+        guard=getattr(best.policy.reranker, "guard", None),
+        budgets=budget_rows(best, best.choice, figures_at) if best.choice else [],
+        weaker=weaker_row(best, best.choice, figures_at) if best.choice else None,
+        mix=carbon.mix if carbon else None,
+        dominant=carbon.dominant if carbon else [],
         results=[_row(run, result) for each in results.values() for result in each],
         preferred={each.name: each.preferred.method for each in evaluations},
         methods={each.name: each.words() for each in rerankers},
@@ -45,6 +58,9 @@ def summarise(
         side_effects=effects.side_effects if effects else None,
         user_groups=effects.user_groups if effects else [],
         example=effects.example if effects else None,
+        shoppers=effects.shoppers if effects else None,
+        exposure=effects.exposure if effects else None,
+        review=None,
         data=_data_counts(run, shipped),
         lists=decision.lists.facts,
         imported=run.imported.facts if run.imported else None,
@@ -78,10 +94,20 @@ def _row(run: Prepared, result: MethodResult) -> summary.ResultRow:
     numbers = figures(result.point("test"), run.impacts.measures)
     if result.saving:
         numbers["kg_change_low"], numbers["kg_change_high"] = result.saving.interval
+    if result.saving and result.saving.objective_interval:
+        change = summary.change_column(result.objective)
+        numbers[f"{change}_low"], numbers[f"{change}_high"] = result.saving.objective_interval
     backbone = result.policy.scorer.name
     return summary.ResultRow(
         backbone=backbone, method=result.method, setting=result.setting, goal_met=result.goal_met, **numbers
     )
+
+
+def _money(run: Prepared) -> summary.Money | None:
+    if run.impacts.revenue is None:
+        return None
+    has_prices = run.catalog.describe(run.impacts.item_ids)["price"].notna().mean() >= MOST
+    return summary.Money(currency=run.tables["items"].stated_currency, is_margin=not has_prices)
 
 
 def _stored(policy: Policy) -> summary.StoredPolicy:
@@ -113,7 +139,7 @@ def _footprint_facts(run: Prepared, decision: Decision) -> summary.FootprintFact
     if run.catalog.footprints is None:
         return None
     sources = run.catalog.footprints["source"].value_counts().to_dict()
-    saving, effects = decision.shipped.preferred.saving, decision.effects
+    saving, carbon = decision.shipped.preferred.saving, decision.effects.carbon if decision.effects else None
     # A source may also come from a table that `estimate` wrote earlier, with another estimator than the config's.
     estimators = [Estimator.named(source) for source in sources if source in Estimator.names()]
     shares = life_cycle_shares(run.catalog.footprints)
@@ -121,9 +147,9 @@ def _footprint_facts(run: Prepared, decision: Decision) -> summary.FootprintFact
         sources=sources,
         llm_fallbacks=run.llm_fallbacks,
         estimated_share=saving.estimated_share if saving else None,
-        heaviest=effects.heaviest if effects else [],
-        worth_measuring=effects.worth_measuring if effects else [],
+        heaviest=carbon.heaviest if carbon else [],
+        worth_measuring=carbon.worth_measuring if carbon else [],
         shrinks_errors=all(estimator.shrinks_errors for estimator in estimators),
         life_cycle=summary.LifeCycleSplit(**shares) if shares else None,
-        life_cycle_change=effects.life_cycle_change if effects else None,
+        life_cycle_change=carbon.life_cycle_change if carbon else None,
     )

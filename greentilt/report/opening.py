@@ -3,90 +3,177 @@
 from typing import NamedTuple
 
 from greentilt.data.indicators import KG
-from greentilt.report import terms
+from greentilt.report import changes, commands, terms
+from greentilt.report.changes import NO_CHANGE, capital, rough
 from greentilt.report.terms import counted, interval, percent, signed
 from greentilt.report.wording import estimated_sentence
-from greentilt.store.row_names import BASELINE
-from greentilt.store.summary import BackTest, ResultRow, RunSummary
+from greentilt.store.ownership import LISTS
+from greentilt.store.row_names import BASELINE, GRACE, OWN_SCORES, REVENUE, bought
+from greentilt.store.summary import BackTest, Findings, ResultRow, RunSummary
 
-MOST_CARDS = 7
+MOST_CARDS = 8
 MOSTLY_MEASURED = 0.05  # the estimated share up to which the headline does not call a saving estimated
+OFFLINE = "The saving is an offline estimate from past events. Only a live test shows what people then buy."
 
 
 class Card(NamedTuple):
-    """One measure's change under the decision."""
+    """One measure's change under the decision, how sure that is, and its levels."""
 
     name: str
     change: str
-    lines: list[str]
+    certainty: str
+    levels: str
     warning: str
 
 
+class Advice(NamedTuple):
+    """What to do, and the command for it if it takes one."""
+
+    text: str
+    command: str = ""
+
+
 def headline(run: RunSummary) -> str:
-    """The decision in one sentence, which claims no more than the test shows."""
-    row, saving = run.decision, run.decision.change(run.objective) or 0
-    if row.method == BASELINE:
+    """The decision, which claims no more than the test shows. A missed budget comes first."""
+    if run.decision.method == BASELINE:
         return "The recommender is measured as it is. No greener lists were asked for."
-    if not row.setting:
+    if not run.decision.setting:
         return "Leave the recommendations as they are: no change was shown to meet the goal."
-    what = "carbon" if run.objective == KG else terms.clipped(run.objective)
+    return " ".join(filter(None, (changes.missed_sentence(run), _claim(run), _offer(run))))
+
+
+def _claim(run: RunSummary) -> str:
+    row, what = run.decision, changes.saving_name(run)
+    saving = row.change(run.saving_measure)
+    if saving is None:
+        return f"The test cannot tell whether the change that looked best lowers {what}."
     if saving >= 0:
         return f"The change that looked best did not lower {what} on test."
     estimated = "an estimated " if run.objective == KG and (run.estimated_share or 0) > MOSTLY_MEASURED else ""
-    text = f"The items recommended can carry {estimated}{_rough(saving)} less {what}"
-    if (loss := row.change("ndcg")) is not None:
-        text += f", for {_rough(loss)} less accuracy" if loss <= -0.0005 else ", with no loss of accuracy on test"
+    text = f"{estimated}{rough(saving)} less {what}"
+    if run.counted_on == "shown":
+        text = f"Counted on the items shown and not on purchases, the lists can carry {text}"
+    else:
+        text = f"The greener lists give {text}"
+    costs = [
+        f"{rough(change)} less {name}" if change <= -NO_CHANGE else f"no loss of {name}"
+        for measure, name in list(changes.leading(run).items())[1:]
+        if (change := row.change(measure)) is not None
+    ]
+    text += f", for {' and '.join(costs)}." if costs else "."
     if run.target is not None and not row.goal_met:
-        return f"{text}. The {percent(run.target)} target is out of reach."
-    _, high = row.interval(run.objective)
-    return f"{text}. The saving is not certain." if (high or 0) > 0 else f"{text}."
+        return f"{text} The {percent(run.target)} target is out of reach."
+    return text if _is_certain(run) else f"{text} The saving is not certain."
 
 
-def _rough(change: float) -> str:
-    return f"{abs(change):.0%}" if 0.0995 <= abs(change) < 0.99 else f"{abs(change):.1%}"
+def _is_certain(run: Findings) -> bool:
+    _, high = run.decision.interval(run.saving_measure)
+    return high is not None and high <= 0 and (run.decision.change(run.saving_measure) or 0) < 0
+
+
+def _offer(run: Findings) -> str:
+    saving = run.weaker.change(run.saving_measure) if run.weaker else None
+    return f"A weaker setting stays within budget, and saves {rough(saving)}." if saving and saving < 0 else ""
+
+
+def advice(run: Findings, folder: str | None) -> Advice:
+    """Which file to ship. Without the run's `folder` there is no command."""
+    row, weaker = run.decision, run.weaker
+    if not row.setting:
+        kept = "Change nothing. " if row.method != BASELINE else ""
+        return Advice(f"{kept}{LISTS} in the run's folder holds the recommender's own top {run.k} for each shopper.")
+    if changes.missed(run, row):
+        over = f"Do not ship {LISTS} unless you accept that loss."
+        if weaker is None:
+            return Advice(f"{over} Repeat the run with a smaller budget.")
+        if not (weaker.change(run.saving_measure) or 0) < 0:
+            return Advice(f"{over} No weaker setting both saves anything and stays within budget, so keep your lists.")
+        command, file = commands.lists_at(run, weaker, folder or commands.HERE, "weaker")
+        outcome = f"On test the weaker setting gives {changes.listed(run, weaker)}"
+        hopeful = "It was picked with the test in view, so these figures are on the hopeful side"
+        again = " A new fine-tune stops near that setting, so read its report." if row.method == GRACE else ""
+        how = f"Make {file} with this command, and ship that" if folder else "The run's own report has its command"
+        return Advice(f"{over} {outcome}. {hopeful}. {how}.{again}", command if folder else "")
+    holds = f"It is in the run's folder, and holds a greener top {run.k} for each shopper."
+    if not _is_certain(run):
+        return Advice(
+            f"Keep your lists, or try {LISTS} on a few shoppers first: the test does not prove a saving. {holds}"
+        )
+    return Advice(f"Ship {LISTS}. {holds}")
 
 
 def cards(run: RunSummary) -> list[Card]:
-    """The objective, accuracy, then every other measure. There are none where the lists stay as they are."""
+    """The leading measures, then every indicator as it is shown. There are none where the lists stay as they are."""
     row, baseline = run.decision, run.row(run.decision.backbone, BASELINE)
     if not row.setting or baseline is None:
         return []
-    found = [_card(run, baseline, *each) for each in list(terms.directions(run).items())[:MOST_CARDS]]
-    levels = f"NDCG@{run.k} from {terms.number(baseline.level('ndcg'))} to {terms.number(row.level('ndcg'))}"
-    is_over = run.target is None and (row.change("ndcg") or 0) < -run.budget
-    warning = f"over the {percent(run.budget)} budget" if is_over else ""
-    accuracy = Card("Accuracy", signed(row.change("ndcg")), [f"95% interval: {interval(row, 'ndcg')}", levels], warning)
-    return [*found[:1], accuracy, *found[1:]]
+    names = {measure: capital(name) for measure, name in changes.leading(run).items()}
+    for measure, better in terms.directions(run).items():
+        other = f"{terms.clipped(measure, 40)} shown ({better} is better)"
+        names.setdefault(measure, "Carbon shown" if measure == KG else other)
+    return [
+        Card(name, signed(row.change(each)), _certainty(row, each), _levels(run, baseline, each), _warning(run, each))
+        for each, name in list(names.items())[:MOST_CARDS]
+    ]
 
 
-def _card(run: RunSummary, baseline: ResultRow, measure: str, better: str) -> Card:
+def _certainty(row: ResultRow, measure: str) -> str:
+    low, high = row.interval(measure)
+    if low is None or high is None:
+        return "Too little data to say how sure"
+    verdict = "A clear fall" if high < 0 else "A clear rise" if low > 0 else "Could be no change"
+    return f"{verdict}. 95% sure: {interval(row, measure)}"
+
+
+def _levels(run: Findings, baseline: ResultRow, measure: str) -> str:
+    levels = baseline.level(measure), run.decision.level(measure)
+    if measure == "ndcg":
+        return "How high the lists rank what people chose next"
+    if measure == REVENUE:
+        before, after = (terms.number(each, "{:,.2f}" if (each or 0) >= 1 else "{:.3g}") for each in levels)
+        currency = f" {run.money.currency}" if run.money and run.money.currency else ""
+        return f"From {before} to {after}{currency} per list, weighed by rank"
+    indicator = run.objective if measure == bought(run.objective) else measure
+    before, after = (terms.amount(each, indicator) for each in levels)
+    unit = " CO2e" if indicator == KG else ""
+    return f"From {before} to {after}{unit} per item {'shown' if indicator == measure else 'bought'}"
+
+
+def _warning(run: Findings, measure: str) -> str:
     row = run.decision
-    name = "Carbon footprint" if measure == KG else f"{terms.clipped(measure, 40)} ({better} is better)"
-    before, after = terms.amount(baseline.level(measure), measure), terms.amount(row.level(measure), measure)
-    levels = f"From {before} to {after}{' CO2e' if measure == KG else ''} per item"
-    warning = "worse" if terms.is_worse(row, measure, better) else ""
-    if measure == run.objective and run.target is not None and (row.change(measure) or 0) > -run.target:
-        warning = f"short of the {percent(run.target)} target"
-    return Card(name, signed(row.change(measure)), [f"95% interval: {interval(row, measure)}", levels], warning)
+    if (budget := changes.missed(run, row).get(measure)) is not None:
+        return f"over the {percent(budget)} budget"
+    if measure == run.saving_measure and run.target is not None and (row.change(measure) or 0) > -run.target:
+        return f"short of the {percent(run.target)} target"
+    better = (terms.directions(run) | {run.saving_measure: "lower"}).get(measure)
+    return "worse" if better and terms.is_worse(row, measure, better) else ""
 
 
 def grounds(run: RunSummary) -> dict[str, str]:
     """What the decision rests on, by heading."""
-    found, objective = {}, terms.clipped(terms.measure_name(run.objective))
+    found = {}
     if run.decision.method != BASELINE:
-        if run.target is None:
-            found["Goal"] = f"The greenest lists that lose at most {percent(run.budget)} of accuracy."
-        else:
-            found["Goal"] = f"The most accurate lists that cut the {objective} by {percent(run.target)}."
-        found["Method"] = "Chosen on one part of the users' events (validation), then measured once on another (test)."
-    users = counted(run.decision.users, "test user", "test users")
+        found["Goal"] = _goal(run)
+        own = "Your own scores" if run.decision.backbone == OWN_SCORES else "The same recommender"
+        found["Against"] = f"{own} with no regard to {'carbon' if run.objective == KG else 'the indicators'}."
+        found["Method"] = "Chosen on one part of the shoppers' events (validation), then measured on another (test)."
+    users = counted(run.decision.users, "test shopper", "test shoppers")
     hits = counted(run.decision.hits, "list holds", "lists hold")
-    found["Evidence"] = f"{users}. {hits} an item that the user went on to choose (a hit)."
+    found["Evidence"] = f"{users}. {hits} an item that the shopper went on to choose (a hit)."
     if run.estimated_share is not None:
         found["Footprints"] = estimated_sentence(run.estimated_share)
         if run.estimated_share or run.back_test:
             found["Back-test"] = _back_test(run.back_test)
     return found
+
+
+def _goal(run: Findings) -> str:
+    if run.target is not None:
+        what = changes.leading(run)[run.saving_measure]
+        return f"The most accurate lists that cut the {what} by {percent(run.target)}."
+    has_limit = run.money and run.revenue_budget is not None
+    revenue = f" and {percent(run.revenue_budget or 0)} of {changes.revenue_name(run)}" if has_limit else ""
+    return f"The greenest lists that lose at most {percent(run.budget)} of accuracy{revenue}."
 
 
 def _back_test(test: BackTest | None) -> str:

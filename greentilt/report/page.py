@@ -1,5 +1,6 @@
 """Fills the HTML templates."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +11,17 @@ from plotly.offline import get_plotlyjs
 
 from greentilt.data.footprints import format_kg
 from greentilt.report import (
+    changes,
+    clipping,
+    commands,
     example,
     frontiers,
     heatmaps,
     life_cycle,
     opening,
     papers,
+    review,
+    risks,
     savings,
     sensitivity,
     tables,
@@ -25,12 +31,14 @@ from greentilt.report import (
 from greentilt.report import trials as tuning
 from greentilt.report.curves import curves_of
 from greentilt.report.plots import Figure
+from greentilt.store.privacy import without_ids
 from greentilt.store.row_names import BASELINE
 from greentilt.store.summary import RunSummary, StudySummary, Summary
 
 # With the bounds in the templates, these keep a page under 10 MB, of which plotly.js takes 4.8.
 TEST_POINTS, VALIDATION_POINTS = 16_000, 8_000
 MOST_CATALOGS_DRAWN = 20
+PATHS = "interactions", "items", "reference", "corrections", "candidates", "heldout", "file", "ids", "types"
 
 Views = dict[str, Figure]  # the figures that share one place, by the name that a reader picks them by
 
@@ -44,7 +52,8 @@ def fill(template: str, figures: dict[str, Views], **values: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"kg": format_kg, "grouped": "{:,}".format, "share": terms.share, "clip": terms.clipped}
     environment.globals |= {"figures": figures, "terms": terms, "opening": opening, "tables": tables}
-    environment.globals["life_cycle"] = life_cycle
+    environment.globals |= {"life_cycle": life_cycle, "clipping": clipping, "changes": changes, "risks": risks}
+    environment.globals["review"] = review
     views = {name: list(each.values()) for name, each in figures.items()}
     return environment.get_template(template).render(views=views, plotly=get_plotlyjs(), **values)
 
@@ -54,28 +63,48 @@ def single_views(figures: Mapping[str, Figure | None]) -> dict[str, Views]:
     return {place: {"": figure} for place, figure in figures.items() if figure}
 
 
-def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str:
+def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None, folder: str | None = None) -> str:
     """The report, as one HTML page that needs no network.
 
     Args:
         summary: Of a run or a study, with its wording.
         points: Its `points.parquet`. A study's has a `catalog` column.
         trials: Its `trials.parquet`, or None unless the run comes from `tune`.
+        folder: Where it is stored, for the commands that the page offers.
     """
+    folder = commands.printable(folder) if folder else None
     shared = {"paper_tables": papers.tables(summary), "results_table": wording.results_table(summary)}
     if isinstance(summary, StudySummary):
         changed = [name for name, run in summary.catalogs.items() if run.decision.method != BASELINE]
         drawn = changed[:MOST_CATALOGS_DRAWN]
         cuts = {"drawn": drawn, "undrawn": len(changed) - len(drawn), "most_in_heat_map": heatmaps.MOST_CATALOGS}
-        return fill("study.html", _study_figures(summary, points, drawn), study=summary, **cuts, **shared)
+        return fill(
+            "study.html", _study_figures(summary, points, drawn), study=summary, folder=folder, **cuts, **shared
+        )
     figures, trials_table = _run_figures(summary, points), None
     if summary.tuning and trials is not None:
         figures |= single_views(tuning.figures(summary, summary.tuning, trials))
         trials_table = tuning.table(summary, summary.tuning, trials)
-    read = {name: value for name, value in summary.config.section("read").items() if name != "precedent"}  # no setting
-    settings = yaml.safe_dump(summary.config.tree | {"read": read}, sort_keys=False, allow_unicode=True)
-    parts = {"slider": example.slider(summary), "trials_table": trials_table, "settings_yaml": settings}
-    return fill("run.html", figures, run=summary, names=terms.Names(summary), **parts, **shared)
+    parts = {
+        "slider": example.slider(summary),
+        "shoppers": example.shoppers(summary),
+        "exposure": example.exposure(summary),
+    }
+    parts |= {"trials_table": trials_table, "settings_yaml": _settings(summary), "download": review.download(summary)}
+    folder = folder or commands.HERE
+    return fill("run.html", figures, run=summary, names=terms.Names(summary), folder=folder, **parts, **shared)
+
+
+def _settings(run: RunSummary) -> str:
+    """The config as YAML, without ids, and with only the names of its files."""
+
+    def shortened(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: shortened(each, key) for key, each in value.items() if key != "precedent"}  # no setting
+        is_path = isinstance(value, str) and (name in PATHS or value.startswith(("/", "~/", "s3://")))
+        return os.path.basename(value.rstrip("/")) if is_path else value
+
+    return yaml.safe_dump(without_ids(shortened(run.config.tree)), sort_keys=False, allow_unicode=True)
 
 
 def _run_figures(run: RunSummary, points: pd.DataFrame) -> dict[str, Views]:

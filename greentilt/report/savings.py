@@ -9,9 +9,9 @@ SHORT = {"height": 190, "showlegend": False, "margin": {"l": 60, "r": 20, "t": 1
 
 def split(run: RunSummary) -> Figure | None:
     """Bars for the two parts of the saving and their sum. None where there is no saving to split."""
-    if not (run.split and run.decision.setting):
+    if not (run.mix and run.decision.setting):
         return None
-    changes = [run.split.within, run.split.mix, run.split.within + run.split.mix]
+    changes = [run.mix.within, run.mix.mix, run.mix.within + run.mix.mix]
     bars = {"type": "bar", "orientation": "h", "x": changes, "marker": {"color": [GREEN, BLUE, GREY]}}
     text = {"text": list(map(signed, changes)), "textposition": "outside", "cliponaxis": False, "hoverinfo": "skip"}
     names = "Other items of the same category", "Another mix of categories", "Together"

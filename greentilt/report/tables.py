@@ -1,14 +1,17 @@
 """The report's smaller tables, as text."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
 from greentilt.data.footprints import CATEGORY_CORRECTION, OWN, STAND_INS
-from greentilt.report import terms
+from greentilt.evaluation.budgets import missed_budgets
+from greentilt.report import changes, commands, terms
 from greentilt.report.terms import change, signed
+from greentilt.store.privacy import without_ids
 from greentilt.store.row_names import OWN_SCORES
-from greentilt.store.summary import Figures, FootprintFacts, RunSummary, SideEffects, StudySummary
+from greentilt.store.summary import Figures, Findings, FootprintFacts, RunSummary, SideEffects, StudySummary
 
 SOURCES = {
     OWN: "your own figure",
@@ -33,13 +36,41 @@ def user_groups(run: RunSummary) -> pd.DataFrame:
     return pd.DataFrame(
         {"Users": f"{row.group.capitalize()}: {row.fewest_events:,} to {row.most_events:,} events"}
         | {"Number": f"{row.users:,}", "Hits": f"{row.hits:,}"}
-        | _changes(row, run.objective, terms.measure_name(run.objective))
+        | _changes(run, row)
         for row in run.user_groups
     )
 
 
-def _changes(row: Figures, objective: str, name: str) -> dict[str, str]:
-    return {f"Change in {name} (95%)": change(row, objective), "Change in accuracy (95%)": change(row, "ndcg")}
+def _changes(run: Findings, row: Figures) -> dict[str, str]:
+    return {f"{changes.capital(name)} (95%)": change(row, each) for each, name in changes.leading(run).items()}
+
+
+class BudgetLine(NamedTuple):
+    """A row of the table of budgets."""
+
+    budget: str
+    setting: str
+    changes: dict[str, str]
+    note: str
+    command: str
+    is_chosen: bool
+
+
+def budgets(run: RunSummary, folder: str) -> list[BudgetLine]:
+    """What validation takes under each budget, its result on test, and how to make those lists."""
+    lines = []
+    for row in run.budgets:
+        budget, is_chosen = terms.percent(row.budget), run.target is None and row.budget == run.budget
+        command, _ = commands.lists_at(run, row, folder, budget.replace("%", "pct"))
+        names = changes.leading(run)
+        notes = ["this run's budget"] * is_chosen + ["the lists stay as they are"] * (not row.setting)
+        notes += [
+            f"{names.get(each, each)} over budget on test"
+            for each in missed_budgets(row, row.budget, row.revenue_budget)
+        ]
+        figures = _changes(run, run.decision if row.setting == run.decision.setting else row)
+        lines.append(BudgetLine(budget, terms.exact(row.setting), figures, "; ".join(notes), command, is_chosen))
+    return lines
 
 
 def sources(footprints: FootprintFacts) -> pd.DataFrame:
@@ -52,7 +83,7 @@ def sources(footprints: FootprintFacts) -> pd.DataFrame:
 
 def counts(run: RunSummary) -> pd.DataFrame:
     """All that the run counted, dropped or did not know."""
-    rows = [(name, f"{count:,}" if isinstance(count, int) else count) for name, count in _counts(run)]
+    rows = [(without_ids(name), f"{count:,}" if isinstance(count, int) else count) for name, count in _counts(run)]
     return pd.DataFrame(rows, columns=["What", "Count"])
 
 
@@ -82,12 +113,14 @@ def _counts(run: RunSummary) -> Iterator[tuple[str, int | str]]:
 
 def decisions(study: StudySummary) -> pd.DataFrame:
     """Each catalog's decision, with what it rests on."""
-    rows, objective = [], terms.objective_name(study.catalogs.values())
+    rows = []
     for catalog, run in study.catalogs.items():
         row, names = run.decision, terms.Names(run)
         how = names.words(row.method).label if row.setting else "kept as it is"
         decision = f"{names.backbone(row.backbone)}, {how}{'' if row.goal_met else ' (target missed)'}"
-        cells = {"Catalog": catalog, "Decision": decision} | _changes(row, run.objective, objective)
+        decision += " (budget missed)" if changes.missed(run, row) else ""
+        cells = {"Catalog": catalog, "Decision": decision} | _changes(run, row)
+        cells[f"{changes.capital(changes.objective_name(run))} shown (95%)"] = change(row, run.objective)
         cells |= {"Users": f"{row.users:,}", "Hits": f"{row.hits:,}"}
         if run.estimated_share is not None:
             cells["Estimated"] = terms.share(run.estimated_share)

@@ -8,9 +8,11 @@ import pandas as pd
 from greentilt.data.footprints import STAND_INS
 from greentilt.data.indicators import COMBINED_SCORE, KG
 from greentilt.data.tables.scores import IN_BOTH_SPLITS
-from greentilt.report import terms
+from greentilt.report import changes, terms
+from greentilt.report.changes import moves
+from greentilt.report.risks import overturning
 from greentilt.report.terms import Names, counted, measure_name, number, percent, signed
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE, YARDSTICKS
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, REVENUE, YARDSTICKS
 from greentilt.store.summary import Findings, ResultRow, RunSummary, StudySummary, Summary
 
 FEW_HITS = 200  # below this, NDCG's change is known to several percent at best
@@ -30,7 +32,13 @@ def with_wording[AnySummary: Summary](summary: AnySummary) -> AnySummary:
 def _wording(of: Summary) -> tuple[str, list[str]]:
     if isinstance(of, StudySummary):
         return _study_sentence(of), [f"{name}: {note}" for name, run in of.catalogs.items() for note in run.cautions]
-    return _run_sentence(of), [*_of_backbones(of), *_of_the_choice(of), *_of_the_data(of), *_of_footprints(of)]
+    return _run_sentence(of), [
+        *overturning(of),
+        *_of_backbones(of),
+        *_of_the_choice(of),
+        *_of_the_data(of),
+        *_of_footprints(of),
+    ]
 
 
 def _run_sentence(run: RunSummary) -> str:
@@ -43,33 +51,36 @@ def _run_sentence(run: RunSummary) -> str:
         action = f"Fine-tune {name} with GRACE for {counted(int(row.setting), 'step', 'steps')}"
     else:
         action = f"Re-rank {name} with {_reranker(run, row.setting)}"
-    text = f"{action}: on test, {_saving(run)}, and NDCG@{run.k} {_moves(row.change('ndcg'))}."
+    text = f"{changes.missed_sentence(run)} {action}: on test, {_outcome(run)}".lstrip()
     if run.target is not None and not row.goal_met:
         text += f" No setting reached the {percent(run.target)} target; this is the greenest."
     if row.method == GRACE and (control := run.row(row.backbone, CONTROL)):
         text += (
             f" In the control, the same fine-tune without the green loss, the {measure_name(run.objective)} "
-            f"{_moves(control.change(run.objective))} and NDCG@{run.k} {_moves(control.change('ndcg'))}."
+            f"{moves(control.change(run.objective))} and NDCG@{run.k} {moves(control.change('ndcg'))}."
         )
     return text
 
 
 def _reranker(run: RunSummary, setting: float) -> str:
-    """The decision's re-ranker at its setting. A rule that is named after its setting is not named twice."""
-    words, text = Names(run).words(run.decision.method), Names(run).setting(run.decision.method, setting)
-    if words.setting_name == "price":
-        unit = "kg" if run.objective == KG else f"unit of {run.objective}"
-        text += " per unit of scaled cost" if run.config.rerank.scaling in ("log", "rank") else f" per {unit}"
-    if words.label != f"{words.setting_name} rule":
-        text = f"the {words.label} at {text}" if words.label.endswith(" rule") else f"{words.label} at {text}"
+    """The decision's re-ranker at its setting."""
+    names, method = Names(run), run.decision.method
+    text = f"{names.words(method).label} at {names.setting(method, setting)}"
     return f"{text}, like for like" if run.config.rerank.like_for_like else text
 
 
-def _saving(run: RunSummary) -> str:
-    text = f"the {measure_name(run.objective)} of the top {run.k} {_moves(run.decision.change(run.objective))}"
-    each = [f"{measure_name(name)} {signed(run.decision.change(name))}" for name in run.indicators]
-    named = [*each[:MOST_NAMED], "..."] if len(each) > MOST_NAMED else each
-    return f"{text} ({', '.join(named)})" if run.objective == COMBINED_SCORE else text
+def _outcome(run: RunSummary) -> str:
+    """The headline's measure, revenue and accuracy, and then what is shown if that is not the headline."""
+    row = run.decision
+    shown = f"the {measure_name(run.objective)} of the top {run.k} {moves(row.change(run.objective))}"
+    if run.objective == COMBINED_SCORE:
+        each = [f"{measure_name(name)} {signed(row.change(name))}" for name in run.indicators]
+        shown += f" ({', '.join([*each[:MOST_NAMED], '...'] if len(each) > MOST_NAMED else each)})"
+    revenue = f", {changes.revenue_name(run)} {moves(row.change(REVENUE))}" if run.money else ""
+    costs = f"{revenue}, and NDCG@{run.k} {moves(row.change('ndcg'))}."
+    if run.counted_on == "shown":
+        return shown + costs
+    return f"{changes.saving_name(run)} {moves(row.change(run.saving_measure))}{costs} {changes.capital(shown)}."
 
 
 def _why_kept(run: RunSummary) -> str:
@@ -83,32 +94,31 @@ def _why_kept(run: RunSummary) -> str:
     return f"no setting was shown on validation to {goal}"
 
 
-def _moves(change: float | None) -> str:
-    if change is None:
-        return "has no measurable change"
-    if abs(change) < 0.0005:
-        return "stays the same"
-    return f"{'falls' if change < 0 else 'rises'} by {abs(change):.1%}"
-
-
 def _study_sentence(study: StudySummary) -> str:
     runs = study.catalogs.values()
     changed = [run for run in runs if run.decision.setting]
     if not changed:
         return f"Keep the ranking in {'the one catalog' if len(runs) == 1 else f'all {len(runs):,} catalogs'}."
-    savings = [run.decision.change(run.objective) for run in changed]
-    losses = [run.decision.change("ndcg") for run in changed]
-    return (
+    # Savings that are counted in two ways do not compare, and every run knows the one on what is shown.
+    on_purchases, name = all(run.counted_on == "purchases" for run in changed), terms.objective_name(changed)
+    savings = [run.decision.change(run.saving_measure if on_purchases else run.objective) for run in changed]
+    parts = [f"the {name} {'per purchase' if on_purchases else 'of the items shown'} {_spread(savings)}"]
+    if revenues := [run.decision.change(REVENUE) for run in changed if run.money]:
+        parts.append(f"revenue {_spread(revenues)}{' where there are prices' if len(revenues) < len(changed) else ''}")
+    text = (
         f"Change the ranking in {len(changed):,} of {counted(len(runs), 'catalog', 'catalogs')}: on test, "
-        f"the {terms.objective_name(changed)} of the lists {_spread(savings)}, and accuracy {_spread(losses)}."
+        f"{', '.join(parts)}, and accuracy {_spread([run.decision.change('ndcg') for run in changed])}."
     )
+    if missed := sum(bool(changes.missed(run, run.decision)) for run in changed):
+        return f"A budget was missed on test in {counted(missed, 'catalog', 'catalogs')}. {text}"
+    return text
 
 
-def _spread(changes: list[float | None]) -> str:
-    known = [change for change in changes if change is not None]
+def _spread(values: list[float | None]) -> str:
+    known = [change for change in values if change is not None]
     least, most = min(known, default=None), max(known, default=None)
     if least is None or most is None or signed(least) == signed(most):
-        return _moves(least)
+        return moves(least)
     if most < 0:
         return f"falls by between {-most:.1%} and {-least:.1%}"
     return f"changes by between {signed(least)} and {signed(most)}"
@@ -134,14 +144,11 @@ def _of_backbones(run: RunSummary) -> Iterator[str]:
 
 
 def _of_the_choice(run: RunSummary) -> Iterator[str]:
-    row, target, change = run.decision, run.target, run.decision.change(run.objective)
+    row, target, change = run.decision, run.target, run.decision.change(run.saving_measure)
     if row.method == BASELINE:
         return
-    if target is None and (row.change("ndcg") or 0) < -run.budget:
-        yield (
-            f"The budget held on validation but not on test, where NDCG changed by {signed(row.change('ndcg'))}. "
-            "A larger choice.margin makes that rarer."
-        )
+    if changes.missed(run, row):
+        yield "A budget held on validation but not on test. A larger choice.margin makes that rarer."
     if target is not None and row.goal_met and (change or 0) > -target:
         yield f"The {percent(target)} target was met on validation but not on test ({signed(change)})."
     if row.hits < FEW_HITS:
@@ -210,10 +217,14 @@ def _table_row(row: ResultRow, run: Findings, k: int | str) -> dict[str, str]:
         return "" if row.method == BASELINE else terms.change(row, measure)
 
     cells = {"Backbone": row.backbone, "Method": row.method, "Setting": terms.exact(row.setting)}
+    if run.counted_on == "purchases":
+        cells[f"{'CO2e' if run.objective == KG else run.objective} per purchase (95%)"] = change(run.saving_measure)
+    if run.money:
+        cells[f"{changes.revenue_name(run).capitalize()} (95%)"] = change(REVENUE)
     cells |= {f"NDCG@{k}": number(row.level("ndcg")), f"Hit@{k}": number(row.level("hit"))}
     cells["NDCG change (95%)"] = change("ndcg")
     for measure, better in terms.directions(run).items():
         name = "CO2e" if measure == KG else measure
         level = "CO2e per item" if measure == KG else f"{name} ({better} is better)"
-        cells |= {level: terms.amount(row.level(measure), measure), f"{name} change (95%)": change(measure)}
+        cells |= {level: terms.amount(row.level(measure), measure), f"{name} shown (95%)": change(measure)}
     return cells | {"Target": "" if row.goal_met else "missed"}

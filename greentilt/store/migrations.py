@@ -7,7 +7,7 @@ from typing import Any
 
 from greentilt.store.row_names import BASELINE
 
-FORMAT = 5
+FORMAT = 6
 
 Content = dict[str, Any]
 
@@ -40,6 +40,9 @@ def migrate(content: Content) -> Content:
         content = older | {"format": 4}
     if content["format"] == 4:
         content = (content if "catalogs" in content else _run_from_format_4(content)) | {"format": 5}
+    if content["format"] == 5:
+        older = _study_from_format_5(content) if "catalogs" in content else _run_from_format_5(content)
+        content = older | {"format": 6}
     return content
 
 
@@ -101,6 +104,27 @@ def _run_from_format_4(old: Content) -> Content:
     return old | {
         "footprints": old["footprints"] and old["footprints"] | {"life_cycle": None, "life_cycle_change": None}
     }
+
+
+def _findings_from_format_5(old: Content) -> Content:
+    """Format 5 counted carbon on what is shown, and knew no revenue."""
+    unknown = dict.fromkeys(("revenue_budget", "money", "guard", "weaker", "mix"))
+    return old | unknown | {"counted_on": "shown", "budgets": [], "dominant": []}
+
+
+def _run_from_format_5(old: Content) -> Content:
+    """Its heaviest items become the review list. It kept no copy of the corrections that it had read."""
+    footprints, review = old["footprints"], None
+    if footprints and footprints["heaviest"]:
+        corrections: list[Content] | None = None if "corrections" in old["data"]["tables"] else []
+        review = {"counted_on": "shown", "items": footprints["heaviest"], "corrections": corrections}
+        review |= {"file": None, "checksum": None}
+    mix = old["split"] and old["split"] | {"counted_on": "shown", "falls": None, "rises": None}
+    return _findings_from_format_5(old) | {"mix": mix, "shoppers": None, "exposure": None, "review": review}
+
+
+def _study_from_format_5(old: Content) -> Content:
+    return old | {"catalogs": {name: _findings_from_format_5(run) for name, run in old["catalogs"].items()}}
 
 
 def _with_words(run: Content, results: list[Content], varied: list[str]) -> Content:

@@ -1,7 +1,9 @@
 """What a run leaves at the top of its folder."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 
 import pandas as pd
 
@@ -10,6 +12,7 @@ from greentilt.store.claims import claimed
 from greentilt.store.locations import Location, json_bytes
 from greentilt.store.ownership import (
     FAISS,
+    FINETUNE,
     FOOTPRINTS,
     LISTS,
     PAPER_TABLES,
@@ -17,13 +20,15 @@ from greentilt.store.ownership import (
     REPORT,
     RUN_OUTPUTS,
     TRIALS,
+    is_input,
     is_run_folder,
     refuse_replacing,
 )
-from greentilt.store.summary import SUMMARY, Summary, read_summary
+from greentilt.store.privacy import WITHHELD, parted
+from greentilt.store.summary import SUMMARY, Review, RunSummary, Summary, read_summary
 
 # A summary may have been edited, so only such names are ever deleted. The winner of `tune` stays, to run with.
-_REMOVABLE = re.compile(rf"{FOOTPRINTS}|{POINTS}|{LISTS}|{TRIALS}|{PAPER_TABLES}|{FAISS}/[\w-]+/\w+\.\w+")
+_REMOVABLE = re.compile(rf"{FOOTPRINTS}|{POINTS}|{LISTS}|{TRIALS}|{PAPER_TABLES}|{FINETUNE}|{FAISS}/[\w-]+/\w+\.\w+")
 
 
 def check_outputs(out: Location, names: Iterable[str], inputs: Sequence[str]) -> list[str]:
@@ -55,7 +60,42 @@ def publish_outputs(out: Location, files: Mapping[str, bytes], summary: Summary)
     earlier = check_outputs(out, [name for name, data in files.items() if not (out / name).holds(data)], summary.inputs)
     stale = [name for name in earlier if _REMOVABLE.fullmatch(name) and name not in files]
     check_outputs(out, stale, summary.inputs)
-    replace_outputs(out, {**dict.fromkeys(stale), **files, SUMMARY: json_bytes(summary.to_json())})
+    stale += [name for name in _replaceable_reviews(out, summary.inputs) if name not in files]
+    public, withheld = parted(summary.to_json())
+    private = {WITHHELD: json_bytes(withheld) if withheld else None}
+    replace_outputs(out, {**dict.fromkeys(stale), **files, **private, SUMMARY: json_bytes(public)})
+
+
+def review_names() -> Iterator[str]:
+    """review.csv, review-2.csv and so on, without end."""
+    return (f"review{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
+
+
+def review_name(out: Location, content: bytes, inputs: Sequence[str]) -> str:
+    """The first name for a review list at which it replaces nothing that somebody wrote, and no input."""
+    replaceable = _replaceable_reviews(out, inputs)
+
+    def is_free(file: Location) -> bool:
+        is_absent = not (file.is_file() or file.is_folder())
+        return is_absent or file.name in replaceable or (file.holds(content) and not is_input(file, inputs))
+
+    return next(name for name in review_names() if is_free(out / name))
+
+
+def last_review(out: Location) -> Review | None:
+    """That of the last run that finished in the folder."""
+    earlier = read_summary(out) if (out / SUMMARY).is_file() else None
+    return earlier.review if isinstance(earlier, RunSummary) else None
+
+
+def _replaceable_reviews(out: Location, inputs: Sequence[str]) -> list[str]:
+    """The review list of the last run in the folder, if it is as that run wrote it and is no input."""
+    review = last_review(out)
+    if not (review and review.file and re.fullmatch(r"review(-\d+)?\.csv", review.file)):
+        return []
+    file = out / review.file
+    is_untouched = file.is_file() and zlib.crc32(file.read_bytes()) == review.checksum
+    return [review.file] if is_untouched and not is_input(file, inputs) else []
 
 
 def replace_outputs(folder: Location, files: Mapping[str, bytes | None]) -> None:

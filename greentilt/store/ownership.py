@@ -17,6 +17,7 @@ from greentilt.store.summary import SUMMARY
 
 FOOTPRINTS, POINTS, LISTS, REPORT = "footprints.parquet", "points.parquet", "lists.parquet", "report.html"
 TRIALS, WINNER, FAISS, PAPER_TABLES = "trials.parquet", "best.yaml", "faiss", "tables.md"
+FINETUNE = "grace-rerun.yaml"
 RUN_FILES = FOOTPRINTS, POINTS, LISTS, REPORT, TRIALS, WINNER, PAPER_TABLES, SUMMARY, FAISS, STAGES
 CHECKPOINT_MARK = b"Exported by greentilt"  # the comment that ends the zip archive
 

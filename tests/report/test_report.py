@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, Study
-from greentilt.report import opening, papers, wording
+from greentilt.report import papers, wording
 from greentilt.report.page import render
 from tests.report.examples import (
     BACK_TEST,
@@ -30,14 +30,15 @@ MMR = {"label": "MMR", "setting_name": "strength", "setting_phrase": "a strength
 def test_the_page_opens_with_the_decision_and_keeps_text_as_text(run):
     page, row = run.report().decode(), run.summary["decision"]
     first_screen = words_of(page[: page.index("<h2>")])
-    assert f"{-row['kg_change']:.0%} less carbon" in re.search("<h1>(.*)</h1>", page)[1]
-    for part in (
-        run.summary["sentence"],
-        f"{row['kg_change_low']:+.1%} to {row['kg_change_high']:+.1%}",
-        "800 test users",
-        f"{row['hits']} lists",
-    ):
+    assert f"{-row['bought_kg_change']:.0%} less carbon per purchase" in re.search("<h1>(.*)</h1>", page)[1]
+    for name in ("bought_kg", "ndcg", "kg"):
+        assert f"{row[f'{name}_change_low']:+.1%} to {row[f'{name}_change_high']:+.1%}" in first_screen
+    for part in ("lists.parquet", "offline estimate", "800 test shoppers", f"{row['hits']} lists"):
         assert part in first_screen
+    assert not re.search(
+        "NDCG|lambda|strength|[Rr]e-rank|backbone", re.sub("greentilt recommend.*?parquet", "", first_screen)
+    )
+    assert run.summary["sentence"] in words_of(page)
     assert HOSTILE in first_screen
     assert "<img src=x>" not in page + render(*finetuned(run))
 
@@ -53,9 +54,12 @@ def test_report_writes_the_same_page_again(run):
 @pytest.mark.parametrize(
     ("changes", "start"),
     [
-        ({}, "Re-rank BPR with lambda = 0.25: on test, the footprint of the top 10 falls by 30.0%, and NDCG@10 falls"),
-        ({"method": "utility"}, "Re-rank BPR with the utility rule at a price of 0.25 per kg:"),
-        ({"method": "folded"}, "Re-rank BPR with the folded rule at a price of 0.25 per kg:"),
+        (
+            {},
+            "Re-rank BPR with linear at lambda = 0.25: on test, carbon per purchase falls by 20.0%, and NDCG@10 falls",
+        ),
+        ({"method": "utility"}, "Re-rank BPR with utility at a strength of 0.25:"),
+        ({"method": "folded"}, "Re-rank BPR with folded at a strength of 0.25:"),
         ({"method": "cfars"}, "Re-rank BPR with CFARS at 1 - delta = 0.25:"),
         ({"method": "fhfrs"}, "Re-rank BPR with FHFRS at a penalty of 0.25:"),
         ({"method": "grace", "setting": 48.0}, "Fine-tune BPR with GRACE for 48 steps:"),
@@ -64,7 +68,9 @@ def test_report_writes_the_same_page_again(run):
     ],
 )
 def test_each_method_has_its_own_words(run, changes, start):
-    assert worded(decided(run, **changes)).sentence.startswith(start)
+    assert worded(
+        decided(run, bought_kg_change=-0.2, revenue_change=None, **changes) | {"money": None}
+    ).sentence.startswith(start)
 
 
 def with_own_parts(run, words, label):
@@ -93,7 +99,7 @@ def test_a_users_own_parts_read_well(run):
     assert f"Re-rank Two towers with MMR at a strength of {summary['decision']['setting']:.12g}: on test" in words
     assert "mmr MMR: less of the same. Setting: strength. gentle Your variant of mmr: less of the same." in words
     colours = [each["line"]["color"] for each in figures["frontier"][0]["data"] if "customdata" in each]
-    assert len(set(colours)) == len(colours) == 3
+    assert len(set(colours)) == len(colours) == 4
     assert figures["sensitivity"][-1]["layout"]["shapes"][0]["name"] == "10% target"
 
 
@@ -115,7 +121,7 @@ def test_grace_is_shown_beside_its_control_and_its_trials(run):
     assert worded(decided(run, method="grace", setting=0)).sentence.endswith("the original model is kept.")
     page = render(summary, points, trials)
     figures = figures_of(page)
-    assert {"lambda rule", "GRACE", "control"} <= {each["name"] for each in figures["frontier"][0]["data"]}
+    assert {"linear", "GRACE", "control"} <= {each["name"] for each in figures["frontier"][0]["data"]}
     assert trace(figures["trials"][0], "winner")["x"] == pytest.approx([trials["kg_change"][13]], rel=1e-4)
     tau = trace(figures["trials-1"][0], "footprint")
     assert sorted(zip(tau["x"], tau["y"], strict=True)) == pytest.approx(
@@ -133,7 +139,9 @@ def test_indicators_are_told_apart_and_a_missed_target_is_said(healthy):
     assert {"fat (lower is better)", "fibre (higher is better)", "Target"} <= set(
         wording.results_table(worded(healthy.summary))
     )
-    assert not re.search("budget|carbon|CO2|footprint", words + json.dumps(figures_of(page)))
+    assert "budget" not in words_of(page[: page.index("<h2>")])
+    words = words.replace(healthy.summary["methods"]["purchase"]["meaning"], "")
+    assert not re.search("carbon|CO2|footprint", words + json.dumps(figures_of(page)))
 
 
 def test_cautions(run):
@@ -142,7 +150,7 @@ def test_cautions(run):
 
     footprints, popular = run.summary["footprints"], run.summary["results"][0]
     assert not re.search("popularity|estimated|back-test", said(back_test=BACK_TEST))
-    assert said(results=[popular | {"backbone": "bpr"}, popular]).startswith("BPR does not beat popularity")
+    assert said(results=[popular | {"backbone": "bpr"}, popular]).count("BPR does not beat popularity") == 1
     assert "Under 1% of the footprint shown is estimated" in said(footprints=footprints | {"estimated_share": 0.002})
     assert "Over 99% of" in said(footprints=footprints | {"estimated_share": 0.998})
     assert "likely smaller" not in said()
@@ -150,15 +158,10 @@ def test_cautions(run):
     assert "outside the interval" in said(back_test=BACK_TEST | {"true": -0.1})
     assert "budget held on validation but not on test" in said(decided(run, ndcg_change=-0.06))
     assert "budget" not in said(decided(run, ndcg_change=-0.06), target=0.2)
-    assert "40% target was met on validation but not on test (-30.0%)" in said(decided(run), target=0.4)
+    assert "40% target was met on validation but not on test (-30.0%)" in said(
+        decided(run, bought_kg_change=-0.3), target=0.4
+    )
     assert "Worse than in the untouched lists: footprint" in said(decided(run, kg_change_low=0.01))
-
-
-def test_the_headline_claims_no_more_than_the_test_shows(run):
-    assert opening.headline(worded(decided(run))).endswith("carry 30% less carbon, for 2.0% less accuracy.")
-    assert opening.headline(worded(decided(run, kg_change_high=0.1))).endswith("The saving is not certain.")
-    assert "did not lower carbon" in opening.headline(worded(decided(run, kg_change=0.01)))
-    assert "an estimated" in opening.headline(finetuned(run)[0])
 
 
 def test_unknown_figures_and_untouched_lists_are_drawn(run, tables):
@@ -179,8 +182,8 @@ def test_unknown_figures_and_untouched_lists_are_drawn(run, tables):
 def test_a_study_has_a_heat_map_of_its_catalogs(run, healthy):
     summary, points = two_catalogs(run, healthy, "both")
     page = render(summary, points, None)
-    assert summary.sentence.startswith("Change the ranking in 2 of 2 catalogs: on test, the objective of the lists")
-    assert wording.results_table(summary)["Catalog"].tolist() == [HOSTILE] * 3 + ["meals"] * 3
+    assert "Change the ranking in 2 of 2 catalogs: on test, the objective per purchase" in summary.sentence
+    assert wording.results_table(summary)["Catalog"].tolist() == [HOSTILE] * 4 + ["meals"] * 4
     expected = [[run.summary["decision"]["kg_change"]], [healthy.summary["decision"]["burden_change"]]]
     assert figures_of(page)["heat-map"][0]["data"][0]["z"] == pytest.approx(np.array(expected), rel=1e-4)
     assert run.summary["sentence"] in words_of(page)

@@ -79,8 +79,19 @@ def test_an_older_format_keeps_every_value_and_the_order_of_columns(runs, conten
         assert isinstance(value, dict | list) or path == ("format",) or reduce(getitem, path, new) == value
     assert list(new["decision"])[: len(old["decision"])] == list(old["decision"])
     assert list(new["config"])[: len(old["config"])] == list(old["config"])
-    assert (new["format"], new["backbones"]) == (5, {"bpr": "BPR", "sasrec": "SASRec"})
+    assert (new["format"], new["backbones"]) == (6, {"bpr": "BPR", "sasrec": "SASRec"})
     assert set(new["methods"]) == {row["method"] for row in old["results"]} - {"none", "grace", "control"}
+
+
+@pytest.mark.parametrize("kind", ["format-3", "format-4", "format-5"])
+def test_a_later_format_keeps_every_value_and_stays_on_what_is_shown(kind):
+    old, run = json.loads((STORED / kind / SUMMARY).read_bytes()), read_summary(Location.parse(STORED / kind))
+    new = run.to_json()
+    for path in places(old):
+        value = reduce(getitem, path, old)
+        assert isinstance(value, dict | list) or path == ("format",) or reduce(getitem, path, new) == value
+    assert (run.counted_on, run.saving_measure, run.decision.change("bought_kg")) == ("shown", run.objective, None)
+    assert (run.review.items if run.review else []) == run.footprints.heaviest
 
 
 def test_format_2_gains_its_inputs_its_estimators_trait_and_the_words_of_its_variants(read, contents):
@@ -102,7 +113,8 @@ def test_a_study_of_format_2_gains_the_words_of_each_catalog(read, contents):
     del old["inputs"]
     for run in old["catalogs"].values():
         del run["methods"], run["backbones"]
-    assert read(old).to_json() == contents["study"]
+    catalogs = {name: run | {"mix": None} for name, run in contents["study"]["catalogs"].items()}
+    assert read(old).to_json() == contents["study"] | {"catalogs": catalogs}
 
 
 @pytest.mark.parametrize("kind", ["format-1", "format-2", "run", "study"])
@@ -131,8 +143,8 @@ def test_a_row_reads_its_columns_by_measure(runs, contents):
 def test_a_missing_or_newer_summary_names_the_remedy(read, tmp_path):
     with pytest.raises(InputError, match="Give the --out folder of a finished run"):
         read_summary(Location.parse(tmp_path))
-    with pytest.raises(InputError, match=rf"{SUMMARY} has format 6; this release reads 5\. Upgrade greentilt"):
-        read({"format": 6})
+    with pytest.raises(InputError, match=rf"{SUMMARY} has format 7; this release reads 6\. Upgrade greentilt"):
+        read({"format": 7})
 
 
 @pytest.mark.parametrize(
@@ -144,7 +156,7 @@ def test_a_missing_or_newer_summary_names_the_remedy(read, tmp_path):
         (b'"budget": 0.05', b'"budget": 1e999'),
         (b'"k": 3', b'"k": "3"'),
         (b'"k": 3', b'"k": true'),
-        (b'"format": 5', b'"format": 0'),
+        (b'"format": 6', b'"format": 0'),
         (b'"seed": 0', b'"seed": ' + b"[" * 100_000 + b"]" * 100_000),
     ],
     ids=["not UTF-8", "surrogate", "NaN", "infinite", "text", "boolean", "format 0", "deep"],

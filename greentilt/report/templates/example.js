@@ -11,7 +11,7 @@
       const item = items[at];
       const differs = !other.list.includes(at);
       const row = add(table, "tr", "", differs ? mark : "");
-      const notes = [differs && mark, item.held_out && "✓ the user chose this", item.category];
+      const notes = [differs && mark, item.held_out && "✓ chosen next", item.category];
       add(row, "td", rank + 1);
       const name = add(row, "td", item.title);
       add(name, "small", notes.filter(Boolean).join(" · "));

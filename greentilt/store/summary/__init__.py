@@ -3,18 +3,33 @@
 Changes are relative, so -0.3 is a fall of 30%. A figure that is undefined is None, and never NaN.
 """
 
-from greentilt.store.summary.counts import DataCounts, Imported, ListCounts, Tuning, Unknown
+from greentilt.store.summary.counts import DataCounts, Imported, ListCounts, Money, Tuning, Unknown
 from greentilt.store.summary.documents import CatalogSummary, Findings, RunSummary, StudySummary, Summary
 from greentilt.store.summary.footprints import (
     BackTest,
+    CategoryMix,
+    CategoryShare,
+    Correction,
+    DominantItem,
     FootprintFacts,
     HeavyItem,
     ItemFootprint,
     ItemToMeasure,
     LifeCycleSplit,
+    Review,
     SavingSplit,
 )
-from greentilt.store.summary.lists import Example, ExampleItem, ExampleStep, SideEffects
+from greentilt.store.summary.lists import (
+    Example,
+    ExampleItem,
+    ExampleStep,
+    ExposedItem,
+    Exposure,
+    ListedItem,
+    Shopper,
+    Shoppers,
+    SideEffects,
+)
 from greentilt.store.summary.reading import SUMMARY, read_summary
 from greentilt.store.summary.recipe import (
     MethodWords,
@@ -25,6 +40,8 @@ from greentilt.store.summary.recipe import (
     StoredPolicy,
 )
 from greentilt.store.summary.rows import (
+    BudgetRow,
+    CountedOn,
     CutoffRow,
     EstimatorRow,
     Figures,
@@ -39,13 +56,21 @@ from greentilt.store.summary.rows import (
 __all__ = [
     "SUMMARY",
     "BackTest",
+    "BudgetRow",
     "CatalogSummary",
+    "CategoryMix",
+    "CategoryShare",
+    "Correction",
+    "CountedOn",
     "CutoffRow",
     "DataCounts",
+    "DominantItem",
     "EstimatorRow",
     "Example",
     "ExampleItem",
     "ExampleStep",
+    "ExposedItem",
+    "Exposure",
     "Figures",
     "Findings",
     "FootprintFacts",
@@ -55,15 +80,20 @@ __all__ = [
     "ItemToMeasure",
     "LifeCycleSplit",
     "ListCounts",
+    "ListedItem",
     "MethodWords",
+    "Money",
     "PaperFigures",
     "RecordedConfig",
     "RecordedRerank",
     "RecordedVariant",
     "ReductionRow",
     "ResultRow",
+    "Review",
     "RunSummary",
     "SavingSplit",
+    "Shopper",
+    "Shoppers",
     "SideEffects",
     "StageNames",
     "StoredPolicy",

@@ -34,6 +34,13 @@ class DataCounts(Record):
     decisions: list[str]
 
 
+class Money(Record):
+    """What revenue is counted in: prices or margins, and the code of the currency if a table states it."""
+
+    currency: str | None
+    is_margin: bool
+
+
 class ListCounts(Record):
     """The lists written, and those of them that fell back on popular items."""
 

@@ -8,13 +8,17 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from greentilt.store.migrations import FORMAT
-from greentilt.store.summary.counts import DataCounts, Imported, ListCounts, Tuning
+from greentilt.store.row_names import bought
+from greentilt.store.summary.counts import DataCounts, Imported, ListCounts, Money, Tuning
 from greentilt.store.summary.footprints import (
     BackTest,
+    CategoryMix,
+    DominantItem,
     FootprintFacts,
+    Review,
     SavingSplit,
 )
-from greentilt.store.summary.lists import Example, SideEffects
+from greentilt.store.summary.lists import Example, Exposure, Shoppers, SideEffects
 from greentilt.store.summary.recipe import (
     MethodWords,
     RecordedConfig,
@@ -22,6 +26,8 @@ from greentilt.store.summary.recipe import (
     StoredPolicy,
 )
 from greentilt.store.summary.rows import (
+    BudgetRow,
+    CountedOn,
     EstimatorRow,
     Figures,
     PaperFigures,
@@ -52,8 +58,15 @@ class Findings(_Worded):
     Attributes:
         sentence: The decision in words. `report.wording.with_wording` fills it, and `cautions`.
         budget: The share of NDCG that may be lost.
+        revenue_budget: The share of revenue that may be lost. None if there is no such limit.
         target: The share of the objective to cut, in place of the budget.
         objective: The measure to lower.
+        counted_on: Whether the choice and the headline are about purchases, or about all that is shown.
+        money: None where the items have neither prices nor margins.
+        guard: What the decision's re-ranker keeps: `revenue`, each slot's `kind`, or `none`.
+        budgets: The decision's method under other NDCG budgets.
+        weaker: Where a budget failed on test, a weaker setting that keeps them all there.
+        dominant: The items whose footprints could overturn the saving.
         indicators: Whether lower or higher is better, by name.
         decision: The result that the lists come from.
         preferred: Each backbone's best method on validation.
@@ -63,16 +76,29 @@ class Findings(_Worded):
 
     k: int
     budget: float
+    revenue_budget: float | None
     target: float | None
     objective: str
+    counted_on: CountedOn
+    money: Money | None
     indicators: dict[str, Literal["lower", "higher"]]
     decision: ResultRow
+    guard: str | None
+    budgets: list[BudgetRow]
+    weaker: BudgetRow | None
+    mix: CategoryMix | None
+    dominant: list[DominantItem]
     preferred: dict[str, str]
     methods: dict[str, MethodWords]
     backbones: dict[str, str]
     data: DataCounts
     back_test: BackTest | None
     paper_figures: PaperFigures | None
+
+    @property
+    def saving_measure(self) -> str:
+        """The measure that the headline is about."""
+        return bought(self.objective) if self.counted_on == "purchases" else self.objective
 
     def require_columns(self, rows: Iterable[Figures]) -> None:
         """Raises `ValueError` unless these rows, the decision and the paper's rows have every measure's columns."""
@@ -110,6 +136,9 @@ class RunSummary(Findings, _Document):
     footprints: FootprintFacts | None
     tuning: Tuning | None
     example: Example | None
+    shoppers: Shoppers | None
+    exposure: Exposure | None
+    review: Review | None
     config: RecordedConfig
     policies: dict[str, dict[str, StoredPolicy]]
     stages: StageNames

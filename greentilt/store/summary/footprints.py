@@ -3,7 +3,7 @@
 from pydantic import PositiveInt
 
 from greentilt.store.summary.counts import Counts
-from greentilt.store.summary.rows import Record
+from greentilt.store.summary.rows import CountedOn, Record
 
 
 class ItemFootprint(Record, extra="allow"):
@@ -19,7 +19,7 @@ class ItemFootprint(Record, extra="allow"):
 
 
 class HeavyItem(ItemFootprint):
-    """An item with its part of the footprint shown, before and after, as shares of the baseline's total."""
+    """An item with its part of the footprint, before and after, as shares of the baseline's total."""
 
     share_before: float
     share_after: float
@@ -66,6 +66,72 @@ class SavingSplit(Record):
 
     within: float
     mix: float
+
+
+class CategoryShare(Record):
+    """A category's share of the purchases, or of the items shown."""
+
+    category: str
+    before: float
+    after: float
+
+
+class CategoryMix(SavingSplit):
+    """The parts of the headline's change, with the category that sheds most carbon and the one that gains most."""
+
+    counted_on: CountedOn
+    falls: CategoryShare | None
+    rises: CategoryShare | None
+
+
+class DominantItem(Record):
+    """An item whose footprint alone could overturn a saving. The lists are held fixed.
+
+    Attributes:
+        counted_on: Which saving that is.
+        typical_kg: The median footprint of its kind, or of the catalog where the kind has too few items.
+        share: Its part of the carbon, before or after, whichever is larger.
+        change: The change in carbon as it is reported.
+        without: That change among all other items. None if there are none.
+        at_typical: That change if the item had the typical footprint.
+    """
+
+    item_id: str
+    title: str
+    kg_expected: float
+    is_estimate: bool
+    counted_on: CountedOn
+    typical_kg: float
+    share: float
+    change: float
+    without: float | None
+    at_typical: float | None
+
+
+class Correction(Record):
+    """A row of the corrections that the run read."""
+
+    item_id: str | None
+    category: str | None
+    product_type: str | None
+    mass_kg: float | None
+    kg_co2e: float | None
+
+
+class Review(Record):
+    """The items to check, which carry the saving.
+
+    Attributes:
+        corrections: Those that the run read, which the list carries on. None if they are too many, or not known.
+        file: The list's name in the run's folder. Formats 1 to 5 wrote none.
+        checksum: Of that file as it was written, by which the next run knows whether it was filled in.
+    """
+
+    counted_on: CountedOn
+    items: list[HeavyItem]
+    corrections: list[Correction] | None
+    file: str | None
+    checksum: int | None
 
 
 class BackTest(Record):

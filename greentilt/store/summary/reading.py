@@ -7,6 +7,7 @@ from pydantic_core import from_json
 from greentilt.errors import InputError
 from greentilt.store.locations import Location
 from greentilt.store.migrations import FORMAT, migrate
+from greentilt.store.privacy import withheld_from
 from greentilt.store.summary.documents import RunSummary, StudySummary, Summary
 
 SUMMARY = "summary.json"
@@ -24,7 +25,7 @@ def read_summary(folder: Location) -> Summary:
     try:
         content = from_json(file.read_bytes(), allow_inf_nan=False)
         if content["format"] <= FORMAT:
-            return _validated(migrate(content))
+            return _validated(migrate(content) | withheld_from(folder))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         remedy = "Move it away and repeat the command that made the folder, or use another folder."
         raise InputError(f"{file} is damaged, or not greentilt's. {remedy}") from error

@@ -1,9 +1,11 @@
 """The base of every record, and the rows of figures."""
 
-from typing import Any
+from typing import Any, Literal
 
 import pydantic
 from pydantic import model_serializer
+
+CountedOn = Literal["purchases", "shown"]
 
 
 def change_column(measure: str) -> str:
@@ -75,6 +77,14 @@ class UserGroup(Figures):
     group: str
     fewest_events: int
     most_events: int
+
+
+class BudgetRow(Figures):
+    """The setting of the decision's method that validation takes under two budgets, with its figures on test."""
+
+    budget: float
+    revenue_budget: float | None
+    setting: float
 
 
 class CutoffRow(Figures):
