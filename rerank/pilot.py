@@ -1,7 +1,7 @@
 """What is settled on validation before a re-ranker is swept: its fit, its tuning and its grid."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -32,20 +32,22 @@ class Pilot:
         reranker = reranker.fitted(self.validation)
         if choice is None or not reranker.is_tuned:
             return reranker
-        return reranker.tuned(self.validation, self.impacts, choice, self._try_out)
+        return reranker.tuned(self.validation, self.impacts, choice, partial(self.try_out, choice))
 
-    def smoothed(self, reranker: Reranker, points: pd.DataFrame) -> pd.DataFrame:
+    def smoothed(self, reranker: Reranker, points: pd.DataFrame, budget: float = 1) -> pd.DataFrame:
         """The re-ranker's points on all validation queries, with smoothed changes where expected hits can help."""
         if not self.is_whole or not 0 < len(self._with_hits.users) < MOST_QUERIES or len(points) == 1:
             return points
-        settings = knots(points)
+        settings = knots(points, budget)
         lists = reranker.lists_at(self._with_hits, self.impacts, settings.tolist(), self.k)
         return with_smoothed(points, settings, self._expected.changes(lists, self.k))
 
-    def _try_out(self, reranker: Reranker) -> pd.DataFrame:
+    def try_out(self, choice: ChoiceSettings, reranker: Reranker, with_footprint_errors: bool) -> pd.DataFrame:
+        """The points of a blend on a coarse grid, as far as `choice` reads them. Only those on hits are right."""
         grid = [0.0, *(reranker.max_setting * TRIAL_ODDS / (1 + TRIAL_ODDS))]
         moments = reranker.sweep(self._with_hits, self.impacts, grid, self.k)
-        return self.smoothed(reranker, all_points(moments, grid, self.impacts, with_footprint_errors=False))
+        points = all_points(moments, grid, self.impacts, with_footprint_errors)
+        return self.smoothed(reranker, points, choice.budget if choice.target is None else 1)
 
     @cached_property
     def _with_hits(self) -> Heldout:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -127,16 +127,25 @@ class Reranker(Part):
 
     def compared(self, impacts: Impacts) -> Impacts:
         """The impacts that it ranks on. Substitutes within a category are compared whatever their pack size."""
-        return (self.swaps_within_categories and impacts.substitutes) or impacts
+        if not self.swaps_within_categories or impacts.substitutes is None:
+            return impacts
+        return replace(impacts.substitutes, uncertainty=impacts.uncertainty)
 
     def fitted(self, validation: Heldout) -> Self:
         """The re-ranker with what it learns from validation queries in its fields. By default it learns nothing."""
         return self
 
     def tuned(
-        self, validation: Heldout, impacts: Impacts, choice: ChoiceSettings, try_out: Callable[[Self], pd.DataFrame]
+        self,
+        validation: Heldout,
+        impacts: Impacts,
+        choice: ChoiceSettings,
+        try_out: Callable[[Self, bool], pd.DataFrame],
     ) -> Self:
-        """The fitted re-ranker, set up for the catalog and the goal. `try_out` gives a rule's validation points."""
+        """The fitted re-ranker, set up for the catalog and the goal.
+
+        `try_out` gives a rule's validation points. Its flag asks for the footprints' errors in their intervals.
+        """
         return self
 
     def grid(self, validation: Heldout, impacts: Impacts, settings: RerankSettings) -> list[float]:

@@ -18,7 +18,7 @@ from greentilt.evaluation.metrics import discounts, ideal_dcg
 from greentilt.evaluation.softmax_regression import fit_softmax, log_shares
 from greentilt.store.row_names import REVENUE, bought, smoothed
 
-KNOT_LOSSES = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 30]) / 100  # of NDCG
+KNOT_LOSSES = np.array([0.25, 1, 2, 3.5, 5, 7, 10, 15, 25]) / 100  # of NDCG
 MOST_APART = 2.0  # standard errors, beyond which the observed hits refute the expected ones
 SMALL_VALUE = 0.1  # of the mean, added before a logarithm
 
@@ -60,10 +60,11 @@ class ExpectedHits:
         return levels / levels.iloc[0] - 1
 
 
-def knots(points: pd.DataFrame) -> np.ndarray:
-    """The few settings at which to work out the expected hits. They are close together where budgets lie."""
+def knots(points: pd.DataFrame, budget: float) -> np.ndarray:
+    """The few settings at which to work out the expected hits, up to the first that uses up the NDCG `budget`."""
     losses = np.maximum.accumulate(-points["ndcg_change"].fillna(0).to_numpy())
-    rows = np.minimum(np.searchsorted(losses, KNOT_LOSSES), len(points) - 1)
+    wanted = KNOT_LOSSES[: np.searchsorted(KNOT_LOSSES, budget) + 1]
+    rows = np.minimum(np.searchsorted(losses, wanted), len(points) - 1)
     return points["setting"].to_numpy()[np.unique([0, rows[0] // 2, *rows])]
 
 

@@ -36,8 +36,7 @@ class FootprintErrorModel:
     @classmethod
     def of(cls, footprints: pd.DataFrame) -> Self:
         """From a footprints table, whose `kg_low` and `kg_high` are the ends of an 80% interval."""
-        kg, width = footprints["kg_expected"].to_numpy(), footprints["kg_high"] / footprints["kg_low"]
-        sigma = np.log(width.fillna(1).clip(1, MAX_WIDTH).to_numpy()) / (2 * Z_80)
+        kg, sigma = footprints["kg_expected"].to_numpy(), log_deviations(footprints)
         types, names = footprints["product_type"].where(footprints["product_type"] != "").factorize()
         sharing = {name: np.asarray(footprints.get(name, assumed)) for name, assumed in ASSUMED_SHARING.items()}
         type_share = np.where(types < 0, 0, sharing["type_share"])
@@ -49,6 +48,12 @@ class FootprintErrorModel:
     def sum_by_type(self, values: np.ndarray) -> np.ndarray:
         """(types,) the sums of (items,) values."""
         return np.bincount(self.types, values)
+
+
+def log_deviations(footprints: pd.DataFrame) -> np.ndarray:
+    """The standard deviation of each item's log kg."""
+    width = footprints["kg_high"] / footprints["kg_low"]
+    return np.log(width.fillna(1).clip(1, MAX_WIDTH).to_numpy()) / (2 * Z_80)
 
 
 def _contrast(kg: np.ndarray, estimated: np.ndarray) -> np.ndarray:

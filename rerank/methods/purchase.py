@@ -10,15 +10,16 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.indicators import Impacts
 from greentilt.errors import InputError
-from greentilt.evaluation.choice import ChoiceSettings, choose, chosen_change, within_revenue_budget
+from greentilt.evaluation.choice import ChoiceSettings
+from greentilt.evaluation.footprint_errors import log_deviations
 from greentilt.registry import register
 from greentilt.rerank.chances import ChanceModel, fit_chances
 from greentilt.rerank.linear_reranker import LinearReranker
+from greentilt.rerank.weight_search import Weights, best_weights
 from greentilt.store.row_names import PURCHASE
 
 PIECE = 16_000  # candidates at a time, so that the features stay in the processor's cache
 MEANS_QUERIES = 5_000  # over which the mean cost and the mean price are taken
-MAX_REVENUE_WEIGHT, HALVINGS = 4.0, 8
 
 
 @register
@@ -28,6 +29,8 @@ class PurchaseRule(LinearReranker):
     Attributes:
         guard: What keeps it from merely selling cheaper things. By default it is the first that the catalog allows.
         revenue_weight: By default, the one that saves most within both budgets on validation.
+        caution: How far it holds back on items whose footprint is both large and uncertain. By default it is 0, unless
+            only a cautious rule gives a saving that is certain.
         chances: The model of a hit.
         mean_cost: That of an expected hit on validation, and likewise `mean_price`.
     """
@@ -41,6 +44,7 @@ class PurchaseRule(LinearReranker):
 
     guard: Literal["revenue", "kind", "none"] | None = None
     revenue_weight: NonNegativeFloat | None = None
+    caution: NonNegativeFloat | None = None
     chances: ChanceModel = ChanceModel()
     mean_cost: PositiveFloat = 1.0
     mean_price: PositiveFloat = 1.0
@@ -56,7 +60,11 @@ class PurchaseRule(LinearReranker):
         return self.model_copy(update={"chances": fit_chances(validation)})
 
     def tuned(
-        self, validation: Heldout, impacts: Impacts, choice: ChoiceSettings, try_out: Callable[[Self], pd.DataFrame]
+        self,
+        validation: Heldout,
+        impacts: Impacts,
+        choice: ChoiceSettings,
+        try_out: Callable[[Self, bool], pd.DataFrame],
     ) -> Self:
         guard = self._guard_for(impacts)
         rule = self.model_copy(update={"guard": guard})
@@ -69,17 +77,17 @@ class PurchaseRule(LinearReranker):
 
         costs = self.item_costs(rule.compared(impacts))
         rule = rule.model_copy(update={"mean_cost": mean(costs), "mean_price": mean(impacts.revenue)})
-        if guard != "revenue" or (choice.revenue_budget is None and self.revenue_weight is None):
-            return rule.with_revenue_weight(0.0)
-        if self.revenue_weight is not None:
-            return rule
-        return rule.with_revenue_weight(
-            _best_revenue_weight(lambda weight: try_out(rule.with_revenue_weight(weight)), choice, impacts.objective)
-        )
 
-    def with_revenue_weight(self, weight: float) -> Self:
-        """The same rule with another weight on the price."""
-        return self.model_copy(update={"revenue_weight": weight})
+        def weighed(weights: Weights) -> Self:
+            return rule.model_copy(update=weights._asdict())
+
+        weight = self.revenue_weight if guard == "revenue" else 0.0
+        caution = self.caution if impacts.uncertainty is not None else self.caution or 0.0
+        return weighed(
+            best_weights(
+                lambda each, errors: try_out(weighed(each), errors), weight, caution, choice, impacts.objective
+            )
+        )
 
     def _guard_for(self, impacts: Impacts) -> str:
         possible = {"revenue": impacts.revenue is not None, "kind": impacts.kinds is not None, "none": True}
@@ -94,11 +102,13 @@ class PurchaseRule(LinearReranker):
 
     def net_costs(self, impacts: Impacts) -> np.ndarray:
         """(items,) how much heavier each is than a typical purchase, less the weight times how much dearer."""
-        costs = self.item_costs(impacts) / self.mean_cost - 1
-        if not self.revenue_weight:
-            return costs
-        assert impacts.revenue is not None
-        return costs - self.revenue_weight * (impacts.revenue / self.mean_price - 1)
+        sizes = self.item_costs(impacts) / self.mean_cost
+        costs = sizes - 1
+        if self.revenue_weight and impacts.revenue is not None:
+            costs -= self.revenue_weight * (impacts.revenue / self.mean_price - 1)
+        if self.caution and impacts.uncertainty is not None:
+            costs /= np.sqrt(1 + self.caution * (sizes * log_deviations(impacts.uncertainty)) ** 2)
+        return costs
 
     def candidate_costs(
         self, candidates: Candidates, gains: np.ndarray, groups: np.ndarray | None, impacts: Impacts, k: int
@@ -118,22 +128,3 @@ def _heaviest_shown(costs: np.ndarray, queries: np.ndarray, groups: np.ndarray, 
     """For each candidate, the highest cost shown in its query and group. NaN if the group is not shown."""
     keys = queries * (groups.max(initial=0) + 2) + groups + 1
     return pd.Series(costs[is_shown]).groupby(keys[is_shown]).max().reindex(keys).to_numpy()
-
-
-def _best_revenue_weight(points_at: Callable[[float], pd.DataFrame], choice: ChoiceSettings, objective: str) -> float:
-    """Bisect for the least weight at which revenue no longer holds the strength back, and take the greenest tried."""
-    changes: dict[float, float] = {}
-
-    def keeps_revenue(weight: float) -> bool:
-        points = points_at(weight)
-        unguarded = choose(points, choice.model_copy(update={"revenue_budget": None}), objective)
-        changes[weight] = chosen_change(points, choice, objective)
-        return bool(within_revenue_budget(points, choice)[unguarded])
-
-    low, high = 0.0, MAX_REVENUE_WEIGHT
-    if keeps_revenue(low):
-        return low
-    for _ in range(HALVINGS):
-        middle = round((low + high) / 2, 2)
-        low, high = (low, middle) if keeps_revenue(middle) else (middle, high)
-    return min(changes, key=changes.__getitem__)
