@@ -36,7 +36,8 @@ class ChanceModel(Settings):
 
     def log_chances(self, candidates: Candidates) -> np.ndarray:
         """For each candidate, the logarithm of its chance over that of its query's first."""
-        return np.array([self.score, self.rank]) @ _features(candidates, self.logarithm, self.score_range)
+        gaps, depths = _features(candidates, self.logarithm, self.score_range)
+        return self.score * gaps + self.rank * depths  # a matrix product's rounding would depend on the batch
 
 
 def fit_chances(validation: Heldout) -> ChanceModel:

@@ -37,12 +37,14 @@ class ExpectedHits:
         """`log_chances` are what the scores say of each candidate, up to a constant for each query."""
         ranked, hits = heldout.candidates.ranked, heldout.hits
         depth = _standardised(np.log1p(ranked.positions))
-        features = [log_chances, depth, _standardised(log_chances) ** 2 / 2]
+        # A hit in a small order counts for more in NDCG, and such orders hold other goods, from the top of the list.
+        smallness = _standardised(1 / heldout.targets.lengths)[ranked.rows]
+        features = [log_chances, depth, _standardised(log_chances) ** 2 / 2, smallness * depth]
         for values in (impacts.measures[impacts.objective], impacts.revenue):
             if values is not None:
                 sizes = np.maximum(values[ranked.items], 0)
                 size = _standardised(np.log(sizes / (sizes.mean() or 1) + SMALL_VALUE))
-                features += [size, size * depth, size**2 / 2]
+                features += [size, size * depth, size**2 / 2, size * smallness]
         design = np.array(features)
         weights, _ = fit_softmax(design, ranked, hits, prior=np.eye(len(design))[0])
         expected = np.exp(log_shares(weights @ design, ranked)) * ranked.where(hits).lengths[ranked.rows]

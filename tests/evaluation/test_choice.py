@@ -14,14 +14,27 @@ from greentilt.rerank.methods.linear import LambdaRule
 
 
 def curve(changes, error=0.0, hits=10_000):
-    kg = np.linspace(10, 1, len(changes))
-    return pd.DataFrame({"ndcg_change": changes, "ndcg_change_se": error, "kg_co2e": kg, "hits": hits})
+    columns = {"ndcg_change": changes, "ndcg_change_se": error, "revenue": np.nan, "hits": hits}
+    return pd.DataFrame(columns).assign(bought_kg_change=np.linspace(0, -0.9, len(changes)))
 
 
 def test_the_choice_keeps_a_margin():
     changes = [0, -0.01, -0.03, -0.045, -0.2]
     assert choose(curve(changes, 0.01), ChoiceSettings()) == 2
     assert choose(curve(changes, 0.01), ChoiceSettings(margin=0)) == 3
+
+
+def test_the_choice_keeps_the_revenue_budget_too():
+    points = curve([0, 0, 0, 0]).assign(revenue=1, revenue_change=[0, -0.005, -0.015, -0.1], revenue_change_se=0.005)
+    budgets = 0.02, 0.03, None
+    assert [choose(points, ChoiceSettings(revenue_budget=budget)) for budget in budgets] == [1, 2, 3]
+
+
+def test_the_choice_reads_a_smoothed_curve_and_can_count_what_is_shown():
+    points = curve([0, -0.01, -0.04, -0.04], 0.01).assign(kg_change=[0, -0.5, -0.1, -0.2])
+    smoothed = points.assign(smoothed_ndcg_change=[0, -0.01, -0.02, np.nan])
+    assert [choose(points, ChoiceSettings()), choose(smoothed, ChoiceSettings())] == [1, 2]
+    assert choose(smoothed, ChoiceSettings(counted_on="shown")) == 1
 
 
 def test_a_lucky_point_beyond_a_failing_one_is_not_taken():
@@ -34,23 +47,23 @@ def test_a_handful_of_hits_proves_nothing():
 
 
 def test_lambda_stays_zero_where_nothing_is_saved():
-    assert choose(curve([0, 0, 0]).assign(kg_co2e=3.0), ChoiceSettings()) == 0
+    assert choose(curve([0, 0, 0]).assign(bought_kg_change=0.0), ChoiceSettings()) == 0
 
 
 def test_a_cost_of_zero_that_rounds_below_it_is_still_the_greenest():
-    assert choose(curve([0, 0, 0]).assign(kg_co2e=[3, 1e-17, -1e-17]), ChoiceSettings()) == 1
+    assert choose(curve([0, 0, 0]).assign(bought_kg_change=[0, -1 + 1e-16, -1 - 1e-15]), ChoiceSettings()) == 1
 
 
 def test_a_rival_method_must_lead_by_more_than_the_margin():
-    usual = curve([0, -0.02, -0.04, -0.06], 0.01).assign(kg_change=[0, -0.3, -0.4, -0.5])
+    usual = curve([0, -0.02, -0.04, -0.06], 0.01).assign(bought_kg_change=[0, -0.3, -0.4, -0.5])
     for saving, wins in [(0.35, False), (0.45, True)]:
-        rival = curve([0, -0.02], 0.01).assign(kg_change=[0, -saving])
+        rival = curve([0, -0.02], 0.01).assign(bought_kg_change=[0, -saving])
         assert clearly_greener(rival, usual, ChoiceSettings()) == wins
 
 
 def test_a_target_takes_the_most_accurate_point_that_reaches_it_or_else_the_greenest():
     points = pd.DataFrame({"ndcg": [1, 0.99, 0.9, 0.95, 0.95, 0.5], "burden": [10, 8, 7, 6, 5, 4]})
-    points["burden_change"] = points["burden"] / 10 - 1
+    points = points.assign(bought_burden_change=points["burden"] / 10 - 1, ndcg_change=points["ndcg"] - 1)
     for target, position, met in [(0.2, 1, True), (0.3, 4, True), (0.6, 5, True), (0.7, 5, False)]:
         settings = ChoiceSettings(target=target)
         assert (choose(points, settings, "burden"), goal_met(points, settings, "burden")) == (position, met)

@@ -10,10 +10,12 @@ from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.evaluation import frontier
+from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.rerank.calibration import Calibration, fit_calibration, hit_probabilities
 from greentilt.rerank.methods.fhfrs import Fhfrs
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.methods.utility import UtilityRule
+from greentilt.rerank.pilot import Pilot
 from greentilt.rerank.reranker import Reranker, load_reranker
 from greentilt.rerank.settings import RerankSettings
 
@@ -35,7 +37,9 @@ def sample(scores=LOGITS):
 
 
 def rule_and_grid(method, validation, impacts, settings):
-    rule = Reranker.named(method).configured(settings, {}).fitted(validation)
+    rule = Pilot(validation, True, impacts, settings.k).fitted(
+        Reranker.named(method).configured(settings, {}), ChoiceSettings()
+    )
     return rule, rule.grid(validation, impacts, settings)
 
 
@@ -96,7 +100,7 @@ def test_the_grid_covers_the_frontier_in_small_steps_of_short_decimals(method, u
     assert (len(grid), grid[0]) == (1000, 0)
     assert (np.diff(grid) > 0).all()
     assert np.median([len(f"{setting:.14e}".split("e")[0].strip("0").lstrip("9.")) for setting in grid]) <= 5
-    furthest = 1 if method in ("linear", "cfars") else 1e30
+    furthest = 1 if method in ("linear", "cfars", "purchase") else 1e30
     kg = frontier.points(rule.sweep(heldout, IMPACTS, sorted([*grid, furthest]), 10), [*grid, 0])["kg_co2e"]
     assert (-np.diff(kg) / (kg.iloc[0] - kg.iloc[-1])).max() < 0.005
     assert (np.diff(kg) < 1e-12).all()

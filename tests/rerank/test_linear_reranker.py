@@ -16,11 +16,13 @@ from greentilt.evaluation.frontier import BLOCK_USERS
 from greentilt.evaluation.metrics import ndcg_and_hit
 from greentilt.rerank import linear_reranker
 from greentilt.rerank.calibration import Calibration
+from greentilt.rerank.chances import ChanceModel
 from greentilt.rerank.linear_reranker import LinearReranker
 from greentilt.rerank.methods.cfars import Cfars
 from greentilt.rerank.methods.fhfrs import Fhfrs
 from greentilt.rerank.methods.folded import FoldedRule
 from greentilt.rerank.methods.linear import LambdaRule
+from greentilt.rerank.methods.purchase import PurchaseRule
 from greentilt.rerank.methods.utility import UtilityRule
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import PAPER_LAMBDAS, RerankSettings
@@ -36,6 +38,8 @@ RULES = st.one_of(
     st.builds(UtilityRule, calibration=st.just(CALIBRATION), **SHARED),
 )
 ITEMS = 40
+CHANCES = ChanceModel(score=1, rank=0)
+WITH_PURCHASE = RULES | st.builds(PurchaseRule, chances=st.just(CHANCES), mean_cost=st.just(2.0), **SHARED)
 SEEDS, LEVELS, KS = st.integers(0, 10**6), st.sampled_from([1, 2, 5, 10**9]), st.sampled_from([1, 3, 10, 50])
 
 
@@ -64,7 +68,7 @@ def test_every_rule_equals_the_textbook(cases, textbook, rule, seed, k, setting)
     assert ranked.scores == pytest.approx([value for _, value in expected])
 
 
-@given(RULES, SEEDS, LEVELS, KS)
+@given(WITH_PURCHASE, SEEDS, LEVELS, KS)
 def test_compiled_and_interpreted_lists_are_the_same_bits(cases, rule, seed, levels, k):
     _, _, impacts, heldout = cases.random(seed, 8, levels)
     interpreted = rule.rerank(heldout.candidates, impacts, 0.3, k)
@@ -73,7 +77,18 @@ def test_compiled_and_interpreted_lists_are_the_same_bits(cases, rule, seed, lev
         assert entries(rule.rerank(heldout.candidates, impacts, 0.3, k)) == entries(interpreted)
 
 
-@given(RULES, SEEDS, LEVELS, KS)
+@given(WITH_PURCHASE, SEEDS, LEVELS, KS)
+def test_the_values_of_all_candidates_are_those_of_the_lists(cases, rule, seed, levels, k):
+    _, _, impacts, heldout = cases.random(seed, 8, levels)
+    values = rule.values(heldout.candidates, impacts, np.full(8, 0.3), k)
+    lists = rule.rerank(heldout.candidates, impacts, 0.3, k)
+    assert (
+        values[pd.Index(heldout.candidates.ranked.pairs).get_indexer(lists.ranked.pairs)].tolist()
+        == lists.scores.tolist()
+    )
+
+
+@given(WITH_PURCHASE, SEEDS, LEVELS, KS)
 def test_a_list_does_not_depend_on_its_batch(cases, rule, seed, levels, k):
     pools, _, impacts, heldout = cases.random(seed, 8, levels)
     alone = [rule.rerank(cases.candidates([pool]), impacts, 0.1, k) for pool in pools]
@@ -81,7 +96,7 @@ def test_a_list_does_not_depend_on_its_batch(cases, rule, seed, levels, k):
 
 
 @settings(max_examples=150)
-@given(RULES, st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=ITEMS), KS)
+@given(WITH_PURCHASE, st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=ITEMS), KS)
 def test_setting_zero_is_the_baseline_ranking_of_any_scores(cases, rule, scores, k):
     impacts = cases.impacts(np.linspace(9, 1, ITEMS), np.arange(ITEMS) % 4 - 1)
     ranked = rule.rerank(cases.candidates([list(enumerate(sorted(scores, reverse=True)))]), impacts, 0, k)
@@ -109,7 +124,7 @@ def test_swept_metrics_and_their_errors_equal_the_textbook(cases, textbook, seed
 
 
 @settings(max_examples=50)
-@given(RULES, SEEDS, st.sampled_from([2, 3, 5, 10, 10**9]), KS, st.sampled_from([1, 1, 1e-305, 8e307]))
+@given(WITH_PURCHASE, SEEDS, st.sampled_from([2, 3, 5, 10, 10**9]), KS, st.sampled_from([1, 1, 1e-305, 8e307]))
 def test_a_sweep_jumps_over_no_change_even_where_rounding_decides(cases, rule, seed, levels, k, unit):
     _, _, impacts, heldout = cases.random(seed, 6, levels)
     candidates = Candidates(heldout.candidates.ranked, heldout.candidates.scores * unit)

@@ -216,7 +216,7 @@ def test_the_rules_of_a_released_summary_load():
     summary = json.loads((Path(__file__).parents[1] / "stored" / "format-2" / "summary.json").read_text())
     rules = [policy["rule"] for policies in summary["policies"].values() for policy in policies.values()]
     rules = [rule for rule in rules if rule]
-    assert {rule["method"] for rule in rules} == set(Reranker.built_in_names())
+    assert {rule["method"] for rule in rules} == set(Reranker.built_in_names()) - {"purchase"}
     for rule in rules:
         assert load_reranker(rule).stored().items() <= rule.items()
 
