@@ -130,7 +130,7 @@ def test_errors_that_a_type_shares_cancel(type_share):
     catalog = estimated(["Steel tray", "Wooden tray", "Bamboo tray"], kg, "tray", type_share=type_share)
     table = alternatives_table(catalog, None)
     assert table[["alternative_id", "rank", "beyond_error"]].to_numpy().tolist() == [["2", 1, True], ["1", 2, False]]
-    assert table["reason"][0].endswith("with bamboo in place of steel.")
+    assert table["reason"][0].endswith("with bamboo in place of metal.")
 
 
 def test_two_shades_of_one_product_differ_only_in_their_estimates():

@@ -44,9 +44,13 @@ def greener_pairs(footprints: pd.DataFrame, products: Products, a: np.ndarray, b
     is_greener = is_known[a] & is_known[b] & (kg - other_at_most >= least)
     is_understood = is_own | ~products.is_doubtful
     is_greener &= is_understood[a] & is_understood[b]
-    is_shown = beyond_error & (is_own[a] | is_own[b] | (sd < NARROW_SD))
+    # Goods sold by contents get one figure per kg from their type, so their gap is one of pack size or of nothing.
+    by_piece = (footprints["service"] != "1 kg").to_numpy()
+    is_measured_gap = beyond_error & (is_own[a] | is_own[b])
+    is_greener &= (cause != ESTIMATES) | is_measured_gap | by_piece[a] & by_piece[b]
+    is_shown = is_measured_gap | beyond_error & (sd < NARROW_SD)
     guessed = np.flatnonzero(is_greener & (cause == ESTIMATES) & ~is_shown)
-    is_greener[guessed] = _could_differ(footprints, products, a[guessed], b[guessed])
+    is_greener[guessed] = _could_differ(products, a[guessed], b[guessed])
     columns = {"item": a, "other": b, "kg": kg, "other_kg": other_kg, "beyond_error": beyond_error}
     return pd.DataFrame(columns | {"cause": cause, "version": versions[b]})[is_greener]
 
@@ -73,15 +77,13 @@ def _gap_sd(errors: FootprintErrorModel, a: np.ndarray, b: np.ndarray) -> np.nda
     return np.sqrt(errors.own_sd[a] ** 2 + errors.own_sd[b] ** 2 + of_types + common)
 
 
-def _could_differ(footprints: pd.DataFrame, products: Products, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _could_differ(products: Products, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Whether a gap without a named cause could be real. Two shades of one polish differ only in their estimates."""
     titles = products.words[a]
     are_variants = titles.multiply(products.words[b]).sum(axis=1) >= VARIANTS
     are_variants |= products.lines[a] == products.lines[b]
-    # Goods sold by contents get one figure per kg from their type, so their gap is one of pack size or of nothing.
-    by_contents = (footprints["service"] == "1 kg").to_numpy()
     may_be_smaller = (np.isnan(products.sizes[a]) != np.isnan(products.sizes[b])).any(axis=1)
     heads = pair_codes(np.arange(len(a)), products.heads[b])
     may_be_other = ~np.isin(heads, Ragged(titles.indptr, titles.indices).pairs)  # its name is not in the item's title
     price_agrees = (products.prices[b] <= CHEAPER * products.prices[a]) | np.isnan(products.prices).all()
-    return price_agrees & ~(are_variants | by_contents[a] | by_contents[b] | may_be_smaller | may_be_other)
+    return price_agrees & ~(are_variants | may_be_smaller | may_be_other)

@@ -37,7 +37,7 @@ class Products:
         lines: A code for the first words of that name.
         marks: A code for the roles and features in its title.
         colours: A code for the colours in its title.
-        materials: Those in its title, as a text.
+        materials: The one that its title names, or "".
         needs_colour: Whether another colour would not do.
         needs_content: Whether it is bought for what it says, as a book is.
         is_fitted: Whether it is made for one model of another product.
@@ -105,7 +105,7 @@ class Products:
             lines=_codes(facts["line"])[titles],
             marks=_codes(facts["marks"])[titles],
             colours=_codes(facts["colours"])[titles],
-            materials=pd.Categorical(facts["materials"])[titles],
+            materials=pd.Categorical(facts["material"])[titles],
             needs_colour=is_fitted | types.str.contains(vocabulary.BOUGHT_FOR_COLOUR_TYPES).to_numpy(),
             needs_content=types.str.contains(vocabulary.BOUGHT_FOR_CONTENT_TYPES).to_numpy(),
             is_fitted=is_fitted,

@@ -56,7 +56,7 @@ class TitleFacts(NamedTuple):
         choices: Such as ("paper", "a4"). A substitute makes the same choice or none.
         models: The codes and numbers that are no measures.
         colours: In one text.
-        materials: In one text.
+        material: The only one that it names, or "".
         is_fitted: Whether it says that the product is made for one model of another.
         sizes: The amounts that it states.
     """
@@ -69,7 +69,7 @@ class TitleFacts(NamedTuple):
     choices: frozenset[tuple[str, str]]
     models: frozenset[str]
     colours: str
-    materials: str
+    material: str
     is_fitted: bool
     sizes: Sizes
 
@@ -82,7 +82,7 @@ def read_title(title: str) -> TitleFacts:
     words = frozenset(filter(_describes, tokens))
     nouns = [word for word in name if _describes(word) and word not in vocabulary.FEATURES]
     marks = _meant(name, vocabulary.ROLES) + _meant(tokens, vocabulary.FEATURES)
-    marks += sorted({number + unit for number, unit in _RATING.findall(text)})
+    marks += sorted({number + unit for number, unit in _RATING.findall(text.replace("dual", "2"))})
     sizes = _sizes(parse_quantities(text), _LOOSE_COUNT.search(text))
     if "set" in name and isnan(sizes.pieces) and "kit" not in marks:
         marks.append("kit")
@@ -91,6 +91,7 @@ def read_title(title: str) -> TitleFacts:
         choices["point"] = point[1]
     if sides := _SIDES.search(text):
         choices["sides"] = " x ".join(sorted(side.replace("-1/2", ".5") for side in sides.groups()))
+    materials = _meant(tokens, vocabulary.MATERIALS)
     models = [token for token in _tokens(_MEASURE.sub(" ", text)) if not token.isalpha()]
     return TitleFacts(
         words=words,
@@ -101,7 +102,7 @@ def read_title(title: str) -> TitleFacts:
         choices=frozenset((kind, choice) for kind, choice in choices.items() if choice),
         models=frozenset(model.removesuffix("xl") for model in models),
         colours=" ".join(_meant(tokens, vocabulary.COLOURS)),
-        materials=" and ".join(_meant(tokens, vocabulary.MATERIALS)),
+        material=materials[0] if len(materials) == 1 else "",
         is_fitted=not vocabulary.FITTED.isdisjoint(tokens),
         sizes=sizes,
     )

@@ -28,7 +28,7 @@ COLOURS = _meanings(
 CONDITIONS = _words("recycled refurbished renewed remanufactured reusable washable rechargeable disposable")
 MATERIALS = _meanings(
     "wood wooden, bamboo, paper, cardboard, glass, ceramic porcelain stoneware, plastic acrylic, "
-    "metal zinc enamel, steel stainless, aluminum, brass, leather, wool, cotton, linen, jute, polyester, "
+    "metal zinc enamel steel stainless aluminum brass, leather, wool, cotton, linen, jute, polyester, "
     "beef, lamb, pork, chicken, turkey, fish, vegetable vegetarian veggie vegan"
 )
 
@@ -52,9 +52,9 @@ ROLES = _meanings(
 # The same holds for these, wherever they stand in the titles.
 FEATURES = _meanings(
     "mini miniature tiny travel pocket portable mobile, small sm, large lrg lg big, jumbo giant xl xxl, heavy, wide, "
-    "kid child children baby toddler junior, men man homme him, wireless wifi cordless bluetooth, "
+    "kid child childrens baby toddler junior, men man homme him, wireless wifi cordless bluetooth, "
     "electric electronic heated, multifunction mfp mfc copier, corded, fax, answering, wrist, magnetic, waterproof, "
-    "amplified, gaming, bonnet, cutlery, decor, decaf decaffeinated, frozen frzn, diet, "
+    "amplified, lighted, gaming, bonnet, cutlery, decor, decaf decaffeinated, frozen frzn, diet, "
     "christmas xmas, easter, birthday, wedding, halloween, valentine"
 )
 # Where both titles name one of a kind, they must name the same.
@@ -67,5 +67,6 @@ CHOICES = {
     "time": _meanings("day, night"),
     "skin": _meanings("dry, oily"),
     "curl": _meanings("curling curly wave wavy, straight straightener straightening"),
+    "binding": _meanings("comb, coil, thermal"),
     "coat": _meanings("top topcoat, base basecoat"),
 }
