@@ -1,67 +1,77 @@
 """A generated shop with a planted answer. No product, person or footprint in it is real.
 
-Every product comes in a light and a heavy version that shoppers like equally, and every shopper keeps to a few
-shelves. So a backbone should beat popularity, and re-ranking should shed much carbon for little accuracy.
+Every shopper keeps to a few departments and has a favourite brand, so a backbone should beat popularity. Heavy goods
+tend to be dear, so shedding carbon blindly loses revenue. But every type of product has light versions at the same
+price, which shoppers like as much, so there is a saving that costs little accuracy and no revenue.
 """
 
 import numpy as np
 import pandas as pd
 
+from greentilt.demo.products import BRANDS, DEPARTMENTS, STYLES
 from greentilt.store.locations import Location
 from greentilt.store.outputs import replace_outputs
 from greentilt.store.ownership import refuse_replacing
 
-# Category: (light version, its kg CO2e, heavy version, its kg CO2e).
-SHELVES = {
-    "Kitchen > Drinkware": ("Glass Tumbler, 350 ml", 0.6, "Insulated Stainless Steel Bottle, 1 L", 3.5),
-    "Kitchen > Cookware": ("Carbon Steel Frying Pan, 24 cm", 4, "Aluminium Stock Pot with Lid, 10 L", 20),
-    "Home > Bedding": ("Cotton Pillowcase", 2, "Wool Throw Blanket", 45),
-    "Home > Decor": ("Wooden Picture Frame, 13 x 18 cm", 0.8, "Round Wall Mirror, 60 cm", 12),
-    "Clothing > Tops": ("Linen T-Shirt", 5, "Merino Wool Sweater", 35),
-    "Shoes": ("Canvas Sneakers", 9, "Leather Ankle Boots", 30),
-    "Electronics > Audio": ("Wired Earphones", 2, "Wireless Over-Ear Headphones", 18),
-    "Office > Stationery": ("A5 Dotted Notebook", 0.6, "Leather Padfolio", 12),
-    "Sports > Fitness": ("Resistance Band", 0.8, "Cast Iron Kettlebell, 12 kg", 32),
-    "Grocery > Ready Meals": ("Lentil Curry, 400 g", 0.6, "Beef Lasagne, 400 g", 4),
-    "Toys": ("Jigsaw Puzzle, 500 Pieces", 1.2, "Remote Control Car", 9),
-    "Beauty > Bath": ("Bar Soap, 100 g", 0.3, "Cotton Bathrobe", 20),
-}
-BRANDS = "Alderbay", "Brightfell", "Corvale", "Dunmoss", "Elmwick"
-STYLES = "Everyday", "Classic", "Studio", "Harbour", "Meadow"
-SHOPPERS, SHELVES_PER_SHOPPER, EVENTS = 4000, 2, (6, 15)
+SHOPPERS, DEPARTMENTS_PER_SHOPPER = 4000, 2
+ORDERS, LINES = (3, 6), (1, 3)  # the fewest and the most, for a shopper and for an order
+LIGHT_STYLES = 2  # of each brand's styles of a product
 ESTIMATED_SHARE = 0.25
+DEPARTMENT_PULL, BRAND_PULL = 4.0, 1.0  # the logarithm of how much likelier each makes a purchase
+SECOND_PIECE_PRICE = 3  # a line holds this many further pieces on average, divided by its price
 
 
 def generate(shoppers: int = SHOPPERS, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The interactions and the items."""
+    """The order lines and the items."""
     random = np.random.default_rng(seed)
-    items = pd.DataFrame(
-        {"title": f"{brand} {style} {product}", "category": category, "brand": brand, "kg_co2e": kg}
-        for category, (light, light_kg, heavy, heavy_kg) in SHELVES.items()
-        for brand in BRANDS
-        for style in STYLES
-        for product, kg in ((light, light_kg), (heavy, heavy_kg))
-    )
-    items.insert(0, "item_id", [f"DEMO-{number:04d}" for number in range(len(items))])
-    measured = (items["kg_co2e"] * random.lognormal(0, 0.2, len(items))).round(2)
-    items["kg_co2e"] = measured.where(random.random(len(items)) >= ESTIMATED_SHARE)
+    items = _items(random)
+    return _order_lines(items, shoppers, random), items
 
-    appeal = np.repeat(random.normal(0, 0.5, len(items) // 2), 2)
-    shelves = random.random((shoppers, len(SHELVES))).argsort(axis=1) < SHELVES_PER_SHOPPER
-    liking = appeal + 4.0 * shelves[:, items["category"].factorize()[0]]
+
+def _items(random: np.random.Generator) -> pd.DataFrame:
+    rows = []
+    for department, products in DEPARTMENTS.items():
+        for product in products:
+            category = f"{department} > {product.category}"
+            for brand, price_level in BRANDS.items():
+                for style, is_light in zip(STYLES, random.permutation(len(STYLES)) < LIGHT_STYLES, strict=True):
+                    name, kg = (product.light, product.light_kg) if is_light else (product.heavy, product.heavy_kg)
+                    title = f"{brand} {style} {name}, {product.size}"
+                    rows.append((f"DEMO-{len(rows):04d}", title, category, brand, product.price * price_level, kg))
+    items = pd.DataFrame(rows, columns=["item_id", "title", "category", "brand", "price", "kg_co2e"])
+    items["price"] = ((items["price"] * random.lognormal(0, 0.08, len(items))).round() - 0.05).round(2)
+    measured = (items["kg_co2e"] * random.lognormal(0, 0.15, len(items))).round(2)
+    return items.assign(kg_co2e=measured.where(random.random(len(items)) >= ESTIMATED_SHARE))
+
+
+def _order_lines(items: pd.DataFrame, shoppers: int, random: np.random.Generator) -> pd.DataFrame:
+    """A year of orders, in the order of time. Nobody buys an item twice."""
+    orders = pd.DataFrame(
+        {"shopper": np.repeat(np.arange(shoppers), random.integers(*ORDERS, shoppers, endpoint=True))}
+    )
+    seconds = pd.to_timedelta(random.integers(0, 365 * 86400, len(orders)), unit="s")
+    orders["timestamp"] = pd.Timestamp("2026-01-01") + seconds
+    orders["number"] = orders["timestamp"].rank(method="first").astype(int)
+    lines = orders.loc[orders.index.repeat(random.integers(*LINES, len(orders), endpoint=True))]
+    lines = lines.sort_values("number", kind="stable", ignore_index=True)
+
+    departments = random.random((shoppers, len(DEPARTMENTS))).argsort(axis=1) < DEPARTMENTS_PER_SHOPPER
+    in_department = departments[:, items["category"].str.split(" > ").str[0].factorize()[0]]
+    of_brand = random.integers(len(BRANDS), size=(shoppers, 1)) == items["brand"].factorize()[0]
+    liking = random.normal(0, 0.5, len(items)) + DEPARTMENT_PULL * in_department + BRAND_PULL * of_brand
     favourites = np.argsort(-(liking + random.gumbel(size=liking.shape)), axis=1)
-    lengths = random.integers(*EVENTS, shoppers)
-    users = np.repeat(np.arange(shoppers), lengths)
-    bought = favourites[np.arange(len(items)) < lengths[:, None]]
-    seconds = pd.to_timedelta(random.integers(0, 365 * 86400, len(users)), unit="s")
-    interactions = pd.DataFrame(
+    # The favourites are bought in a random order, or a shopper's last order would be the hardest to foresee.
+    turns = pd.Series(random.random(len(lines))).groupby(lines["shopper"]).rank(method="first").astype(int) - 1
+    bought = items.iloc[favourites[lines["shopper"], turns]].reset_index(drop=True)
+    return pd.DataFrame(
         {
-            "user_id": [f"shopper-{user:04d}" for user in users],
-            "item_id": items["item_id"].to_numpy()[bought],
-            "timestamp": pd.Timestamp("2026-01-01") + seconds,
+            "order_id": lines["number"].map("order-{:05d}".format),
+            "user_id": lines["shopper"].map("shopper-{:04d}".format),
+            "timestamp": lines["timestamp"],
+            "item_id": bought["item_id"],
+            "quantity": 1 + random.poisson(SECOND_PIECE_PRICE / bought["price"]),
         }
     )
-    return interactions.sort_values("timestamp", ignore_index=True), items
 
 
 def write_shop(out: str) -> dict[str, str]:

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from greentilt import Config, InputError, Study
-from greentilt.demo.shop import SHELVES
 
 OUTPUTS = ["report.html", "footprints.parquet", "points.parquet", "lists.parquet", "summary.json"]
 CHOICE = {"saving", "effects", "lists"}  # the stages that follow from a chosen setting
@@ -31,9 +30,8 @@ def test_the_planted_answer_is_found(shop_run):
     assert chosen["kg_change_low"] < chosen["kg_change"] < chosen["kg_change_high"] < -0.1
     assert chosen["ndcg_change_low"] < chosen["ndcg_change"] < chosen["ndcg_change_high"]
     assert chosen["ndcg_change"] > -0.05
-    light = tuple(product for product, *_ in SHELVES.values())
-    titles = shop_run[1].lists.merge(shop_run[1].footprints, on="item_id")["title"]
-    assert titles.str.endswith(light).mean() > 0.6
+    lists = shop_run[0].recommend(method="linear")
+    assert (lists["kg_co2e"] < shop_run[1].footprints["kg_expected"].median()).mean() > 0.6
 
 
 def test_every_user_gets_ten_items_they_have_not_had(shop, shop_run):
