@@ -1,5 +1,6 @@
 """Accuracy against the objective on test, for every backbone and method."""
 
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -8,19 +9,33 @@ from greentilt.data.indicators import KG
 from greentilt.report import plots, terms
 from greentilt.report.curves import Curves, line_styles, mode, thinned
 from greentilt.report.plots import INK, PALETTE, STAR, Figure, Trace, label, numbers, rounded
+from greentilt.store.row_names import BASELINE
 from greentilt.store.summary import Findings, StudySummary, change_column
 
 POINTS_ACROSS = 60  # of each catalog's line
+SHAPES = (
+    "circle",
+    "square",
+    "triangle-up",
+    "triangle-down",
+    "pentagon",
+    "hexagon",
+    "cross",
+    "x",
+    "bowtie",
+)  # of baselines
 NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG
 
 
 def overview(run: Findings, curves: Curves) -> Figure:
-    """All curves in the measures' own units. A backbone's curves start at its baseline, which bears its name."""
+    """All curves in the measures' own units. A backbone's curves start at its baseline."""
     x, leading = run.objective, run.decision.backbone
     starts = pd.DataFrame({backbone: curve[[x, "ndcg"]].iloc[0] for (backbone, _), curve in curves.items()}).T
-    names = [label(terms.Names(run).backbone(backbone)) for backbone in starts.index]
-    baselines = _baselines(starts[x].tolist(), starts["ndcg"].tolist(), names)
-    data = [*_lines(run, curves, x, "ndcg", leading), baselines, *_chosen(run, curves, x, "ndcg")]
+    baselines = [
+        _baseline(run, backbone, starts[x][backbone], starts["ndcg"][backbone], shape)
+        for backbone, shape in zip(starts.index, cycle(SHAPES))
+    ]
+    data = [*_lines(run, curves, x, "ndcg", leading), *baselines, *_chosen(run, curves, x, "ndcg")]
     goal = plots.goal(run.budget, run.target, "x", starts["ndcg"][leading], starts[x][leading])
     return plots.figure(data, *_level_axes(x, run.k), shapes=[goal])
 
@@ -60,7 +75,7 @@ def _close_up(run: Findings, curves: Curves, backbone: str) -> Figure:
     changes = points["ndcg_change"].fillna(0)
     lowest = min(changes[points["chosen"]].min(), -run.budget if run.target is None else 0)
     bottom = max(lowest - NEAR, min(changes.min(), lowest) - 0.02)
-    baseline = _baselines([0], [0], [""]) | {"name": f"{label(terms.Names(run).backbone(backbone))}, untouched"}
+    baseline = _baseline(run, backbone, 0, 0, SHAPES[0])
     return plots.figure(
         [*_lines(run, curves, x, "ndcg_change", backbone), baseline, *_chosen(run, curves, x, "ndcg_change")],
         plots.change_axis(f"Change in {label(terms.measure_name(run.objective))} (lower is greener)"),
@@ -70,39 +85,40 @@ def _close_up(run: Findings, curves: Curves, backbone: str) -> Figure:
 
 
 def _lines(run: Findings, curves: Curves, x: str, y: str, leading: str) -> list[Trace]:
-    """Two traces for each method: one fainter line with gaps for the other backbones, then the leading one's curve."""
-    traces: list[Trace] = []
-    for method, style in line_styles(run, curves).items():
-        own = {backbone: curve for (backbone, name), curve in curves.items() if name == method}
-        legend_group = str(len(traces))
-        for leads in sorted({backbone == leading for backbone in own}):
-            drawn = [curve for backbone, curve in own.items() if (backbone == leading) == leads]
+    """A line for each curve, fainter unless its backbone is the leading one. A method has one entry in the legend."""
+    names, traces = terms.Names(run), []
+    for number, (method, style) in enumerate(line_styles(run, curves).items()):
+        backbones = sorted((backbone for backbone, name in curves if name == method), key=lambda each: each == leading)
+        for backbone in backbones:
+            curve, leads = curves[backbone, method], backbone == leading
             trace = {
-                "x": rounded(_joined(drawn, x)),
-                "y": rounded(_joined(drawn, y)),
-                "customdata": _joined(drawn, "setting"),
-                "name": label(terms.Names(run).words(method).label),
-                "legendgroup": legend_group,
-                "showlegend": leads or leading not in own,
-                "mode": mode(drawn[0]) if leads else "lines",
+                "x": rounded(curve[x]),
+                "y": rounded(curve[y]),
+                "customdata": numbers(curve["setting"]),
+                "name": label(names.words(method).label),
+                "hovertext": label(names.curve(backbone, method), 60),
+                "hovertemplate": _hover("hovertext"),
+                "legendgroup": str(number),
+                "showlegend": backbone == backbones[-1],
+                "mode": mode(curve) if leads else "lines",
                 "marker": {"size": 5},
                 "line": style | {"width": 2 if leads else 1.2},
                 "opacity": 1 if leads else 0.55,
-                "hovertemplate": "%{fullData.name} at %{customdata}<br>%{x}, NDCG %{y}<extra></extra>",
             }
             traces.append(trace)
     return traces
 
 
-def _joined(curves: list[pd.DataFrame], column: str) -> list[float | None]:
-    """The curves' values in one list. None stands between two curves, where Plotly leaves a gap."""
-    return [value for curve in curves for value in (None, *numbers(curve[column]))][1:]
+def _hover(name_key: str) -> str:
+    return f"%{{{name_key}}} at %{{customdata:{plots.SETTING}}}<br>%{{x}}, %{{y}}<extra></extra>"
 
 
-def _baselines(x: list[float], y: list[float], names: list[str]) -> Trace:
-    marker = {"size": 10, "color": "white", "line": {"width": 2, "color": INK}}
-    text = {"text": names, "textposition": "top center", "hoverinfo": "text+x+y", "cliponaxis": False}
-    return {"x": rounded(x), "y": rounded(y), "name": "untouched", "mode": "markers+text", "marker": marker} | text
+def _baseline(run: Findings, backbone: str, x: float, y: float, shape: str) -> Trace:
+    """It is named in the legend, because names beside baselines that lie close would cover each other."""
+    marker = {"symbol": shape, "size": 10, "color": "white", "line": {"width": 2, "color": INK}}
+    name = label(terms.Names(run).curve(backbone, BASELINE), 60)
+    hover = {"hovertemplate": "%{fullData.name}<br>%{x}, %{y}<extra></extra>", "cliponaxis": False}
+    return {"x": rounded([x]), "y": rounded([y]), "name": name, "mode": "markers", "marker": marker} | hover
 
 
 def _chosen(run: Findings, curves: Curves, x: str, y: str) -> list[Trace]:
@@ -111,9 +127,10 @@ def _chosen(run: Findings, curves: Curves, x: str, y: str) -> list[Trace]:
     points = {key: curve[curve["chosen"]].iloc[0] for key, curve in curves.items() if key[1] in styles}
 
     def dots(keys: list[tuple[str, str]], name: str, marker: dict[str, Any]) -> Trace:
-        texts = [f"{label(names.curve(*key), 60)} at {terms.exact(points[key]['setting'])}" for key in keys]
         place = {axis: rounded(points[key][column] for key in keys) for axis, column in (("x", x), ("y", y))}
-        return place | {"text": texts, "hoverinfo": "text+x+y", "name": name, "mode": "markers", "marker": marker}
+        texts = {"text": [label(names.curve(*key), 60) for key in keys], "hovertemplate": _hover("text")}
+        settings = {"customdata": numbers(points[key]["setting"] for key in keys)}
+        return place | texts | settings | {"name": name, "mode": "markers", "marker": marker}
 
     traces: list[Trace] = []
     if others := [key for key in points if key != decided]:

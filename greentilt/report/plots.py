@@ -12,17 +12,21 @@ Trace = dict[str, Any]
 
 INK, GREEN, BLUE, GREY, RED = "#1d2521", "#16784b", "#2563a8", "#8a9199", "#b3402f"
 PALETTE = BLUE, GREEN, "#d9822b", "#1a9fb0", "#8c6d1f", "#7b4fb0", "#c2407a", "#5c8a00", "#44506b", "#e0644f"
+SETTING = ".12~r"  # `terms.exact`, as a Plotly format
 STAR = {"symbol": "star", "size": 16, "line": {"width": 1, "color": "white"}}
 
 
 def figure(data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
-    """A figure of these traces and axes in the report's style. `layout` overrides that style."""
+    """A figure of these traces and axes in the report's style.
+
+    `layout` overrides that style. plots.js also reads `least_width`, below which the plot scrolls and does not shrink.
+    """
     axis = {"gridcolor": "#eceeed", "zeroline": False, "automargin": True, "ticklabelstandoff": 4}
     shared = {
         "font": {"family": "Helvetica, Arial, sans-serif", "size": 13, "color": INK},
         "margin": {"l": 60, "r": 20, "t": 30, "b": 50},
-        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
-        "xaxis": axis | x,
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal", "maxheight": 2000},
+        "xaxis": axis | {"autotickangles": [0, 90]} | x,
         "yaxis": axis | y,
     }
     return {"data": data, "layout": shared | layout}

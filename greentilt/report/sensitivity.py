@@ -29,8 +29,10 @@ def plot(run: Findings, curves: Curves, backbone: str, method: str, variant: Rec
     x, reach = numbers(curve["setting"]), Z_95 * curve["ndcg_change_se"]
     edge = {"x": x, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
     data = [
-        edge | {"y": rounded(curve["ndcg_change"] + reach)},
-        edge | {"y": rounded(curve["ndcg_change"] - reach), "fill": "tonexty", "fillcolor": BLUE + "22"},
+        edge | {"y": rounded(curve["ndcg_change"] + reach), "name": "accuracy, at most"},
+        edge
+        | {"y": rounded(curve["ndcg_change"] - reach), "name": "accuracy, at least"}
+        | {"fill": "tonexty", "fillcolor": BLUE + "22"},
         _line(curve, "ndcg_change", "accuracy (NDCG)", color=BLUE),
     ]
     directions = list(terms.directions(run).items())[:MOST_MEASURES]
@@ -51,10 +53,10 @@ def plot(run: Findings, curves: Curves, backbone: str, method: str, variant: Rec
 
 
 def _setting_axis(name: str, values: pd.Series) -> Trace:
-    positive = values[values > 0]
+    positive, spelling = values[values > 0], {"tickformat": plots.SETTING, "hoverformat": plots.SETTING}
     if positive.max() > WIDE * positive.median():
-        return plots.titled(f"{label(name)} (log scale)", type="log", exponentformat="power", dtick=1)
-    return plots.titled(label(name))
+        return plots.titled(f"{label(name)} (log scale)", type="log", dtick=1, **spelling)
+    return plots.titled(label(name), **spelling)
 
 
 def _line(curve: pd.DataFrame, column: str, name: str, **line: str) -> Trace:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from greentilt.data.footprints import format_kg
 from greentilt.data.indicators import COMBINED_SCORE, GREEN_INDEX, KG
@@ -12,6 +13,7 @@ from greentilt.store.summary import Figures, Findings, MethodWords
 
 UNKNOWN = "n/a"
 MOST_METHODS = 20  # that a page shows
+LONGEST_WORD = 16  # in print, a longer one may be broken. No number is longer
 ERRORS = {
     "rmse": ("RMSE", "{:,.0f}"),
     "mae": ("MAE", "{:,.0f}"),
@@ -155,6 +157,12 @@ def number(value: float | None, form: str = "{:.4f}") -> str:
 def counted(count: int, one: str, many: str) -> str:
     """A count, followed by the singular or the plural."""
     return f"{count:,} {one if count == 1 else many}"
+
+
+def letters_across(table: pd.DataFrame) -> int:
+    """How many letters wide a table must be to break no word, with two between columns. Print is sized by this."""
+    words = (" ".join(map(str, [name, *cells])).split() for name, cells in table.items())
+    return sum(min(max(map(len, each), default=0), LONGEST_WORD) + 2 for each in words)
 
 
 def clipped(text: str, length: int = 80) -> str:

@@ -1,16 +1,17 @@
-// Put at the top of a report. It uses the page as a reader would, and leaves what it saw in the title.
-const seen = {problems: [], saved: [], lists: []};
-addEventListener("error", event => seen.problems.push(event.message));
-addEventListener("unhandledrejection", event => seen.problems.push(String(event.reason)));
-addEventListener("securitypolicyviolation", event => seen.problems.push("blocked: " + event.blockedURI));
-console.error = console.warn = (...words) => seen.problems.push(words.join(" "));
-
+// What the browser tests ask of an open report.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const set = (control, property, value, event) => {
-  control[property] = value;
-  control.dispatchEvent(new Event(event));
-};
-const save = button => new Promise(resolve => {
+const frame = () => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+const plotOf = part => part.closest("figure").querySelector(".plot");
+
+async function pick(picker, index) {
+  picker.selectedIndex = index;
+  picker.dispatchEvent(new Event("change"));
+  await frame();
+}
+
+const drawn = () => all(".plot").filter(plot => plot.querySelector(".main-svg :is(.trace, .hm)")).map(plot => plot.id);
+
+const save = id => new Promise(resolve => {
   HTMLAnchorElement.prototype.click = function () {
     const request = new XMLHttpRequest();
     request.open("GET", this.href, false);
@@ -18,31 +19,78 @@ const save = button => new Promise(resolve => {
     const svg = new DOMParser().parseFromString(request.responseText, "image/svg+xml").documentElement;
     resolve({name: this.download, tag: svg.tagName, width: svg.getAttribute("width"), text: svg.textContent});
   };
-  button.click();
+  document.getElementById(id + "-save").click();
 });
 
-addEventListener("load", async () => {
-  seen.drawn = all(".plot").filter(plot => plot.querySelector(".main-svg .trace, .main-svg .hm")).map(plot => plot.id);
-  seen.places = all(".plot").map(plot => plot.id);
-  for (const figure of all("figure")) seen.saved.push(await save(figure.querySelector("button")));
-  seen.labels = all(".plot text").map(text => text.textContent);
-  seen.views = all("select").map(picker => {
-    const plot = picker.closest("figure").querySelector(".plot"), first = JSON.stringify(plot.data);
-    set(picker, "selectedIndex", picker.length - 1, "change");
-    return JSON.stringify(plot.data) !== first;
+async function savedPlots() {
+  const saved = [];
+  for (const plot of all(".plot")) saved.push(await save(plot.id));
+  return saved;
+}
+
+async function pickersThatDoNothing() {
+  const idle = [];
+  for (const picker of all("figure select")) {
+    const first = JSON.stringify(plotOf(picker).data);
+    await pick(picker, picker.length - 1);
+    if (JSON.stringify(plotOf(picker).data) === first) idle.push(picker.id);
+  }
+  return idle;
+}
+
+// The labels that cover each other, or that the edge of their plot cuts off.
+function spoiledLabels() {
+  const SLACK = 2;  // a label's box is a little larger than its letters
+  const shared = (a, b, from, to) => Math.min(a[to], b[to]) - Math.max(a[from], b[from]);
+  return all(".plot").flatMap(plot => {
+    const edge = plot.getBoundingClientRect();
+    const labels = all("text", plot).map(text => [text.textContent, text.getBoundingClientRect()]).filter(([, box]) => box.width);
+    return labels.flatMap(([text, box], at) => {
+      const isCut = shared(box, edge, "left", "right") < box.width - SLACK || shared(box, edge, "top", "bottom") < box.height - SLACK;
+      const covered = labels.slice(0, at).filter(([, other]) =>
+        shared(box, other, "left", "right") > SLACK && shared(box, other, "top", "bottom") > SLACK);
+      return [...isCut ? ["the edge"] : [], ...covered.map(([other]) => other)].map(other => `${plot.id}: ${text} | ${other}`);
+    });
   });
+}
+
+// The numbers in tables that take more than one line, or that reach beyond the page.
+function brokenNumbers() {
+  const edge = document.body.getBoundingClientRect().right, broken = [];
+  for (const cell of all("td.n")) {
+    const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+      for (const number of texts.currentNode.data.matchAll(/[-+]?\d[\d.,]*%?/g)) {
+        const range = new Range();
+        range.setStart(texts.currentNode, number.index);
+        range.setEnd(texts.currentNode, number.index + number[0].length);
+        if (range.getClientRects().length > 1 || range.getBoundingClientRect().right > edge) broken.push(number[0]);
+      }
+    }
+  }
+  return broken;
+}
+
+function middleOf(selector) {
+  const part = document.querySelector(selector);
+  part.scrollIntoView({block: "center"});
+  const box = part.getBoundingClientRect();
+  return [box.x + box.width / 2, box.y + box.height / 2];
+}
+
+const valuesOf = id => all("tr", document.getElementById(id).closest("figure")).map(row => [...row.cells].map(cell => cell.textContent));
+
+async function slidLists() {
   const slider = document.getElementById("slider");
   const titles = () => all("#after tr").map(row => row.cells[1].firstChild.textContent);
-  if (slider) {
-    seen.lists.push(titles());
-    for (const at of [0, slider.max]) {
-      set(slider, "value", at, "input");
-      seen.lists.push(titles());
-    }
-    document.getElementById("reset").click();
-    seen.lists.push(titles());
+  const lists = [titles()];
+  for (const at of [0, slider.max]) {
+    slider.value = at;
+    slider.dispatchEvent(new Event("input"));
+    lists.push(titles());
   }
-  seen.injected = all("body img, body a, body i").length;
-  seen.fetched = performance.getEntriesByType("resource").map(entry => entry.name).filter(name => !/^(blob|data):/.test(name));
-  document.title = encodeURIComponent(JSON.stringify(seen));
-});
+  document.getElementById("reset").click();
+  return [...lists, titles()];
+}
+
+const fetched = () => performance.getEntriesByType("resource").map(entry => entry.name).filter(name => !/^(blob|data):/.test(name));

@@ -1,56 +1,142 @@
-"""The page in Chromium."""
+"""The page in Chromium, as a reader uses it. One browser serves all the tests."""
 
-import json
-import os
-import re
 import shutil
-import subprocess
 from pathlib import Path
-from urllib.parse import unquote
 
+import pandas as pd
 import pytest
 
 from greentilt.report import terms
 from greentilt.report.page import render
-from tests.report.examples import HOSTILE, finetuned, two_catalogs
+from tests.report.chromium import DESKTOP, PHONE, Chromium
+from tests.report.examples import HOSTILE, figures_of, finetuned, two_catalogs, worded
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")]
+
+PROBE = (Path(__file__).parent / "report_probe.js").read_text()
+TAB, ENTER, DOWN = ("Tab", 9), ("Enter", 13), ("ArrowDown", 40)
 
 
-def browse(page, folder):
-    """What report_probe.js saw."""
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not on PATH")
-    probe = (Path(__file__).parent / "report_probe.js").read_text()
-    (folder / "page.html").write_text(page.replace("</head>", f"<script>{probe}</script></head>", 1))
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), "--disable-sync", f"--user-data-dir={folder}"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0) + ["--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
-    command += ["--virtual-time-budget=60000", "--enable-logging=stderr", (folder / "page.html").as_uri()]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    seen = json.loads(unquote(re.search("<title>(.*?)</title>", done.stdout)[1]))
-    assert ":CONSOLE" not in done.stderr
-    assert (seen["problems"], seen["fetched"], seen["injected"]) == ([], [], 0)
-    assert seen["drawn"] == seen["places"]
-    assert all(seen["views"])
-    saved = [(each["name"], each["tag"], each["width"]) for each in seen["saved"]]
-    assert saved == [(f"{name}.svg", "svg", "720") for name in seen["places"]]
-    return seen
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    browser = Chromium(tmp_path_factory.mktemp("chromium"))
+    browser.send("Page.addScriptToEvaluateOnNewDocument", source=PROBE)
+    yield browser
+    browser.close()
 
 
-@pytest.mark.slow
-def test_in_a_browser_the_slider_moves_the_list_and_plots_are_saved(run, tmp_path):
-    seen, example = browse(run.report().decode(), tmp_path), run.summary["example"]
+@pytest.fixture
+def browser(chromium):
+    """Whatever a test does, the page must raise nothing, fetch nothing, and make no element of a user's text."""
+    yield chromium
+    assert chromium.complaints() == []
+    assert chromium.evaluate("[fetched(), all('body :is(img, i, a[href=\"#\"])').length]") == [[], 0]
+
+
+def assert_plots_work(browser):
+    """Returns the saved plots by their place."""
+    places = browser.evaluate("all('.plot').map(plot => plot.id)")
+    assert browser.evaluate("drawn()") == places
+    assert browser.evaluate("spoiledLabels()") == []
+    saved = browser.evaluate("savedPlots()")
+    assert [(each["name"], each["tag"], each["width"]) for each in saved] == [
+        (f"{id}.svg", "svg", "720") for id in places
+    ]
+    assert browser.evaluate("pickersThatDoNothing()") == []
+    return dict(zip(places, saved, strict=True))
+
+
+def crowded(run):
+    """The run with more backbones, which have long names and start close together."""
+    others = ["most-bought", "lightgcn", "two-towers-with-text"]
+    results = [row | {"backbone": name} for name in others for row in run.summary["results"]]
+    points = pd.concat([run.points, *(run.points.assign(backbone=name) for name in others)])
+    return render(worded(run.summary | {"results": run.summary["results"] + results}), points, None)
+
+
+def test_the_slider_moves_the_list_and_plots_are_saved(browser, run):
+    browser.open(run.report().decode())
+    saved, example = assert_plots_work(browser), run.summary["example"]
+    assert list(saved) == ["frontier", "close-up", "sensitivity", "heat-map", "split"]
+    assert "kg CO2e per item in the top 10" in saved["frontier"]["text"]
     lists = {step["setting"]: [example["items"][at]["title"] for at in step["list"]] for step in example["steps"]}
     chosen = lists[run.summary["decision"]["setting"]]
-    assert seen["lists"] == [chosen, lists[0], lists[max(lists)], chosen]
+    assert browser.evaluate("slidLists()") == [chosen, lists[0], lists[max(lists)], chosen]
     assert lists[0] != chosen != lists[max(lists)]
-    assert seen["places"] == ["frontier", "close-up", "sensitivity", "heat-map", "split"]
-    assert "kg CO2e per item in the top 10" in seen["saved"][0]["text"]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["search", "study"])
-def test_in_a_browser_names_in_plots_stay_text(run, healthy, kind, tmp_path):
+@pytest.mark.parametrize(("kind", "width"), [("search", PHONE), ("study", DESKTOP)])
+def test_names_in_plots_and_their_values_stay_text(browser, run, healthy, kind, width):
     parts = finetuned(run) if kind == "search" else (*two_catalogs(run, healthy, HOSTILE), None)
-    seen = browse(render(*parts), tmp_path)
-    assert terms.clipped(HOSTILE, 40) in seen["labels"]
-    assert {"trials", "trials-2", "back-test"} <= set(seen["places"]) or kind == "study"
+    browser.open(render(*parts), width)
+    labels = browser.evaluate("all('.plot text').map(text => text.textContent)")
+    assert terms.clipped(HOSTILE, 40).replace(" ", "") in [label.replace(" ", "") for label in labels]
+    assert {"trials", "trials-2", "back-test"} <= set(assert_plots_work(browser)) or kind == "study"
+    browser.evaluate("all('figure summary').forEach(summary => summary.click()); frame()")
+    assert any(terms.clipped(HOSTILE, 40) in cell for row in browser.evaluate("valuesOf('heat-map')") for cell in row)
+
+
+def test_on_a_phone_labels_stay_apart_and_the_slider_can_be_held(browser, run):
+    browser.open(crowded(run), PHONE)
+    assert browser.evaluate("spoiledLabels()") == []
+    assert browser.evaluate("document.documentElement.scrollWidth") <= PHONE
+    assert browser.evaluate("document.querySelector('input[type=range]').clientWidth") > PHONE / 2
+
+
+def test_a_swipe_over_a_plot_scrolls_the_page_and_a_mouse_still_zooms(browser, run):
+    browser.open(run.report().decode(), PHONE)
+    view = "[scrollY, document.getElementById('frontier').layout.yaxis.range]"
+    x, y = browser.evaluate("middleOf('#frontier .nsewdrag')")
+    top, whole = browser.evaluate(view)
+    browser.drag(x, y, 10, -80, by="mouse")
+    assert (zoomed := browser.evaluate(view)[1]) != whole
+    browser.drag(x, y, 10, -80, by="touch")
+    scrolled, after = browser.evaluate(view)
+    assert after == zoomed
+    assert scrolled > top
+
+
+def test_after_back_a_picker_names_the_plot_that_is_shown(browser, run):
+    browser.open(page := crowded(run))
+    browser.evaluate("document.getElementById('sensitivity-view').focus()")
+    browser.press(*DOWN)
+    shown = "[document.getElementById('sensitivity-view').selectedIndex, document.getElementById('sensitivity').data]"
+    assert browser.evaluate(shown)[0] == 1
+    browser.leave_and_come_back()
+    picked, data = browser.evaluate(shown)
+    assert [each["y"] for each in data] == [each["y"] for each in figures_of(page)["sensitivity"][picked]["data"]]
+
+
+def test_a_plots_values_can_be_had_by_keyboard_with_settings_spelled_as_in_the_table(browser, run):
+    row, tiny = run.summary["decision"], 1e-4
+    summary = run.summary | {"decision": row | {"setting": row["setting"] * tiny}}
+    browser.open(render(worded(summary), run.points.assign(setting=run.points["setting"] * tiny), None))
+    setting = terms.exact(row["setting"] * tiny)
+    assert setting.startswith("0.0000")
+    browser.evaluate("document.getElementById('close-up-save').focus()")
+    browser.press(*TAB)
+    browser.press(*ENTER)
+    browser.settle()
+    decision = next(cells for cells in browser.evaluate("valuesOf('close-up')") if "the decision" in cells[0])
+    assert decision[1:] == [setting, terms.signed(row["kg_change"]), terms.signed(row["ndcg_change"])]
+    x, y = browser.evaluate("middleOf('#close-up .trace:last-child .point')")
+    browser.send("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+    browser.settle()
+    assert f"at {setting}" in browser.evaluate("document.querySelector('#close-up .hovertext').textContent")
+
+
+def test_a_printed_wide_table_keeps_its_numbers_whole(browser, run, healthy):
+    more = {f"nutrient{number}": "lower" for number in range(6)}
+
+    def widened(row):
+        return row | {key.replace("fat", name): row[key] for name in more for key in row if key.startswith("fat")}
+
+    summary = healthy.summary | {"indicators": healthy.summary["indicators"] | more}
+    summary |= {name: list(map(widened, summary[name])) for name in ("results", "user_groups")}
+    points = pd.DataFrame(widened(healthy.points.to_dict("series")))
+    browser.open(render(worded(summary | {"decision": widened(summary["decision"])}), points, None))
+    browser.send("Emulation.setEmulatedMedia", media="print")
+    broken = browser.evaluate("brokenNumbers()")
+    browser.send("Emulation.setEmulatedMedia", media="")
+    assert browser.evaluate("Math.max(...all('tr').map(row => row.cells.length))") == 24
+    assert broken == []
