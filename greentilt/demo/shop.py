@@ -14,7 +14,7 @@ from greentilt.store.outputs import replace_outputs
 from greentilt.store.ownership import refuse_replacing
 
 SHOPPERS, DEPARTMENTS_PER_SHOPPER = 4000, 2
-ORDERS, LINES = (3, 6), (1, 3)  # the fewest and the most, for a shopper and for an order
+ORDERS, LINES = (3, 7), (1, 3)  # the fewest and the most, for a shopper and for an order
 LIGHT_STYLES = 2  # of each brand's styles of a product
 ESTIMATED_SHARE = 0.25
 DEPARTMENT_PULL, BRAND_PULL = 4.0, 1.0  # the logarithm of how much likelier each makes a purchase

@@ -8,7 +8,7 @@ from greentilt.store.row_names import BASELINE
 from greentilt.store.summary import Findings, ResultRow, RunSummary, StudySummary
 
 MOST_CATALOGS = 40
-LINE_HEIGHT, CELL_WIDTH, NAMES_WIDTH = 16, 84, 70
+LINE_HEIGHT, CELL_WIDTH, LETTER_WIDTH = 16, 84, 8
 COLOURS = [[0, "#63bd8e"], [0.5, "#f4f6f5"], [1, "#e59a8c"]]
 
 Cells = Mapping[tuple[str, str], tuple[ResultRow, Findings]]  # by row and column: a result, and its run
@@ -50,7 +50,9 @@ def _heat_map(names: terms.Names, cells: Cells, of_methods: bool = False) -> Fig
     trace |= {"zmin": -reach, "zmax": reach, "colorscale": COLOURS, "showscale": False}
     title = f"Change in {label(terms.objective_name(run for _, run in cells.values()))} on test, by backbone"
     x = named_axis(map(names.backbone, columns), side="top", tickangle=0) | titled(title)
-    y = named_axis([names.words(row).label for row in rows] if of_methods else rows, autorange="reversed")
+    row_names = [names.words(row).label for row in rows] if of_methods else list(rows)
+    y = named_axis(row_names, autorange="reversed")
     height = 110 + LINE_HEIGHT * (4 if names_methods else 3) * len(rows)
-    size = {"height": height, "least_width": NAMES_WIDTH + CELL_WIDTH * len(columns)}
-    return figure([trace], x, y, **size, margin={"l": 60, "r": 20, "t": 70, "b": 10})
+    longest_word = max(len(word) for name in row_names for word in label(name).split(" "))
+    size = {"height": height, "least_width": LETTER_WIDTH * longest_word + CELL_WIDTH * max(len(columns), 2)}
+    return figure([trace], x, y, **size, margin={"l": 60, "r": 20, "t": 90, "b": 10})

@@ -95,13 +95,13 @@ class Chromium:
 
     def drag(self, x, y, right, down, by):
         """Drags a finger ("touch") or the "mouse" from a place in the window."""
-        way = {"x": x, "y": y, "xDistance": right, "yDistance": down}
+        places = [{"x": x + right * step / 4, "y": y + down * step / 4} for step in range(5)]
         if by == "touch":
-            self.send("Input.synthesizeScrollGesture", gestureSourceType=by, **way)
+            for kind, place in zip(("Start", "Move", "Move", "Move", "End"), places, strict=True):
+                self.send("Input.dispatchTouchEvent", type=f"touch{kind}", touchPoints=[place])
         else:
-            for kind, part in (("mousePressed", 0), ("mouseMoved", 0.5), ("mouseMoved", 1), ("mouseReleased", 1)):
-                place = {"x": x + part * right, "y": y + part * down}
-                self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+            for kind, place in zip(("Pressed", "Moved", "Moved", "Moved", "Released"), places, strict=True):
+                self.send("Input.dispatchMouseEvent", type=f"mouse{kind}", button="left", clickCount=1, **place)
         self.settle()
 
     def complaints(self):

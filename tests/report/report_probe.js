@@ -3,10 +3,12 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const frame = () => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
 const plotOf = part => part.closest("figure").querySelector(".plot");
 
-async function pick(picker, index) {
-  picker.selectedIndex = index;
-  picker.dispatchEvent(new Event("change"));
-  await frame();
+function pickLastViews() {
+  for (const picker of all("figure select")) {
+    picker.selectedIndex = picker.length - 1;
+    picker.dispatchEvent(new Event("change"));
+  }
+  return frame();
 }
 
 const drawn = () => all(".plot").filter(plot => plot.querySelector(".main-svg :is(.trace, .hm)")).map(plot => plot.id);
@@ -28,14 +30,10 @@ async function savedPlots() {
   return saved;
 }
 
-async function pickersThatDoNothing() {
-  const idle = [];
-  for (const picker of all("figure select")) {
-    const first = JSON.stringify(plotOf(picker).data);
-    await pick(picker, picker.length - 1);
-    if (JSON.stringify(plotOf(picker).data) === first) idle.push(picker.id);
-  }
-  return idle;
+function pickersThatNameAnotherPlot() {
+  const figures = JSON.parse(document.getElementById("figures").textContent);
+  const values = ({data}) => JSON.stringify(data.map(({x, y, z}) => [x, y, z]));
+  return all("figure select").filter(picker => values(plotOf(picker)) !== values(figures[plotOf(picker).id][picker.selectedIndex])).map(picker => picker.id);
 }
 
 // The labels that cover each other, or that the edge of their plot cuts off.

@@ -9,7 +9,7 @@ import pytest
 from greentilt.report import terms
 from greentilt.report.page import render
 from tests.report.chromium import DESKTOP, PHONE, Chromium
-from tests.report.examples import HOSTILE, figures_of, finetuned, two_catalogs, worded
+from tests.report.examples import HOSTILE, finetuned, two_catalogs, worded
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")]
 
@@ -42,7 +42,7 @@ def assert_plots_work(browser):
     assert [(each["name"], each["tag"], each["width"]) for each in saved] == [
         (f"{id}.svg", "svg", "720") for id in places
     ]
-    assert browser.evaluate("pickersThatDoNothing()") == []
+    assert browser.evaluate("pickLastViews().then(pickersThatNameAnotherPlot)") == []
     return dict(zip(places, saved, strict=True))
 
 
@@ -97,14 +97,12 @@ def test_a_swipe_over_a_plot_scrolls_the_page_and_a_mouse_still_zooms(browser, r
 
 
 def test_after_back_a_picker_names_the_plot_that_is_shown(browser, run):
-    browser.open(page := crowded(run))
+    browser.open(run.report().decode())
     browser.evaluate("document.getElementById('sensitivity-view').focus()")
     browser.press(*DOWN)
-    shown = "[document.getElementById('sensitivity-view').selectedIndex, document.getElementById('sensitivity').data]"
-    assert browser.evaluate(shown)[0] == 1
+    assert browser.evaluate("document.activeElement.selectedIndex") == 1
     browser.leave_and_come_back()
-    picked, data = browser.evaluate(shown)
-    assert [each["y"] for each in data] == [each["y"] for each in figures_of(page)["sensitivity"][picked]["data"]]
+    assert browser.evaluate("pickersThatNameAnotherPlot()") == []
 
 
 def test_a_plots_values_can_be_had_by_keyboard_with_settings_spelled_as_in_the_table(browser, run):

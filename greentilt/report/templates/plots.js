@@ -20,7 +20,7 @@
     Object.assign(layout.margin, {l: 40, r: 12});
     layout.font.size = 12;
     for (const trace of data) {
-      if (trace.textposition === "outside") trace.textposition = "auto";
+      if (trace.textposition === "outside") [trace.textposition, layout.margin.r] = ["auto", 36];
       if (trace.name) trace.name = wrapped(trace.name, width - 120);
     }
   };
