@@ -68,7 +68,7 @@ def test_the_control_has_as_many_checkpoints_and_saves_little(unbroken):
 
 
 def test_a_point_between_checkpoints_is_replayed_and_controlled(tiny_run, tmp_path):
-    stage = tiny_run.finetune({"checkpoints": 1, "steps": 32}, {"budget": 0.08}, with_control=True)
+    stage = tiny_run.finetune({"checkpoints": 1, "steps": 32}, with_control=True)
     result = tiny_run.build_here(stage, tmp_path)
     assert 0 < result.facts.setting < 32
     assert result.facts.setting in points(result, "test", CONTROL_POINTS)["setting"].tolist()
