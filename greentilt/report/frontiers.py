@@ -24,6 +24,7 @@ SHAPES = (
     "x",
     "bowtie",
 )  # of baselines
+HOVER = f"%{{fullData.hovertext}} at %{{customdata:{plots.SETTING}}}<br>%{{x}}, %{{y}}<extra></extra>"
 NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG
 
 
@@ -97,7 +98,7 @@ def _lines(run: Findings, curves: Curves, x: str, y: str, leading: str) -> list[
                 "customdata": numbers(curve["setting"]),
                 "name": label(names.words(method).label),
                 "hovertext": label(names.curve(backbone, method), 60),
-                "hovertemplate": _hover("hovertext"),
+                "hovertemplate": HOVER,
                 "legendgroup": str(number),
                 "showlegend": backbone == backbones[-1],
                 "mode": mode(curve) if leads else "lines",
@@ -107,10 +108,6 @@ def _lines(run: Findings, curves: Curves, x: str, y: str, leading: str) -> list[
             }
             traces.append(trace)
     return traces
-
-
-def _hover(name_key: str) -> str:
-    return f"%{{{name_key}}} at %{{customdata:{plots.SETTING}}}<br>%{{x}}, %{{y}}<extra></extra>"
 
 
 def _baseline(run: Findings, backbone: str, x: float, y: float, shape: str) -> Trace:
@@ -128,9 +125,8 @@ def _chosen(run: Findings, curves: Curves, x: str, y: str) -> list[Trace]:
 
     def dots(keys: list[tuple[str, str]], name: str, marker: dict[str, Any]) -> Trace:
         place = {axis: rounded(points[key][column] for key in keys) for axis, column in (("x", x), ("y", y))}
-        texts = {"text": [label(names.curve(*key), 60) for key in keys], "hovertemplate": _hover("text")}
-        settings = {"customdata": numbers(points[key]["setting"] for key in keys)}
-        return place | texts | settings | {"name": name, "mode": "markers", "marker": marker}
+        texts = [f"{label(names.curve(*key), 60)} at {terms.exact(points[key]['setting'])}" for key in keys]
+        return place | {"text": texts, "hoverinfo": "text+x+y", "name": name, "mode": "markers", "marker": marker}
 
     traces: list[Trace] = []
     if others := [key for key in points if key != decided]:

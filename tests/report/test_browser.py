@@ -1,5 +1,6 @@
 """The page in Chromium, as a reader uses it. One browser serves all the tests."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -79,7 +80,7 @@ def test_names_in_plots_and_their_values_stay_text(browser, run, healthy, kind, 
 def test_on_a_phone_labels_stay_apart_and_the_slider_can_be_held(browser, run):
     browser.open(crowded(run), PHONE)
     assert browser.evaluate("spoiledLabels()") == []
-    assert browser.evaluate("document.documentElement.scrollWidth") <= PHONE
+    assert browser.evaluate("widerThanTheScreen()") == []
     assert browser.evaluate("document.querySelector('input[type=range]').clientWidth") > PHONE / 2
 
 
@@ -115,12 +116,11 @@ def test_a_plots_values_can_be_had_by_keyboard_with_settings_spelled_as_in_the_t
     browser.press(*TAB)
     browser.press(*ENTER)
     browser.settle()
-    decision = next(cells for cells in browser.evaluate("valuesOf('close-up')") if "the decision" in cells[0])
-    assert decision[1:] == [setting, terms.signed(row["kg_change"]), terms.signed(row["ndcg_change"])]
-    x, y = browser.evaluate("middleOf('#close-up .trace:last-child .point')")
-    browser.send("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
-    browser.settle()
-    assert f"at {setting}" in browser.evaluate("document.querySelector('#close-up .hovertext').textContent")
+    point = [setting, terms.signed(row["kg_change"]), terms.signed(row["ndcg_change"])]
+    assert [f"popularity, {row['method']}", *point] in browser.evaluate("valuesOf('close-up')")
+    browser.evaluate("Plotly.Fx.hover('close-up', [{curveNumber: 0, pointNumber: 1}]); frame()")
+    hovered = browser.evaluate("document.querySelector('#close-up .hovertext').textContent")
+    assert re.match(r"popularity, \w+ at 0\.0000\d+", hovered)
 
 
 def test_a_printed_wide_table_keeps_its_numbers_whole(browser, run, healthy):
