@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -127,9 +127,7 @@ class Reranker(Part):
 
     def compared(self, impacts: Impacts) -> Impacts:
         """The impacts that it ranks on. Substitutes within a category are compared whatever their pack size."""
-        if not self.swaps_within_categories or impacts.substitutes is None:
-            return impacts
-        return replace(impacts.substitutes, uncertainty=impacts.uncertainty)
+        return (self.swaps_within_categories and impacts.substitutes) or impacts
 
     def fitted(self, validation: Heldout) -> Self:
         """The re-ranker with what it learns from validation queries in its fields. By default it learns nothing."""

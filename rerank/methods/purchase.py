@@ -19,6 +19,7 @@ from greentilt.rerank.weight_search import Weights, best_weights
 from greentilt.store.row_names import PURCHASE
 
 PIECE = 16_000  # candidates at a time, so that the features stay in the processor's cache
+MOST_FAVOUR = 10.0  # within a group at full strength, an item that is a tenth lighter may be half as likely
 MEANS_QUERIES = 5_000  # over which the mean cost and the mean price are taken
 
 
@@ -56,6 +57,9 @@ class PurchaseRule(LinearReranker):
     def item_groups(self, impacts: Impacts) -> np.ndarray | None:
         return impacts.kinds if self.guard == "kind" else super().item_groups(impacts)
 
+    def compared(self, impacts: Impacts) -> Impacts:
+        return impacts  # `candidate_costs` compares in both ways
+
     def fitted(self, validation: Heldout) -> Self:
         return self.model_copy(update={"chances": fit_chances(validation)})
 
@@ -75,8 +79,9 @@ class PurchaseRule(LinearReranker):
             total = 0 if values is None else chances @ values[sample.ranked.items]
             return float(f"{total / chances.sum():.4g}") if total > 0 else 1.0
 
-        costs = self.item_costs(rule.compared(impacts))
-        rule = rule.model_copy(update={"mean_cost": mean(costs), "mean_price": mean(impacts.revenue)})
+        rule = rule.model_copy(
+            update={"mean_cost": mean(self.item_costs(impacts)), "mean_price": mean(impacts.revenue)}
+        )
 
         def weighed(weights: Weights) -> Self:
             return rule.model_copy(update=weights._asdict())
@@ -113,18 +118,25 @@ class PurchaseRule(LinearReranker):
     def candidate_costs(
         self, candidates: Candidates, gains: np.ndarray, groups: np.ndarray | None, impacts: Impacts, k: int
     ) -> np.ndarray:
-        """The chance times the net cost. In a group of slots, costs count from that of the heaviest item shown.
+        """The chance times the net cost, or within a group of slots times the share that a candidate saves.
 
-        Otherwise all printers would be worth less than nothing, and their slot would go to the least likely one.
+        That share is of the heaviest item shown, and must hold both per unit sold and for the same amount of service.
+        Counted in kg, the rule would instead fill a printer's slot with a printer that nobody buys.
         """
         ranked = candidates.ranked
-        costs = self.net_costs(impacts)[ranked.items]
-        if groups is not None:
-            costs -= np.nan_to_num(_heaviest_shown(costs, ranked.rows, groups, ranked.positions < k))
-        return gains * costs
+        if groups is None:
+            return gains * self.net_costs(impacts)[ranked.items]
+        keys, is_shown = ranked.rows * (groups.max(initial=0) + 2) + groups + 1, ranked.positions < k
+        slot_groups = pd.Index(np.unique(keys[is_shown]))
+        group_of, excesses = slot_groups.get_indexer(keys), []  # -1 in a group that has no slot
 
+        def highest_shown(values: np.ndarray) -> np.ndarray:
+            highest = np.append(np.full(len(slot_groups), -np.inf), 0)
+            np.maximum.at(highest, group_of[is_shown], values[is_shown])
+            return highest[group_of]
 
-def _heaviest_shown(costs: np.ndarray, queries: np.ndarray, groups: np.ndarray, is_shown: np.ndarray) -> np.ndarray:
-    """For each candidate, the highest cost shown in its query and group. NaN if the group is not shown."""
-    keys = queries * (groups.max(initial=0) + 2) + groups + 1
-    return pd.Series(costs[is_shown]).groupby(keys[is_shown]).max().reindex(keys).to_numpy()
+        for view in filter(None, (impacts, impacts.substitutes)):
+            costs, sizes = self.net_costs(view)[ranked.items], self.item_costs(view)[ranked.items] / self.mean_cost
+            heaviest = highest_shown(sizes)
+            excesses.append((costs - highest_shown(costs)) / np.where(heaviest > 0, heaviest, 1))
+        return gains * (MOST_FAVOUR * np.max(excesses, axis=0) - 1)

@@ -59,9 +59,11 @@ def test_the_lists_follow_the_formula(cases, seed, strength, weight, keeps_kinds
         nets = {item: impacts.kg[item] / 2 - 1 - weight * (prices[item] / 3 - 1) for item in items}
 
         def value(item, items=items, nets=nets):
-            shown = [nets[other] for other in items[:4] if kinds[other] == kinds[item]]
-            net = nets[item] - (max(shown, default=0) if keeps_kinds else 0)
-            return (1 + items.index(item)) ** -0.7 * (1 - strength - strength * net)
+            chance, shown = (1 + items.index(item)) ** -0.7, [each for each in items[:4] if kinds[each] == kinds[item]]
+            if not keeps_kinds or not shown:
+                return chance * (1 - strength - strength * nets[item])
+            saved = (max(nets[each] for each in shown) - nets[item]) / (max(impacts.kg[shown]) / 2)
+            return chance * (1 + 10 * strength * saved)
 
         ranked = sorted(items, key=value, reverse=True)
         for slot in items[:4]:
@@ -71,10 +73,17 @@ def test_the_lists_follow_the_formula(cases, seed, strength, weight, keeps_kinds
     assert rule.rerank(heldout.candidates, impacts, strength, 4).ranked.items.tolist() == expected
 
 
-def test_a_slot_of_a_heavy_kind_does_not_go_to_its_least_likely_item(cases):
-    impacts = replace(cases.impacts([100, 90, 100, 95, 1]), kinds=np.array([0, 0, 0, 0, 1]))
-    candidates = cases.candidates([[(0, 5), (1, 4), (4, 3), (2, 2), (3, 1)]])
-    assert PurchaseRule(guard="kind").rerank(candidates, impacts, 0.9, 1).ranked.items.tolist() == [1]
+@pytest.mark.parametrize(
+    ("kg", "kg_per_service", "shown"),
+    [(99, 99, 0), (50, 50, 1), (50, 100, 0), (150, 50, 0)],
+    ids=["hardly lighter", "lighter", "only a smaller pack", "a larger pack"],
+)
+def test_a_slot_goes_only_to_an_item_that_is_really_lighter(cases, kg, kg_per_service, shown):
+    impacts = replace(
+        cases.impacts([100, kg]), kinds=np.zeros(2, int), substitutes=cases.impacts([100, kg_per_service])
+    )
+    lists = PurchaseRule(guard="kind").rerank(cases.candidates([[(0, 5), (1, 4)]]), impacts, 1, 1)
+    assert lists.ranked.items.tolist() == [shown]
 
 
 def test_the_chances_are_recovered_from_probabilities_and_from_logits():
