@@ -31,8 +31,9 @@ def show(result: Result) -> None:
 def _first_screen(run: RunSummary, folder: str) -> Iterator[str]:
     yield opening.headline(run)
     cards = opening.cards(run)
+    width = max((len(card.name) for card in cards), default=0)
     for card in cards:
-        yield f"  {card.name:{max(len(each.name) for each in cards)}} {card.change:>7}  {card.certainty}"
+        yield f"  {card.name:{width}} {card.change:>7}  {card.certainty} (95% range: {card.interval})"
     text, command = opening.advice(run, folder)
     yield text
     if command:

@@ -22,6 +22,11 @@ class PairedLists:
     before: Ragged
     after: Ragged
 
+    @property
+    def replaced(self) -> np.ndarray:
+        """For each entry of `after`, whether its item is new to the list."""
+        return ~np.isin(self.after.pairs, self.before.pairs, assume_unique=True)
+
     def exposures(self, n_items: int) -> tuple[np.ndarray, np.ndarray]:
         """(items,) how often each item is shown before, and the same after."""
         return exposure(self.before, n_items), exposure(self.after, n_items)
@@ -54,7 +59,7 @@ def side_effects(lists: PairedLists, prices: np.ndarray) -> dict[str, Any]:
         `lists_changed` and `items_replaced`. `mean_price` is None if either side shows no item with a price.
     """
     exposures, priced = lists.exposures(len(prices)), ~np.isnan(prices)
-    replaced = ~np.isin(lists.after.pairs, lists.before.pairs, assume_unique=True)
+    replaced = lists.replaced
     mean_price = None
     if all(shown[priced].any() for shown in exposures):
         mean_price = [float(np.average(prices[priced], weights=shown[priced])) for shown in exposures]
@@ -111,12 +116,12 @@ def typical_query(lists: PairedLists, cost: np.ndarray) -> int:
 def spread_of_queries(lists: PairedLists, cost: np.ndarray, count: int) -> np.ndarray:
     """The first queries of `count` users, evenly spaced from the largest saving of `cost` to the smallest.
 
-    Lists that stay as they are come last, and only where too few others change.
+    Lists without a new item come last, and only where there are too few others.
     """
     first = np.unique(lists.users, return_index=True)[1]
     before, after = (np.bincount(each.rows, cost[each.items], len(each)) for each in (lists.before, lists.after))
     first = first[np.argsort((after - before)[first] / np.where(before, abs(before), 1)[first], kind="stable")]
-    differs = np.isin(first, lists.before.rows[lists.before.items != lists.after.items])
+    differs = np.isin(first, lists.after.rows[lists.replaced])
     changed = first[differs]
     if len(changed) < count:
         return np.concatenate([changed, first[~differs]])[:count]

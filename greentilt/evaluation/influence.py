@@ -8,7 +8,7 @@ import pandas as pd
 
 FEWEST_OF_A_KIND = 3  # the median of fewer items would follow one wrong footprint
 LARGE_SHIFT, SMALL_SHIFT = 0.05, 0.01  # of the change, so 0.05 is five points
-LARGE_PART = 0.5  # of the saving
+LARGE_PART, SMALL_PART = 0.5, 0.05  # of the saving
 LARGE_SHARE = 0.25  # of the carbon. Of two wrong footprints, neither moves the saving while the other stays
 UNUSUAL = 10  # times the typical footprint, either way
 
@@ -45,7 +45,8 @@ def dominant_items(before: np.ndarray, after: np.ndarray, kg: np.ndarray, typica
     table = pd.DataFrame(changes).replace([np.inf, -np.inf], np.nan)
     shift = (table - change).abs().max(axis=1).fillna(0)
     is_unusual = (kg > UNUSUAL * typical) | (kg < typical / UNUSUAL)
-    least = np.where(is_unusual, SMALL_SHIFT, np.clip(LARGE_PART * abs(change), 2 * SMALL_SHIFT, LARGE_SHIFT))
+    usual_least = np.clip(LARGE_PART * abs(change), 2 * SMALL_SHIFT, LARGE_SHIFT)
+    least = np.where(is_unusual, np.clip(SMALL_PART * abs(change), SMALL_SHIFT, LARGE_SHIFT), usual_least)
     weight = np.maximum(shift.where(shift >= least, 0), np.where(share >= LARGE_SHARE, share, 0))
     order = weight[weight > 0].sort_values(ascending=False, kind="stable").index
     return table.assign(change=change, share=share).loc[order]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from greentilt.data.catalog import MOST
 from greentilt.data.footprints import OWN
 from greentilt.evaluation.decision import finite_or_none
 from greentilt.evaluation.decomposition import split_saving
@@ -45,9 +46,9 @@ class Influence:
         return bool(self.before @ self.kg > 0 and self.after.any())
 
     def mix(self) -> CategoryMix | None:
-        """None if no item has a category."""
+        """None unless most of what is counted has a category."""
         categories, names = self.items["category"].where(self.items["category"] != "").factorize()
-        if not len(names):
+        if self.before @ (categories >= 0) < MOST * self.before.sum():
             return None
         before, after = self.before / self.before.sum(), self.after / self.after.sum()
         columns = {"before": before, "after": after, "both": before + after, "kg": (before + after) * self.kg}

@@ -61,7 +61,8 @@ def shoppers(run: RunSummary) -> list[ShopperView]:
         )
         old, new = [items[at] for at in shopper.before], [items[at] for at in shopper.after]
         replaced = terms.counted(sum(bool(line.mark) for line in after), "new item", "new items")
-        caption = f"{replaced}, from {_means(run, old, ', ')} to {_means(run, new, ', ')} ({_change(run, old, new)})"
+        means = f"from {_means(run, old, ', ')} to {_means(run, new, ', ')}"
+        caption = f"{replaced}, and the mean goes {means} ({_change(run, old, new)})"
         views.append(ShopperView(caption, [lines[at].title for at in shopper.history], before, after))
     return views
 

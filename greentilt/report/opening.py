@@ -22,6 +22,7 @@ class Card(NamedTuple):
     name: str
     change: str
     certainty: str
+    interval: str
     levels: str
     warning: str
 
@@ -94,7 +95,7 @@ def advice(run: Findings, folder: str | None) -> Advice:
         again = " A new fine-tune stops near that setting, so read its report." if row.method == GRACE else ""
         how = f"Make {file} with this command, and ship that" if folder else "The run's own report has its command"
         return Advice(f"{over} {outcome}. {hopeful}. {how}.{again}", command if folder else "")
-    holds = f"It is in the run's folder, and holds a greener top {run.k} for each shopper."
+    holds = f"That file is in the run's folder, and holds a greener top {run.k} for each shopper."
     if not _is_certain(run):
         return Advice(
             f"Keep your lists, or try {LISTS} on a few shoppers first: the test does not prove a saving. {holds}"
@@ -112,7 +113,14 @@ def cards(run: RunSummary) -> list[Card]:
         other = f"{terms.clipped(measure, 40)} shown ({better} is better)"
         names.setdefault(measure, "Carbon shown" if measure == KG else other)
     return [
-        Card(name, signed(row.change(each)), _certainty(row, each), _levels(run, baseline, each), _warning(run, each))
+        Card(
+            name,
+            signed(row.change(each)),
+            _certainty(row, each),
+            interval(row, each),
+            _levels(run, baseline, each),
+            _warning(run, each),
+        )
         for each, name in list(names.items())[:MOST_CARDS]
     ]
 
@@ -121,8 +129,9 @@ def _certainty(row: ResultRow, measure: str) -> str:
     low, high = row.interval(measure)
     if low is None or high is None:
         return "Too little data to say how sure"
-    verdict = "A clear fall" if high < 0 else "A clear rise" if low > 0 else "Could be no change"
-    return f"{verdict}. 95% sure: {interval(row, measure)}"
+    if high < 0:
+        return "A clear fall"
+    return "A clear rise" if low > 0 else "Could be no change"
 
 
 def _levels(run: Findings, baseline: ResultRow, measure: str) -> str:
@@ -154,8 +163,12 @@ def grounds(run: RunSummary) -> dict[str, str]:
     found = {}
     if run.decision.method != BASELINE:
         found["Goal"] = _goal(run)
-        own = "Your own scores" if run.decision.backbone == OWN_SCORES else "The same recommender"
-        found["Against"] = f"{own} with no regard to {'carbon' if run.objective == KG else 'the indicators'}."
+        is_own = run.decision.backbone == OWN_SCORES
+        found["Against"] = (
+            "The ranking by your scores."
+            if is_own
+            else "This run's recommender as it is, not the lists that you show today."
+        )
         found["Method"] = "Chosen on one part of the shoppers' events (validation), then measured on another (test)."
     users = counted(run.decision.users, "test shopper", "test shoppers")
     hits = counted(run.decision.hits, "list holds", "lists hold")

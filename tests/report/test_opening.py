@@ -4,17 +4,23 @@ import html
 import re
 import shlex
 import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from greentilt import Config, Study
+from greentilt.api.reading import open_run
 from greentilt.api.terminal import show
 from greentilt.cli import main
 from greentilt.evaluation.choice import ChoiceSettings, choose
+from greentilt.pipeline.finetune_config import finetune_config
+from greentilt.pipeline.prepare import prepare
 from greentilt.report import commands, opening, risks
 from greentilt.report.page import render
 from greentilt.store.locations import Location
+from greentilt.store.ownership import FINETUNE
 from greentilt.store.summary import read_summary
 from tests.report.examples import STORED, joined, worded, words_of
 
@@ -145,6 +151,25 @@ def test_one_mistyped_footprint_is_named(shop, swept):
     page, (item, *_) = result.report().decode(), result.record.dominant
     assert (item.item_id, result.record.review.items[0].item_id) == ("017", "017")
     assert item.change == pytest.approx(result.summary["decision"]["bought_kg_change"])
-    assert f"(017), at your figure of {item.kg_expected:.0f}"[:-2] in words_of(page[: page.index("<h2>")])
+    assert f"(017). At your figure of {item.kg_expected:.0f}"[:-2] in words_of(page[: page.index("<h2>")])
     assert "017" not in [each.item_id for each in swept.record.dominant]
     assert swept.record.mix.within + swept.record.mix.mix == pytest.approx(swept.record.decision.change("bought_kg"))
+
+
+def test_graces_command_repeats_the_fine_tune_from_any_folder(swept, order_shop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    orders, items = order_shop
+    orders.merge(items).to_csv("orders.csv", index=False)
+    config = Config(backbones=["bpr", "sasrec"], methods=["grace"], choice={"target": 0.2}, seed=3)
+    run = prepare(open_run(config, Location.parse("run"), {"interactions": "orders.csv", "items": None}))
+    Path("run", FINETUNE).write_bytes(finetune_config(run, "sasrec"))
+    grace = having(swept, {"method": "grace"})
+    command, file = commands.lists_at(grace, grace.budgets[0], str(tmp_path / "run"), "1pct")
+    monkeypatch.chdir("run")
+    monkeypatch.setattr(Study, "finetune", lambda study: sys.exit(study))
+    with pytest.raises(SystemExit) as stop:
+        main(shlex.split(command)[1:])
+    again = stop.value.code.config
+    assert (again.interactions, again.items, again.backbones) == (str(tmp_path / "orders.csv"), None, ("sasrec",))
+    assert (again.seed, again.choice.budget, again.choice.target) == (3, 0.01, None)
+    assert str(stop.value.code.folder / "lists.parquet") == str(Path(file).absolute())
