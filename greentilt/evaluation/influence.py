@@ -6,6 +6,8 @@
 import numpy as np
 import pandas as pd
 
+from greentilt.evaluation.choice import ROUNDING
+
 FEWEST_OF_A_KIND = 3  # the median of fewer items would follow one wrong footprint
 LARGE_SHIFT, SMALL_SHIFT = 0.05, 0.01  # of the change, so 0.05 is five points
 LARGE_PART, SMALL_PART = 0.5, 0.05  # of the saving
@@ -14,12 +16,15 @@ UNUSUAL = 10  # times the typical footprint, either way
 
 
 def typical_kg(kg: np.ndarray, *kinds: pd.Series) -> np.ndarray:
-    """(items,) the median kg of each item's first kind that has enough items, or else of all. "" is no kind."""
+    """(items,) the median kg of each item's first kind that has enough items, or else of all.
+
+    "" is no kind, and an item whose kg is NaN does not count.
+    """
     typical = pd.Series(np.nan, range(len(kg)))
     for names in kinds:
         groups = pd.Series(kg).groupby(names.where(names != "").to_numpy())
         typical = typical.fillna(groups.transform("median").where(groups.transform("count") >= FEWEST_OF_A_KIND))
-    return typical.fillna(np.median(kg)).to_numpy()
+    return typical.fillna(np.nanmedian(kg)).to_numpy()
 
 
 def carbon_shares(before: np.ndarray, after: np.ndarray, kg: np.ndarray) -> pd.DataFrame:
@@ -28,20 +33,32 @@ def carbon_shares(before: np.ndarray, after: np.ndarray, kg: np.ndarray) -> pd.D
     return pd.DataFrame(parts) / parts["share_before"].sum()
 
 
-def dominant_items(before: np.ndarray, after: np.ndarray, kg: np.ndarray, typical: np.ndarray) -> pd.DataFrame:
+def dominant_items(
+    before: np.ndarray, after: np.ndarray, kg: np.ndarray, typical: np.ndarray, origins: np.ndarray | None = None
+) -> pd.DataFrame:
     """The items whose footprint alone could overturn the saving, the most telling first, indexed by item.
+
+    `origins` has the item that each footprint was taken from, by default its own. An item is then counted together
+    with all that follow it.
 
     Returns:
         The `change`, what it would be `without` the item and with it `at_typical`, and the item's `share` of the
         carbon. A change that is undefined is NaN.
     """
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return values if origins is None else np.bincount(origins, values, len(kg))
+
+    def means(side: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        own_kg, rest = summed(side * kg), side.sum() - summed(side)
+        without = np.where(rest > ROUNDING * side.sum(), (side @ kg - own_kg) / rest, np.nan)
+        return without, (side @ kg - own_kg + summed(side * typical)) / side.sum(), own_kg / (side @ kg)
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        sides = before, after
         change = (after @ kg / after.sum()) / (before @ kg / before.sum()) - 1
-        others = [np.where(side < side.sum(), (side @ kg - side * kg) / (side.sum() - side), np.nan) for side in sides]
-        retyped = [(side @ kg + side * (typical - kg)) / side.sum() for side in sides]
-        changes = {"without": others[1] / others[0] - 1, "at_typical": retyped[1] / retyped[0] - 1}
-        share = np.fmax(*(side * kg / (side @ kg) for side in sides))
+        (without, at_typical, share), (without_after, at_typical_after, share_after) = means(before), means(after)
+        changes = {"without": without_after / without - 1, "at_typical": at_typical_after / at_typical - 1}
+    share = np.fmax(share, share_after)
     table = pd.DataFrame(changes).replace([np.inf, -np.inf], np.nan)
     shift = (table - change).abs().max(axis=1).fillna(0)
     is_unusual = (kg > UNUSUAL * typical) | (kg < typical / UNUSUAL)

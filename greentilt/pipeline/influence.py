@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.catalog import MOST
-from greentilt.data.footprints import OWN
+from greentilt.data.footprints import OWN, format_kg
 from greentilt.evaluation.decision import finite_or_none
 from greentilt.evaluation.decomposition import split_saving
 from greentilt.evaluation.influence import carbon_shares, dominant_items, typical_kg
+from greentilt.pcf.footprints import quote
 from greentilt.store.summary import CategoryMix, CategoryShare, CountedOn, DominantItem, HeavyItem
 
 ITEMS_REVIEWED = 25
 MOST_DOMINANT = 3
+MISREAD_LIKE = r'misread like (".*"), which was estimated at [\d.]+ kg and measured at ([\d.]+ kg)'
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,16 @@ class Influence:
 
     def dominant(self) -> list[DominantItem]:
         """The first few items that could overturn the saving."""
-        typical = typical_kg(self.kg, self.footprints["product_type"], self.items["category"])
-        found = dominant_items(self.before, self.after, self.kg, typical)[:MOST_DOMINANT]
+        origins = _origins(self.footprints)
+        independent_kg = np.where(origins == np.arange(len(origins)), self.kg, np.nan)
+        typical = typical_kg(independent_kg, self.footprints["product_type"], self.items["category"])
+        found = dominant_items(self.before, self.after, self.kg, typical, origins)[:MOST_DOMINANT]
         return [
             DominantItem(
                 **self.footprints.iloc[item][["item_id", "title", "kg_expected"]],
                 is_estimate=self.footprints["source"].iloc[item] != OWN,
                 counted_on=self.counted_on,
+                followers=int((origins == item).sum()) - 1,
                 typical_kg=typical[item],
                 **finite_or_none(numbers),
             )
@@ -93,6 +98,21 @@ class Influence:
 
     def _shares(self) -> pd.DataFrame:
         return self.footprints.assign(**carbon_shares(self.before, self.after, self.kg))
+
+
+def _origins(footprints: pd.DataFrame) -> np.ndarray:
+    """For each item, the measured one that its evidence says it was misread like, or else itself.
+
+    One mistyped figure moves all its look-alikes in that way, which then hide it.
+    """
+    origins, taught = np.arange(len(footprints)), footprints["evidence"].str.extract(MISREAD_LIKE).dropna()
+    if len(taught):
+        own = footprints[footprints["source"] == OWN]
+        measured = dict(
+            zip(zip(map(quote, own["title"]), map(format_kg, own["kg_co2e"]), strict=True), own.index, strict=True)
+        )
+        origins[taught.index] = [measured.get((title, kg), item) for item, title, kg in taught.itertuples()]
+    return origins
 
 
 def records(footprints: pd.DataFrame) -> list[dict[str, Any]]:

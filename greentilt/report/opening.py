@@ -100,6 +100,8 @@ def advice(run: Findings, folder: str | None) -> Advice:
         return Advice(
             f"Keep your lists, or try {LISTS} on a few shoppers first: the test does not prove a saving. {holds}"
         )
+    if run.dominant:
+        return Advice(f"Check the footprints named below, and if they are right, ship {LISTS}. {holds}")
     return Advice(f"Ship {LISTS}. {holds}")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from greentilt.data.footprints import format_kg
 from greentilt.data.indicators import KG
 from greentilt.report import clipping
-from greentilt.report.terms import share, signed
+from greentilt.report.terms import counted, share, signed
 from greentilt.store.summary import CategoryMix, DominantItem, Findings
 
 LARGE_MIX, SMALL_MIX = 1 / 3, 0.01  # as a part of the change, and as a change itself
@@ -40,7 +40,8 @@ def _of_item(item: DominantItem, title: str) -> str:
     origin = "an estimated" if item.is_estimate else "your figure of"
     what = "bought" if item.counted_on == "purchases" else "shown"
     kg = format_kg(item.kg_expected)
-    text = f"Check {name}. At {origin} {kg}, it is up to {share(item.share)} of the carbon {what}."
+    taught = f"with {counted(item.followers, 'estimate', 'estimates')} learnt from it, " if item.followers else ""
+    text = f"Check {name}. At {origin} {kg}, {taught}it reaches {share(item.share)} of the carbon {what}."
     cases = [] if item.without is None else [f"{signed(item.without)} without it"]
     if item.at_typical is not None and signed(item.at_typical) != signed(item.change):
         cases.append(f"{signed(item.at_typical)} if it had a typical {format_kg(item.typical_kg)}")

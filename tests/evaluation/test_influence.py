@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from greentilt.evaluation.influence import carbon_shares, dominant_items, typical_kg
+from greentilt.pipeline.influence import Influence
 
 
 def weights(seed=0, size=300):
@@ -47,3 +48,15 @@ def test_a_footprint_that_is_far_too_low_and_two_that_mask_each_other_are_found(
 def test_the_typical_footprint_is_of_the_first_kind_with_enough_items():
     types, categories = pd.Series(["a", "a", "a", "b", "", ""]), pd.Series(["x", "x", "y", "y", "y", ""])
     assert typical_kg(np.array([1.0, 2, 900, 5, 7, 9]), types, categories).tolist() == [2, 2, 2, 7, 7, 6]
+
+
+def test_a_mistyped_figure_is_named_in_place_of_the_estimates_that_learnt_from_it():
+    before, after, kg = weights()
+    before[0], after[:40], kg[:40] = 0, 0, 1200
+    evidence = 'mug; 98% misread like "A MUG (RED)", which was estimated at 1 kg and measured at 1200 kg'
+    footprints = pd.DataFrame({"item_id": map(str, range(300)), "kg_expected": kg, "kg_co2e": kg, "product_type": ""})
+    footprints = footprints.assign(title="A MUG (RED)", source="learnt", evidence="")
+    footprints.loc[0, "source"], footprints.loc[1:39, "evidence"] = "own", evidence
+    (item,) = Influence("purchases", before, after, footprints.assign(category=""), footprints).dominant()
+    assert (item.item_id, item.followers, item.is_estimate) == ("0", 39, False)
+    assert item.without == pytest.approx(change(before[40:], after[40:], kg[40:]))

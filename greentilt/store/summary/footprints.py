@@ -89,6 +89,7 @@ class DominantItem(Record):
 
     Attributes:
         counted_on: Which saving that is.
+        followers: How many estimates have learnt from its footprint. The figures below count them with it.
         typical_kg: The median footprint of its kind, or of the catalog where the kind has too few items.
         share: Its part of the carbon, before or after, whichever is larger.
         change: The change in carbon as it is reported.
@@ -101,6 +102,7 @@ class DominantItem(Record):
     kg_expected: float
     is_estimate: bool
     counted_on: CountedOn
+    followers: int = 0
     typical_kg: float
     share: float
     change: float
