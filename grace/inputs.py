@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from greentilt.data.indicators import Impacts
 from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.grace.settings import GraceSettings
@@ -30,6 +32,7 @@ class FineTuneInputs:
         k: The length of the lists that are measured.
         mask_seen: Whether a list leaves out the user's earlier items.
         per_event: Whether there is a held-out query for each event, or one for each user.
+        allowed: For each item, whether a list that is measured may show it. None allows all.
         impacts_read: The parts of `impacts` that a fine-tune reads. They stand for it in a cache key.
     """
 
@@ -43,6 +46,7 @@ class FineTuneInputs:
     k: int
     mask_seen: bool
     per_event: bool
+    allowed: np.ndarray | None = None
     impacts_read: tuple = field(init=False)
 
     def __post_init__(self) -> None:

@@ -34,7 +34,9 @@ def load_finetuner(inputs: FineTuneInputs, device: str, weights: str = models.VA
 def new_evaluator(inputs: FineTuneInputs, finetuner: Finetuner, split: HeldoutPart) -> ModelEvaluator:
     """An evaluator on `split`, whose baseline is the finetuner's model as it is now."""
     model, trained_ids, log = finetuner.model, finetuner.trained_ids, finetuner.log
-    return ModelEvaluator(model, trained_ids, log, split, inputs.impacts, inputs.k, inputs.mask_seen, inputs.per_event)
+    return ModelEvaluator(
+        model, trained_ids, log, split, inputs.impacts, inputs.k, inputs.mask_seen, inputs.per_event, inputs.allowed
+    )
 
 
 def new_search(inputs: FineTuneInputs, finetuner: Finetuner) -> CheckpointSearch:

@@ -3,12 +3,14 @@
 Settings are searched by their exponent: the log10 of a price, or of a blend's odds, setting / (1 - setting).
 """
 
+from collections.abc import Sequence
+from typing import Protocol
+
 import numpy as np
 
 from greentilt.data.candidates import Heldout
 from greentilt.data.indicators import Impacts
-from greentilt.evaluation.frontier import FIRST_MEASURE, NDCG, SUM
-from greentilt.rerank.reranker import Reranker
+from greentilt.evaluation.frontier import FIRST_MEASURE, NDCG, SUM, Moments
 
 PILOT_QUERIES, PILOT_SETTINGS = 4096, 400
 MAX_EXPONENT, MAX_BLEND_EXPONENT = 300, 11
@@ -17,7 +19,18 @@ NEGLIGIBLE = 1e-4  # the share of the whole saving that is left beyond either en
 EVEN_SHARE = 0.15  # the share of the settings that is spread evenly over the exponents
 
 
-def place_grid(reranker: Reranker, validation: Heldout, impacts: Impacts, k: int, count: int) -> list[float]:
+class Sweepable(Protocol):
+    """A re-ranker, alone or under business rules."""
+
+    @property
+    def max_setting(self) -> float: ...
+
+    def sweep(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Moments: ...
+
+
+def place_grid(
+    reranker: Sweepable, validation: Heldout, impacts: Impacts, k: int, count: int, stride: int = 1
+) -> list[float]:
     """Settings at equal distances along the pilot's frontier, so they are dense where a small step moves it far.
 
     Args:
@@ -26,6 +39,7 @@ def place_grid(reranker: Reranker, validation: Heldout, impacts: Impacts, k: int
         impacts: The run's items.
         k: The length of a list.
         count: How many settings to place.
+        stride: The pilot tries one in so many of its usual settings.
 
     Returns:
         Short decimals, among them 0 and a blend's maximum.
@@ -42,13 +56,13 @@ def place_grid(reranker: Reranker, validation: Heldout, impacts: Impacts, k: int
         fallen = levels[:, :1] - np.minimum.accumulate(levels, axis=1)
         return fallen / np.where(fallen[:, -1:] > 1e-12 * levels[:, :1], fallen[:, -1:], np.inf)
 
-    exponents = np.arange(-MAX_EXPONENT, (MAX_BLEND_EXPONENT if is_blend else MAX_EXPONENT) + 0.25, 0.5)
+    exponents = np.arange(MAX_BLEND_EXPONENT if is_blend else MAX_EXPONENT, -MAX_EXPONENT - 0.25, -0.5 * stride)[::-1]
     saved = shares_fallen(exponents)[1]
     first, last = np.searchsorted(saved, [NEGLIGIBLE, 1 - NEGLIGIBLE])
     low, high = (exponents[first - 1], exponents[last]) if saved[-1] else FALLBACK_EXPONENTS
 
-    exponents = np.linspace(low, high, PILOT_SETTINGS)
-    window = np.hanning(PILOT_SETTINGS // 16)  # smooths the pilot's curve, which has steps that the full one lacks
+    exponents = np.linspace(low, high, PILOT_SETTINGS // stride)
+    window = np.hanning(len(exponents) // 16)  # smooths the pilot's curve, which has steps that the full one lacks
     lengths = np.hypot(*(np.convolve(steps, window, "same") for steps in np.diff(shares_fallen(exponents))))
     lengths = (1 - EVEN_SHARE) * lengths / (lengths.sum() or 1) + EVEN_SHARE / len(lengths)
     distances = np.concatenate([[0], np.cumsum(lengths)])

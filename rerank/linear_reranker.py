@@ -1,6 +1,6 @@
 """Re-rankers that are linear in their setting, which the compiled kernel sweeps at a thousand settings at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, NoReturn
 
@@ -80,13 +80,22 @@ class LinearReranker(Reranker):
 
     def values(self, candidates: Candidates, impacts: Impacts, strengths: np.ndarray, k: int) -> np.ndarray:
         """As `Reranker.values`. They are those that the kernel ranks on."""
+        return self.valuation(candidates, impacts, k)(strengths)
+
+    def valuation(self, candidates: Candidates, impacts: Impacts, k: int) -> Callable[[np.ndarray], np.ndarray]:
+        """As `Reranker.valuation`, with the gains and costs worked out once."""
         problem, ranked = self._problem(candidates, impacts, k), candidates.ranked
         gains, costs = problem.gains, problem.costs if problem.has_own_costs else problem.costs[ranked.items]
         if self.scales_gains:
             highest, lowest = (gains[ranked.offsets[ranked.rows + end] - end] / 2 for end in (0, 1))
             gains = np.divide(gains / 2 - lowest, highest - lowest, out=np.zeros(len(gains)), where=highest > lowest)
-        with np.errstate(over="ignore"):
-            return self.gain_weights(strengths)[ranked.rows] * gains - strengths[ranked.rows] * costs
+
+        def values_at(strengths: np.ndarray) -> np.ndarray:
+            weights, prices = (each.repeat(ranked.lengths) for each in (self.gain_weights(strengths), strengths))
+            with np.errstate(over="ignore"):
+                return weights * gains - prices * costs
+
+        return values_at
 
     def _lists(self, problem: kernel.Problem, setting: float) -> Candidates:
         weight = self.gain_weights(np.array([setting], np.float64))[0]

@@ -13,6 +13,8 @@ from greentilt.evaluation.expected_hits import ExpectedHits, knots, with_smoothe
 from greentilt.evaluation.frontier import all_points
 from greentilt.rerank.chances import fit_chances
 from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.rules.business_rules import NO_RULES, BusinessRules
+from greentilt.rerank.rules.sweep import PILOT_STRIDE, RuledSweep
 
 MOST_QUERIES = 20_000  # with a hit. Beyond so many, the observed curve is smooth enough
 TRIAL_ODDS = np.geomspace(1e-4, 1e3, 281)  # the settings of a try-out are blends with these odds
@@ -26,6 +28,7 @@ class Pilot:
     is_whole: bool
     impacts: Impacts
     k: int
+    rules: BusinessRules = NO_RULES
 
     def fitted(self, reranker: Reranker, choice: ChoiceSettings | None) -> Reranker:
         """The re-ranker with all that it learns. Only one that `is_tuned` needs the `choice`."""
@@ -39,13 +42,14 @@ class Pilot:
         if not self.is_whole or not 0 < len(self._with_hits.users) < MOST_QUERIES or len(points) == 1:
             return points
         settings = knots(points, budget)
-        lists = reranker.lists_at(self._with_hits, self.impacts, settings.tolist(), self.k)
+        lists = RuledSweep(reranker, self.rules).lists_at(self._with_hits, self.impacts, settings.tolist(), self.k)
         return with_smoothed(points, settings, self._expected.changes(lists, self.k))
 
     def try_out(self, choice: ChoiceSettings, reranker: Reranker, with_footprint_errors: bool) -> pd.DataFrame:
         """The points of a blend on a coarse grid, as far as `choice` reads them. Only those on hits are right."""
-        grid = [0.0, *(reranker.max_setting * TRIAL_ODDS / (1 + TRIAL_ODDS))]
-        moments = reranker.sweep(self._with_hits, self.impacts, grid, self.k)
+        odds = TRIAL_ODDS[::PILOT_STRIDE] if self.rules.shape_lists else TRIAL_ODDS
+        grid = [0.0, *(reranker.max_setting * odds / (1 + odds))]
+        moments = RuledSweep(reranker, self.rules).sweep(self._with_hits, self.impacts, grid, self.k)
         points = all_points(moments, grid, self.impacts, with_footprint_errors)
         return self.smoothed(reranker, points, choice.budget if choice.target is None else 1)
 

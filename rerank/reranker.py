@@ -217,6 +217,10 @@ class Reranker(Part):
             values[pairs.get_indexer(pd.Index(pair_codes(queries[lists.rows], lists.items)))] = k - lists.positions
         return values
 
+    def valuation(self, candidates: Candidates, impacts: Impacts, k: int) -> Callable[[np.ndarray], np.ndarray]:
+        """`values` as a function of the strengths alone, for trying many of them on the same candidates."""
+        return lambda strengths: self.values(candidates, impacts, strengths, k)
+
     def lists_at(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Iterator[Ragged]:
         """The lists of held-out queries, at one setting after another."""
         return (self.rerank(heldout.candidates, impacts, setting, k).ranked for setting in grid)

@@ -19,6 +19,7 @@ from greentilt.data.tables.roles import roles_of
 from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 from greentilt.pcf.catalog import needs_estimate
+from greentilt.serving.shop_rules import ShopRules
 
 # A table, its column, and the tables in which its ids are looked up.
 JOINS = (
@@ -28,6 +29,7 @@ JOINS = (
     ("heldout", "item_id", ("candidates",)),
     ("allowed", "item_id", ("interactions", "candidates")),
     ("users", "user_id", ("interactions", "candidates")),
+    ("strengths", "user_id", ("interactions", "candidates")),
 )
 FEW_JOINED = 0.1  # of the items of a log or of scores
 
@@ -38,9 +40,13 @@ def check(sources: Sequence[Source], named: Mapping[str, Source], config: Config
         raise InputError("No table was given. Name the files to check.")
     checked = Checked()
     ids: list[tuple[TableFacts, dict[str, pd.Index]]] = []
-    roles = [*named.items(), *_with_roles(sources, set(named), config, checked)]
+    roles = [*named.items(), *config.rules.tables.items(), *_with_roles(sources, set(named), config, checked)]
     tables = read_shop(roles, config, lambda: _noting(checked))
+    firsts = dict(reversed(tables))  # of each role, so that the rules get the config's tables
     for role, table in _corrected(_with_derived_catalog(tables, roles, checked), config, checked):
+        if role == "items" and firsts.keys() >= config.rules.tables.keys():
+            with _noting(checked):
+                table = ShopRules.of(config.rules, firsts).checked(table)
         facts = _facts(role, table)
         if role == "interactions":
             with _noting(checked, f"{table.source}: "):
@@ -126,6 +132,8 @@ def _has_nothing_to_estimate_from(items: Table, config: Config) -> bool:
 
 def _notes(table: Table) -> Iterator[str]:
     yield from table.reading.notes
+    if "in_stock" in table.frame:
+        yield f"In stock: {table.frame['in_stock'].sum():,} of {len(table.frame):,} items"
     if "price" in table.frame and table.frame["price"].notna().any():
         assumed = ", since no currency is stated (read.currency states it)"
         yield f"Prices are in {table.currency}{'' if table.stated_currency else assumed}"
@@ -175,7 +183,8 @@ def _join(tables: list[tuple[TableFacts, dict[str, pd.Index]]], checked: Checked
                 counts = len(ids[column]), len(ids[column]) - len(missing)
                 joins.append(Join(facts.source, other, column, *counts, list(missing[:3])))
             checked.joins += joins
-            if joins and role != "users" and not any(join.found for join in joins):  # a stranger gets a fallback list
+            takes_strangers = role in ("users", "strengths")  # they get a fallback list
+            if joins and not takes_strangers and not any(join.found for join in joins):
                 checked.problems.append(
                     f"No {column} of {facts.source} (such as {ids[column][0]!r}) is in {others[0][0]} (such as "
                     f"{others[0][1][0]!r}). Both must spell their ids alike, leading zeros included."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pandas as pd
 
@@ -13,12 +14,14 @@ from greentilt.data.tables.formats import Source
 from greentilt.data.tables.joining import Guard, read_together
 from greentilt.data.tables.orders.derived_catalog import derived_catalog
 from greentilt.data.tables.table import Table
+from greentilt.data.tables.text import is_among
 from greentilt.errors import InputError
 from greentilt.pcf.estimator import Estimator
 from greentilt.pcf.library.load import load_library, split_list, with_types_read
 from greentilt.pipeline.prepare import Inputs
 from greentilt.pipeline.suitability import check_config
 from greentilt.progress import logger
+from greentilt.serving.shop_rules import ShopRules
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.outputs import check_outputs
@@ -55,23 +58,35 @@ def open_run(
     refuse_edits_in_run(out, files)
     if config.read.precedent:  # that of an earlier run, whose config this was
         config = config.with_overrides({"read.precedent": None})
-    tables = read_tables(config, given)
+    tables = read_tables(config, given, with_rules=True)
     if "interactions" in tables:
         config = config.with_overrides({"read.precedent": tables["interactions"].reading.decided})
     return Inputs(config, StageCache(out), tables, files, with_baselines)
 
 
-def read_tables(config: Config, given: Given) -> dict[str, Table]:
-    """The tables of these roles. Reference and corrections are optional, and so are items if the log has titles."""
-    tables = dict(read_shop(list(_sources(config, given).items()), config))
+def read_tables(config: Config, given: Given, with_rules: bool = False) -> dict[str, Table]:
+    """The tables of these roles. Reference and corrections are optional, and so are items if the log has titles.
+
+    `with_rules` adds the tables that the business rules name, and counts what the rules exclude.
+    """
+    tables = dict(
+        read_shop([*_sources(config, given).items(), *(config.rules.tables.items() if with_rules else ())], config)
+    )
     if "items" in given and "items" not in tables:
         tables["items"] = with_likely_magnitudes(derived_catalog(tables["interactions"], config.indicator_headers))
     if "corrections" in tables:
         tables["items"] = with_corrections(tables["items"], tables["corrections"], config)
-    for table in tables.values():
-        for cause, count in table.counts.items():
-            logger.warning(f"{table.source}: {cause}: {count:,}")
-    return tables
+    if with_rules:
+        tables["items"] = ShopRules.of(config.rules, tables).checked(tables["items"])
+        tables |= _with_strangers_counted(tables)
+    return {role: with_counts_logged(table) for role, table in tables.items()}
+
+
+def with_counts_logged(table: Table) -> Table:
+    """Warn of what was set aside in a table."""
+    for cause, count in table.counts.items():
+        logger.warning(f"{table.source}: {cause}: {count:,}")
+    return table
 
 
 def with_corrections(items: Table, corrections: Table, config: Config) -> Table:
@@ -99,6 +114,15 @@ def read_shop(
         with guard():
             tables.append((role, with_likely_magnitudes(table) if role in ("items", "reference") else table))
     return tables
+
+
+def _with_strangers_counted(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """The rules' tables. An id that is spelt otherwise in them would silently lose its rule."""
+    counted, events = {}, tables.get("interactions") or tables["candidates"]
+    for role, column, other in (("allowed", "item_id", tables["items"]), ("strengths", "user_id", events)):
+        if (table := tables.get(role)) and (count := int((~is_among(table.frame[column], other.frame[column])).sum())):
+            counted[role] = replace(table, counts=table.counts | {f"{column} that no other table has": count})
+    return counted
 
 
 def _sources(config: Config, given: Given) -> dict[str, Source]:

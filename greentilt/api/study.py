@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -11,7 +12,7 @@ import pandas as pd
 from greentilt.api.check import check
 from greentilt.api.checked import Checked
 from greentilt.api.edits import refuse_edits_in_run
-from greentilt.api.reading import Given, open_run, read_tables
+from greentilt.api.reading import Given, open_run, read_tables, with_counts_logged
 from greentilt.api.result import Result
 from greentilt.config.files import TABLES
 from greentilt.config.tree import Config
@@ -24,7 +25,7 @@ from greentilt.data.stored_log import load_log
 from greentilt.data.tables import schemas
 from greentilt.data.tables.formats import Source
 from greentilt.data.tables.orders.derived_catalog import derived_catalog
-from greentilt.data.tables.read import read_ids
+from greentilt.data.tables.read import read_id_list
 from greentilt.errors import InputError
 from greentilt.grace.tuning.space import checked_space
 from greentilt.jobs.placement.threads import share_the_machine
@@ -40,6 +41,7 @@ from greentilt.progress import logger, show_progress
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.serving.finished_run import FinishedRun
 from greentilt.serving.policy import rerank_table
+from greentilt.serving.shop_rules import ShopRules
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.outputs import check_outputs, replace_outputs
@@ -219,7 +221,8 @@ class Study:
         """
         config, reranker = self.config, LambdaRule.configured(self.config.rerank, {})
         reranker.check_setting(lam, "lambda")
-        tables = read_tables(config, {"candidates": candidates, "items": items, "corrections": corrections})
+        given = {"candidates": candidates, "items": items, "corrections": corrections}
+        tables = read_tables(config, given, with_rules=True)
         if awaits_estimate(tables["items"].frame).any():
             raise InputError(
                 f"{tables['corrections'].source} sets a type or a mass, and rerank estimates nothing. Pass it to "
@@ -231,7 +234,8 @@ class Study:
                 f"{catalog.source} has no footprints. Give it a kg_co2e column, or pass the file that "
                 "`greentilt estimate` makes from it."
             )
-        return rerank_table(tables["candidates"], catalog, reranker, lam, config.rerank.pool, config.rerank.k)
+        rules = ShopRules.of(config.rules, tables)
+        return rerank_table(tables["candidates"], catalog, reranker, lam, config.rerank.pool, config.rerank.k, rules)
 
     def recommend(
         self,
@@ -250,7 +254,7 @@ class Study:
 
         Args:
             users: Their ids, as a list or a table. By default, all users of the run or of today's table.
-            allowed: The ids of the only items to recommend.
+            allowed: The ids of the only items to recommend. If the table has stock, that replaces the run's.
             interactions: Today's events, which are added to the run's histories.
             candidates: Today's scores, to re-rank on the run's scales.
             backbone: Another of the run's backbones.
@@ -273,15 +277,20 @@ class Study:
             method, setting = LambdaRule.name, lam
         if interactions is not None and candidates is not None:
             raise InputError("Give today's interactions or today's candidates, not both.")
+        if "rules" in config.model_fields_set and config.rules != run.rules.settings:
+            raise InputError("The business rules belong to the run. Repeat `run` or `sweep` with the new ones.")
         policy = run.policy(backbone, method, setting, k)
         as_run = run.summary.config.section("read")  # today's files are laid out as the run's were
         is_given = "read" in config.model_fields_set
         config = config.with_overrides({"read.precedent": as_run.get("precedent")} if is_given else {"read": as_run})
-        user_ids = None if users is None else read_ids(users, schemas.USERS, config.read)
-        allowed_ids = None if allowed is None else read_ids(allowed, schemas.ALLOWED, config.read)
+        user_ids, rules = None, run.rules
+        if users is not None:
+            user_ids = read_id_list(users, schemas.USERS, config.read).frame["user_id"].to_numpy(object)
+        if allowed is not None:
+            rules = rules.among(with_counts_logged(read_id_list(allowed, schemas.ALLOWED, config.read)).frame)
         if candidates is not None:
             scores = read_tables(config, {"candidates": candidates})["candidates"]
-            return run.rerank(scores, policy, k, user_ids, allowed_ids)
+            return run.rerank(scores, policy, k, user_ids, rules)
         if interactions is not None:
             today = read_tables(config, {"interactions": interactions})["interactions"]
             policy = run.with_histories(today, today.product_cells and derived_catalog(today).frame, policy)
@@ -289,7 +298,8 @@ class Study:
                 user_ids = today.frame["user_id"][today.frame["user_id"] != ""].drop_duplicates().to_numpy(object)
                 if not len(user_ids):
                     raise InputError(f"No line of {today.source} names its customer. Say whom to serve with --users.")
-        return MakeLists(policy, run.impacts(policy.scorer), k, config.cluster).table(user_ids, allowed_ids)
+        policy = run.with_rules(policy, rules, user_ids)
+        return MakeLists(policy, run.impacts(policy.scorer), k, config.cluster).table(user_ids)
 
     def alternatives(self) -> pd.DataFrame:
         """Each item's greener substitutes, from the run in this study's folder. An item without any has no row."""
@@ -297,7 +307,10 @@ class Study:
 
         run = _finished_run(self.folder)
         log = None if OWN_SCORES in run.summary.policies else load_log(run.data.folder).log
-        return alternatives_table(run.catalog, log)
+        items = run.catalog.items
+        allowed = run.rules.allowed(items, items["item_id"].to_numpy(object))
+        on_offer = items.assign(in_stock=True if allowed is None else allowed)  # what any rule excludes is not offered
+        return alternatives_table(replace(run.catalog, items=on_offer), log)
 
     def export(
         self, ids: str, original: str | None = None, *, backbone: str | None = None, method: str | None = None

@@ -36,6 +36,7 @@ def _start_paths_at(folder: str, part: Any, names: tuple[str, ...]) -> None:
     if isinstance(part, dict):
         _start_paths_at(folder, part.get("checkpoint"), ("file", "ids"))
         _start_paths_at(folder, part.get("estimate"), ("types",))
+        _start_paths_at(folder, part.get("rules"), ("allowed", "strengths"))
         for name in names:
             if isinstance(part.get(name), str) and "://" not in part[name]:
                 part[name] = os.path.join(os.path.expanduser(folder), os.path.expanduser(part[name]))

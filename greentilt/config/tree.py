@@ -25,6 +25,7 @@ from greentilt.pcf.estimator import Estimator
 from greentilt.pcf.settings import EstimateSettings
 from greentilt.registry import Part, is_dotted_path
 from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.rules.settings import RuleSettings
 from greentilt.rerank.settings import RerankSettings
 from greentilt.settings import PathText, Settings, plain_errors
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE, PURCHASE, YARDSTICKS
@@ -77,6 +78,7 @@ class Config(Settings):
     estimate: EstimateSettings = Field(default_factory=EstimateSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     rerank: RerankSettings = Field(default_factory=RerankSettings)
+    rules: RuleSettings = Field(default_factory=RuleSettings)
     grace: GraceSettings = Field(default_factory=GraceSettings)
     tune: TuneSettings = Field(default_factory=TuneSettings)
     choice: ChoiceSettings = Field(default_factory=ChoiceSettings)
@@ -125,6 +127,16 @@ class Config(Settings):
                 raise ValueError(f"rerank.like_for_like re-ranks a pool, and {method} has none. Drop one")
         return self
 
+    @model_validator(mode="after")
+    def _rules_fit_the_lists(self) -> Self:
+        if (slot := max(self.rules.pins, default=0)) > self.rerank.k:
+            raise ValueError(f"rules.pins names slot {slot}, and a list has {self.rerank.k}. Raise rerank.k")
+        for method in self.methods if self.rules.on_lists else ():
+            if method == GRACE or Reranker.named(method).whole_catalog:
+                rule = self.rules.on_lists[0]
+                raise ValueError(f"rules.{rule} needs a re-ranker with a pool, which {method} is not. Drop one")
+        return self
+
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
         """The settings of the YAML file at `path`, under `overrides` with dotted names such as `choice.budget`."""
@@ -145,6 +157,7 @@ class Config(Settings):
         named = [getattr(self, table) for table in TABLES]
         named += [self.checkpoint.file, self.checkpoint.ids] if self.checkpoint else []
         named += [self.estimate.types] if isinstance(self.estimate.types, str) else []
+        named += self.rules.tables.values()
         of_catalogs = [path for catalog in self.catalog_configs().values() for path in catalog.files]
         return [*self._origin.files, *filter(None, named), *of_catalogs]
 

@@ -16,7 +16,7 @@ from greentilt.data.tables.schema import INDICATOR
 from greentilt.data.tables.table import Table
 from greentilt.errors import InputError
 
-DESCRIPTION = ["item_id", "title", "category", "price"]
+DESCRIPTION = ["item_id", "title", "category", "price", "brand", "margin", "in_stock"]
 UNCERTAINTY = ["kg_expected", "kg_low", "kg_high", "product_type", *ASSUMED_SHARING]
 MOST = 0.5  # the share of items that must have a price, or a kind, for the run to go by it
 
@@ -27,7 +27,8 @@ class Catalog:
 
     Attributes:
         source: Names the table in messages.
-        items: `DESCRIPTION`, and a column `indicator:NAME` for each indicator but kg_co2e.
+        items: `DESCRIPTION`, and a column `indicator:NAME` for each indicator but kg_co2e. The margin is money.
+            A catalog that an earlier release stored lacks brand, margin and in_stock.
         footprints: A whole row for every item, in the same order. None if no item has a footprint.
         indicators: Their directions and weights.
         counts_revenue: False where the run's items have too few prices. See `for_items`.
@@ -45,7 +46,9 @@ class Catalog:
 
         A catalog without any category is grouped by the product types that the estimator found.
         """
-        items = table.frame[[*DESCRIPTION, *(INDICATOR + name for name in indicators if name != KG)]]
+        frame = table.frame
+        frame = frame.assign(margin=frame.get("margin", np.nan), in_stock=frame.get("in_stock", True))
+        items = frame[[*DESCRIPTION, *(INDICATOR + name for name in indicators if name != KG)]]
         if (items["category"] == "").all():
             items = items.assign(category=footprints["product_type"])
         return cls(table.source, items, None, indicators).with_footprints(footprints)
@@ -67,7 +70,7 @@ class Catalog:
 
     def describe(self, item_ids: np.ndarray) -> pd.DataFrame:
         """The rows of `items` for these ids. They are blank for an item that the catalog lacks."""
-        return self._select(self.items, item_ids, {"title": "", "category": ""})
+        return self._select(self.items, item_ids, {"title": "", "category": "", "brand": "", "in_stock": True})
 
     def footprints_of(self, item_ids: np.ndarray) -> pd.DataFrame | None:
         """The rows of `footprints` for these ids, with the stand-in for an item that the catalog lacks."""
@@ -133,7 +136,7 @@ class Catalog:
         return np.append(kinds, -1)[rows] if (kinds >= 0).mean() >= MOST else None
 
     def _other_indicators(self) -> pd.DataFrame:
-        return self.items.drop(columns=DESCRIPTION).rename(columns=lambda name: name.removeprefix(INDICATOR))
+        return self.items.filter(like=INDICATOR).rename(columns=lambda name: name.removeprefix(INDICATOR))
 
     def _select(self, table: pd.DataFrame, item_ids: np.ndarray, blanks: Mapping[str, float | str]) -> pd.DataFrame:
         selected = table.reindex(self.rows(item_ids)).reset_index(drop=True).fillna(dict(blanks))

@@ -34,7 +34,7 @@ def ndcg_and_hit(lists: np.ndarray, targets: Ragged, k: int) -> tuple[np.ndarray
     """
     lists = lists[:, :k]
     rows = np.arange(len(lists), dtype=np.int64)[:, None]
-    hits = np.isin(pair_codes(rows, lists), targets.pairs) & (lists != NO_ITEM)
+    hits = _are_targets(pair_codes(rows, lists), targets) & (lists != NO_ITEM)
     return hits @ discounts(lists.shape[1]) / ideal_dcg(targets, k), hits.any(axis=1).astype(np.float64)
 
 
@@ -77,9 +77,15 @@ def moments_of_lists(lists: Iterable[Ragged], targets: Ragged, users: np.ndarray
     totals, spells = [], []
     for step, each in enumerate(lists):
         own, queries = totals_by_setting([each], targets, users, impacts, k)
-        hits = np.flatnonzero(np.isin(each.pairs, targets.pairs) & (each.positions < k))
+        hits = np.flatnonzero(_are_targets(each.pairs, targets) & (each.positions < k))
         starts, weights = np.full(len(hits), step), discounts(k)[each.positions[hits]]
         spells.append(Hits(users[each.rows[hits]], each.items[hits], weights, starts, starts + 1))
         totals.append(own)
     purchases = PurchaseSums.of(Hits(*map(np.concatenate, zip(*spells, strict=True))), impacts, len(totals))
     return Moments.of_totals(np.concatenate(totals, axis=1), queries, purchases)
+
+
+def _are_targets(pairs: np.ndarray, targets: Ragged) -> np.ndarray:
+    """As `np.isin`, which would take most of the time of a sweep that makes every list."""
+    wanted = np.append(np.sort(targets.pairs), np.iinfo(np.int64).max)
+    return wanted[np.searchsorted(wanted, pairs)] == pairs

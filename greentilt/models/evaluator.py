@@ -30,6 +30,7 @@ class ModelEvaluator:
         k: The length of a list.
         mask_seen: Whether a list leaves out the user's earlier items.
         per_event: Whether there is a query for each held-out event, or one for each user.
+        allowed: For each item, whether a list may show it. None allows all.
     """
 
     original: Recommender
@@ -40,6 +41,7 @@ class ModelEvaluator:
     k: int
     mask_seen: bool
     per_event: bool
+    allowed: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         rank, workers = rank_and_count()
@@ -56,7 +58,7 @@ class ModelEvaluator:
         return self._point(self._lists(model), setting)
 
     def _lists(self, model: Recommender) -> Ragged:
-        best = best_items(model, self.trained_ids, self.log, self._queries, self.k, self.mask_seen)
+        best = best_items(model, self.trained_ids, self.log, self._queries, self.k, self.mask_seen, self.allowed)
         return Candidates.from_pools(best).ranked
 
     def _point(self, lists: Ragged, setting: float) -> dict[str, float]:

@@ -16,6 +16,7 @@ from greentilt.models.backbone import Backbone
 from greentilt.pipeline.method_runner import MethodResult, MethodRunner
 from greentilt.pipeline.prepare import Prepared
 from greentilt.pipeline.suitability import unmet_need
+from greentilt.serving.policy import Policy
 from greentilt.serving.scorers import LogScorer, OwnScorer, log_scorer
 from greentilt.store.row_names import GRACE, OWN_SCORES, YARDSTICKS
 from greentilt.store.stage import Artifact
@@ -61,10 +62,13 @@ def evaluate(run: Prepared, name: str) -> Evaluation:
 
 def method_runner(run: Prepared, name: str) -> MethodRunner:
     """The recommender `name`, trained if it has a model, with its candidates for the held-out queries."""
-    if name == OWN_SCORES:  # the stage of the user's scores holds their held-out queries too
-        return MethodRunner(run, OwnScorer(run.data), cast(Artifact[HeldoutFacts], run.data))
-    scorer = scorer_of(run, name)
-    return MethodRunner.of(run.with_items(scorer.item_ids()), scorer)
+    scorer = OwnScorer(run.data) if name == OWN_SCORES else scorer_of(run, name)
+    run = run.with_items(run.rules.item_ids(scorer.item_ids()))
+    rules = run.rules.indexed(run.catalog, run.impacts.item_ids, scorer.user_ids())
+    scorer = Policy(scorer).under(rules).scorer
+    if isinstance(scorer, OwnScorer):  # the stage of the user's scores holds their held-out queries too
+        return MethodRunner(run, scorer, cast(Artifact[HeldoutFacts], run.data), rules)
+    return MethodRunner.of(run, scorer, rules)
 
 
 def scorer_of(run: Prepared, name: str) -> LogScorer:

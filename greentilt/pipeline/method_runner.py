@@ -18,6 +18,7 @@ from greentilt.progress import logger
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.methods.purchase import PurchaseRule
 from greentilt.rerank.reranker import Reranker, load_reranker
+from greentilt.rerank.rules.business_rules import BusinessRules
 from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy
 from greentilt.serving.scorers import BackboneScorer, LogScorer, Scorer
@@ -49,18 +50,19 @@ class MethodRunner:
         run: Its config may be a variant's, and its catalog that of a back-test.
         scorer: The recommender as it is.
         candidates: Its answers to the held-out queries.
+        rules: The business rules, over its items and users. The scorer leaves out what they exclude.
     """
 
     run: Prepared
     scorer: Scorer
     candidates: Artifact[HeldoutFacts]
+    rules: BusinessRules
 
     @classmethod
-    def of(cls, run: Prepared, scorer: LogScorer) -> MethodRunner:
+    def of(cls, run: Prepared, scorer: LogScorer, rules: BusinessRules) -> MethodRunner:
         """Ranks the held-out queries with `scorer`."""
-        return cls(
-            run, scorer, run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster))
-        )
+        candidates = run.cache.get(RankHeldout(scorer, run.data.facts.users, run.per_event, run.config.cluster))
+        return cls(run, scorer, candidates, rules)
 
     def baseline(self) -> MethodResult:
         """The recommender's own ranking."""
@@ -109,6 +111,7 @@ class MethodRunner:
             k=config.rerank.k,
             mask_seen=bool(config.data.mask_seen),
             per_event=run.per_event,
+            allowed=scorer.allowed,
             cluster=config.cluster,
             with_control=run.with_baselines,
         )
@@ -127,7 +130,8 @@ class MethodRunner:
         runner, config = self, self.run.config
         if reranker.whole_catalog:
             assert isinstance(self.scorer, BackboneScorer)
-            runner = self.of(self.run, replace(self.scorer, pool=config.rerank.k, item_costs=self.run.impacts.cost))
+            scorer = replace(self.scorer, pool=config.rerank.k, item_costs=self.run.impacts.cost)
+            runner = self.of(self.run, scorer, self.rules)
         points, fitted = runner._sweep(reranker, config.rerank)
         validation = points[points["split"] == "validation"]
         setting = float(validation["setting"].iloc[choose(validation, config.choice, self.run.impacts.objective)])
@@ -137,7 +141,16 @@ class MethodRunner:
         run = self.run
         choice = run.config.choice if reranker.is_tuned else None
         swept = run.cache.get(
-            Sweep(self.scorer.name, self.candidates, reranker, run.impacts, settings, choice, run.config.cluster)
+            Sweep(
+                self.scorer.name,
+                self.candidates,
+                reranker,
+                run.impacts,
+                settings,
+                choice,
+                self.rules,
+                run.config.cluster,
+            )
         )
         return _points(swept), load_reranker(swept.facts)
 
@@ -149,7 +162,7 @@ class MethodRunner:
                 f"No checkpoint of {self.scorer.name} lowers {self.run.impacts.objective} within the budgets on "
                 "validation, so the original model is kept. Try `greentilt tune`, or a larger choice.budget."
             )
-        runner = self.of(self.run, replace(self.scorer, model=model))
+        runner = self.of(self.run, replace(self.scorer, model=model), self.rules)
         return runner._result(GRACE, _points(model), Policy(runner.scorer, None, model.facts.setting))
 
     def _result(self, method: str, points: pd.DataFrame, policy: Policy) -> MethodResult:
@@ -160,7 +173,7 @@ class MethodRunner:
             setting=policy.setting,
             choice=None if policy.setting is None else self.run.config.choice,
             yields_to=policy.reranker.yields_to if policy.reranker else None,
-            policy=policy,
+            policy=replace(policy, rules=self.rules),
             candidates=self.candidates,
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from greentilt.config.tree import Config
 from greentilt.data.catalog import Catalog, count_uncatalogued
@@ -23,6 +24,7 @@ from greentilt.pcf.estimator import Estimator
 from greentilt.pcf.library.load import with_types_read
 from greentilt.pipeline.suitability import check_backbones, check_methods, default_backbone
 from greentilt.rerank.reranker import Reranker
+from greentilt.serving.shop_rules import KeepRuleTables, ShopRules
 from greentilt.store.cache import StageCache
 from greentilt.store.row_names import GRACE, MOST_BOUGHT, OWN_SCORES, POPULAR, YARDSTICKS
 from greentilt.store.stage import Artifact
@@ -51,6 +53,11 @@ class Inputs:
     tables: Mapping[str, Table]
     files: list[str] = field(default_factory=list)
     with_baselines: bool = False
+
+    @property
+    def rules(self) -> ShopRules:
+        """The config's business rules, with their tables."""
+        return ShopRules.of(self.config.rules, self.tables)
 
     @property
     def estimator_runner(self) -> ActorRunner:
@@ -136,9 +143,8 @@ def prepare(inputs: Inputs) -> Prepared:
         check_methods(config, {OWN_SCORES: None})
         events, heldout = tables["candidates"], tables["heldout"]
         pool, k = config.rerank.pool, config.rerank.k
-        data = cache.get(
-            PrepareScores(events.frame, heldout.frame, pool, k, config.seed, events.source, heldout.source)
-        )
+        scores = inputs.rules.allowed_rows(events.frame, tables["items"].frame)
+        data = cache.get(PrepareScores(scores, heldout.frame, pool, k, config.seed, events.source, heldout.source))
     else:
         events, names = tables["interactions"], config.backbone_names
         data = log = cache.get(PrepareLog.of(events.frame, config.split_settings))
@@ -162,6 +168,9 @@ def prepare(inputs: Inputs) -> Prepared:
     for each in (config, *config.variant_configs().values()):
         if any(each.part(Reranker, name).swaps_within_categories for name in each.methods if name != GRACE):
             catalog.require_categories()
+    inputs.rules.indexed(catalog, inputs.rules.item_ids(item_ids), pd.Index([]))  # refuses rules that fit no list
+    if config.rules.tables:
+        cache.get(KeepRuleTables({role: tables[role].frame for role in config.rules.tables}))
     return Prepared(
         **vars(replace(inputs, config=config)),
         data=data,

@@ -18,7 +18,7 @@ def export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder:
     """Export one shard of users. The first shard also writes the items' index into `folder`.
 
     Args:
-        scorer: Has a dot-product model.
+        scorer: Has a dot-product model. The index holds only the items that it allows.
         cost: Each item's cost.
         price: What a unit of cost takes off a score.
         folder: The stage's folder.
@@ -36,15 +36,16 @@ def export_shard(scorer: BackboneScorer, cost: np.ndarray, price: float, folder:
     log = stored.log.unsplit()
     model, trained_on = models.load_model(serving_weights(scorer.model.folder), scorer.data.folder)
     known = models.read_trained_ids(scorer.model.folder, trained_on)
+    listed = known.items if scorer.allowed is None else known.items & scorer.allowed
     with torch.no_grad():
         states, vectors = (factor.cpu().numpy() for factor in model.factors(log, log.serving_queries(np.array(shard))))
     if shard.start == 0:
-        _write_items(folder, fold_items(vectors, cost, price)[known.items], log.item_ids[known.items])
+        _write_items(folder, fold_items(vectors, cost, price)[listed], log.item_ids[listed])
     users = np.array(shard)[known.users[shard]]
     folded = fold_users(states[known.users[shard]])
     seen = np.concatenate([Ragged(log.offsets, log.items).take(users).pairs, stored.filtered.take(users).pairs])
-    seen = seen[known.items[seen.astype(np.int32)] & scorer.mask_seen]
-    labels = Ragged.from_pairs(seen >> 32, (np.cumsum(known.items) - 1)[seen.astype(np.int32)], len(users))
+    seen = seen[listed[seen.astype(np.int32)] & scorer.mask_seen]
+    labels = Ragged.from_pairs(seen >> 32, (np.cumsum(listed) - 1)[seen.astype(np.int32)], len(users))
     return pa.table(
         {
             "user_id": pa.array(log.user_ids[users], pa.string()),

@@ -21,9 +21,11 @@ from greentilt.progress import logger
 from greentilt.registry import is_dotted_path
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.reranker import Reranker, load_reranker
+from greentilt.rerank.rules.settings import RuleSettings
 from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy, rerank_table
 from greentilt.serving.scorers import BackboneScorer, OwnScorer, Scorer, log_scorer
+from greentilt.serving.shop_rules import KeepRuleTables, ShopRules
 from greentilt.settings import plain_errors
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
@@ -43,6 +45,7 @@ class FinishedRun:
         with plain_errors({}, f"the summary in {folder}"):
             self._data_settings = DataSettings.model_validate(config.section("data"))
             self._rerank_settings = RerankSettings.model_validate(config.section("rerank"))
+            self._rule_settings = RuleSettings.model_validate(config.section("rules"))
             self._indicators = {
                 name: Indicator.model_validate(each) for name, each in config.section("indicators").items()
             }
@@ -67,9 +70,21 @@ class FinishedRun:
         footprints = None if self.footprints is None else with_service_defaults(self.footprints)
         return Catalog(f"the catalog of {self.folder}", items, footprints, self._indicators)
 
+    @cached_property
+    def rules(self) -> ShopRules:
+        """The business rules, with their tables as the run read them."""
+        kept = [self._cache.open(name) for name in self.summary.stages.all if name.startswith(KeepRuleTables.label)]
+        frames = {role: (kept[0].folder / f"{role}.parquet").read_frame() for role in self._rule_settings.tables}
+        return ShopRules.of_frames(self._rule_settings, frames)
+
     def impacts(self, scorer: Scorer) -> Impacts:
-        """Those of the items that one of the run's scorers can recommend."""
-        return self.catalog.impacts(scorer.item_ids())
+        """Those of the items that one of the run's scorers can recommend, and of the pinned ones."""
+        return self.catalog.impacts(self.rules.item_ids(scorer.item_ids()))
+
+    def with_rules(self, policy: Policy, rules: ShopRules, user_ids: np.ndarray | None = None) -> Policy:
+        """The policy under these rules, for `user_ids` or else for all that its scorer knows."""
+        users = policy.scorer.user_ids() if user_ids is None else pd.Index(user_ids, dtype="str")
+        return policy.under(rules.indexed(self.catalog, rules.item_ids(policy.scorer.item_ids()), users))
 
     def policy(self, backbone: str | None, method: str | None, setting: float | None = None, k: int = 1) -> Policy:
         """The policy of one of the run's backbones and methods, for lists of `k`. What is None is as the run chose."""
@@ -90,19 +105,19 @@ class FinishedRun:
         if reranker is None:
             if setting is not None:
                 raise InputError("Only a re-ranker takes a setting. Name one with --method, or give --lambda.")
-            return Policy(scorer, None, stored.setting)
+            return self.with_rules(Policy(scorer, None, stored.setting), self.rules)
         if np.isnan(costs := self.impacts(scorer).cost).any():
             raise InputError(f"The run in {self.folder} has no footprints to re-rank by. Make it with `run`.")
         if reranker.whole_catalog and isinstance(scorer, BackboneScorer):
             scorer = replace(scorer, pool=k, item_costs=costs)
         setting = (stored.setting or 0) if setting is None else setting
         reranker.check_setting(setting)
-        return Policy(scorer, reranker, setting)
+        return self.with_rules(Policy(scorer, reranker, setting), self.rules)
 
     def rerank(
-        self, candidates: Table, policy: Policy, k: int, user_ids: np.ndarray | None, allowed_ids: np.ndarray | None
+        self, candidates: Table, policy: Policy, k: int, user_ids: np.ndarray | None, rules: ShopRules
     ) -> pd.DataFrame:
-        """Lists of `k` from today's scores, for `user_ids` and among `allowed_ids`. None stands for all."""
+        """Lists of `k` from today's scores, under `rules`, for `user_ids` or else for all."""
         if policy.reranker is None:
             raise InputError("New candidates need a re-ranker. Name one of the run's with --method, or give --lambda.")
         if user_ids is not None:
@@ -114,7 +129,7 @@ class FinishedRun:
         pool = self._rerank_settings.pool and max(self._rerank_settings.pool, k)
         if not isinstance(policy.scorer, OwnScorer):
             pool = None if policy.reranker.whole_catalog else policy.scorer.pool
-        return rerank_table(candidates, self.catalog, policy.reranker, policy.setting or 0, pool, k, allowed_ids)
+        return rerank_table(candidates, self.catalog, policy.reranker, policy.setting or 0, pool, k, rules)
 
     def with_histories(self, interactions: Table, products: pd.DataFrame | None, policy: Policy) -> Policy:
         """The same policy, serving from the run's histories with today's events added. `products` are their items."""

@@ -35,6 +35,7 @@ class HybridScorer:
         mask_seen: Whether what a user has bought is left out.
         today: Histories to serve from, in place of the run's.
         extended: The model with the items that only today's histories hold, if there are any.
+        allowed: For each item, whether it may be a candidate. None allows all.
     """
 
     wants_gpu: ClassVar[bool] = False
@@ -46,6 +47,7 @@ class HybridScorer:
     mask_seen: bool
     today: UpdatedHistories | None = None
     extended: Hybrid | None = None
+    allowed: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -69,10 +71,10 @@ class HybridScorer:
         # A query within a part knows the part's earlier purchases too.
         ends = np.maximum(ends, np.where(queries.history_end > 0, places[queries.history_end - 1] + 1, 0))
         histories = histories_of(activity, (starts, ends), activity.days[first_targets], None, self.mask_seen)
-        candidates = load_hybrid(self.model.folder / VALIDATED).rank(histories, self.pool)
+        candidates = load_hybrid(self.model.folder / VALIDATED).rank(histories, self.pool, self.allowed)
         return Heldout(queries.users, candidates, queries.targets), int((starts == ends).sum())
 
-    def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
+    def serve(self, users: np.ndarray) -> tuple[Candidates, np.ndarray]:
         from greentilt.models.backbones.hybrid.model import histories_of, load_hybrid
 
         hybrid = self.extended or load_hybrid(serving_weights(self.model.folder))
@@ -82,7 +84,7 @@ class HybridScorer:
         now = np.full(len(users), np.inf)  # after all the sales that it knows
         barred = filtered.take(np.where(known, users, len(filtered) - 1)) if self.mask_seen else None
         histories = histories_of(activity, (starts, ends), now, barred, self.mask_seen)
-        return hybrid.rank(histories, self.pool, allowed), starts == ends
+        return hybrid.rank(histories, self.pool, self.allowed), starts == ends
 
     def with_histories(self, interactions: Table, products: pd.DataFrame | None, settings: DataSettings) -> Self:
         """An item that the run has never met is read by its title in `products`."""

@@ -1,6 +1,6 @@
 """How a run makes its lists: whose scores, and by which re-ranker and setting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,11 @@ from greentilt.data.catalog import Catalog, count_uncatalogued
 from greentilt.data.footprints import is_unknown
 from greentilt.data.indicators import COMBINED_SCORE, Impacts
 from greentilt.data.tables.table import Table
-from greentilt.errors import InputError
 from greentilt.progress import logger
 from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.rules.business_rules import NO_RULES, BusinessRules
 from greentilt.serving.scorers import Scorer
+from greentilt.serving.shop_rules import ShopRules
 
 
 @dataclass(frozen=True)
@@ -24,24 +25,26 @@ class Policy:
         scorer: Gives the candidates.
         reranker: None keeps the scorer's order.
         setting: The re-ranker's strength, or the steps of the fine-tune that made the scorer's model.
+        rules: The shop's, which hold with or without a re-ranker. Set them with `under`.
     """
 
     scorer: Scorer
     reranker: Reranker | None = None
     setting: float | None = None
+    rules: BusinessRules = NO_RULES
 
-    def lists(self, candidates: Candidates, impacts: Impacts, k: int) -> Candidates:
-        """Each query's top k among its candidates."""
-        if self.reranker is None:
-            return candidates.head(k)
-        return self.reranker.rerank(candidates, impacts, self.setting or 0, k)
+    def under(self, rules: BusinessRules) -> Policy:
+        """The same policy under these rules. Pinned items that the scorer does not rank come last among theirs."""
+        allowed = None if rules.allowed is None else rules.allowed[: len(self.scorer.item_ids())]
+        return replace(self, scorer=replace(self.scorer, allowed=allowed), rules=rules)
 
-    def serve(
-        self, impacts: Impacts, k: int, allowed: np.ndarray | None, users: np.ndarray
-    ) -> tuple[Candidates, np.ndarray]:
-        """The lists of these user indices, and whether each is a fallback. `allowed` is as for `Scorer.serve`."""
-        candidates, fallback = self.scorer.serve(users, allowed)
-        return self.lists(candidates, impacts, k), fallback
+    def lists(self, candidates: Candidates, impacts: Impacts, k: int, users: np.ndarray | None = None) -> Candidates:
+        """Each query's top k among its allowed candidates. `users` are as for `BusinessRules.lists`."""
+        return next(self.rules.lists(self.reranker, candidates, impacts, [self.setting or 0], k, users))
+
+    def baseline_lists(self, candidates: Candidates, impacts: Impacts, k: int) -> Candidates:
+        """The lists that the same rules give without a re-ranker."""
+        return replace(self, reranker=None).lists(candidates, impacts, k)
 
 
 def rerank_table(
@@ -51,7 +54,7 @@ def rerank_table(
     setting: float,
     pool: int | None,
     k: int,
-    allowed_ids: np.ndarray | None = None,
+    shop_rules: ShopRules,
 ) -> pd.DataFrame:
     """Lists from a table of scores, made in this process.
 
@@ -62,7 +65,7 @@ def rerank_table(
         setting: Its strength.
         pool: How many of each user's best candidates count. None takes all.
         k: The length of a list.
-        allowed_ids: If given, only these items are recommended.
+        shop_rules: Those that the lists obey.
     """
     if reranker.swaps_within_categories:
         catalog.require_categories()
@@ -73,10 +76,22 @@ def rerank_table(
         unknown = int(is_unknown(footprints).sum())
     if unknown:
         logger.warning(f"Items without a footprint, given the mean of their category or of the catalog: {unknown:,}")
-    if (allowed := allowed_items(item_index, allowed_ids)) is not None:
-        scored = scored.where(allowed[scored.ranked.items])
-    impacts = catalog.impacts(item_ids)
-    return lists_table(reranker.rerank(scored.pooled(pool), impacts, setting, k), user_ids, item_index, impacts)
+    impacts = catalog.impacts(shop_rules.item_ids(item_ids))
+    rules = shop_rules.indexed(catalog, impacts.item_ids, user_ids)
+    if rules.allowed is not None:
+        scored = scored.where(rules.allowed[scored.ranked.items])
+    lists = next(rules.lists(reranker, scored.pooled(pool), impacts, [setting], k, np.arange(len(user_ids))))
+    warn_of_short_lists(lists.ranked.lengths, k, rules)
+    return lists_table(lists, user_ids, pd.Index(impacts.item_ids, dtype="str"), impacts)
+
+
+def warn_of_short_lists(lengths: np.ndarray, k: int, rules: BusinessRules) -> None:
+    """A cap is never broken to fill a list."""
+    if rules.caps is not None and (short := int((lengths < k).sum())):
+        logger.warning(
+            f"Lists of fewer than {k} items, since no more of their candidates fit the caps: {short:,} of "
+            f"{len(lengths):,}. A larger rerank.pool gives more to choose from."
+        )
 
 
 def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impacts: Impacts) -> pd.DataFrame:
@@ -91,13 +106,3 @@ def lists_table(lists: Candidates, user_ids: pd.Index, item_ids: pd.Index, impac
             **{name: values[ranked.items] for name, values in impacts.measures.items() if name != COMBINED_SCORE},
         }
     )
-
-
-def allowed_items(item_ids: pd.Index, allowed_ids: np.ndarray | None) -> np.ndarray | None:
-    """For each item, whether it is among `allowed_ids`. None allows all."""
-    allowed = None if allowed_ids is None else item_ids.isin(allowed_ids)
-    if allowed is not None and not allowed.any():
-        raise InputError(
-            f"No allowed item is among the run's, such as {item_ids[0]!r}. Both must spell their ids alike."
-        )
-    return allowed

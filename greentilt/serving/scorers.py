@@ -39,6 +39,7 @@ class BackboneScorer:
         item_costs: If given, the candidates are all items that are in the top `pool` at some price on these costs.
         today: Histories to serve from, in place of the run's.
         most_bought: Whether, without a backbone, a user's own items come before the popular ones.
+        allowed: For each item, whether it may be a candidate. None allows all.
     """
 
     data: Artifact[object]
@@ -49,6 +50,7 @@ class BackboneScorer:
     item_costs: np.ndarray | None = None
     today: StoredLog | None = None
     most_bought: Literal[True] | None = None
+    allowed: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -82,15 +84,14 @@ class BackboneScorer:
         """The held-out queries of these users with their candidates, and how many had no history to go by."""
         queries = heldout_queries(self.data.folder, part, users, per_event)
         weights = self.model.folder / models.VALIDATED if self.model else None
-        candidates, fallback = self._rank(weights, load_log(self.data.folder).log, queries, self.pool, None)
+        candidates, fallback = self._rank(weights, load_log(self.data.folder).log, queries, self.pool)
         return Heldout(queries.users, candidates, queries.targets), int(fallback.sum())
 
-    def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
+    def serve(self, users: np.ndarray) -> tuple[Candidates, np.ndarray]:
         """Candidates from each user's whole history.
 
         Args:
             users: Their indices, or `UNKNOWN_USER`.
-            allowed: For each item, whether it may be recommended. None allows all.
 
         Returns:
             The candidates, and for each user whether they are popularity's in place of the model's.
@@ -108,18 +109,18 @@ class BackboneScorer:
         for rows in groups:
             barred = filtered.take(rows)
             pool = self.pool + int(barred.lengths.max())
-            candidates, fallback[rows] = self._rank(weights, log, queries.take(rows), pool, allowed)
+            candidates, fallback[rows] = self._rank(weights, log, queries.take(rows), pool)
             candidates = candidates.without(barred)
             limits = np.where(fallback[rows] | (self.item_costs is None), self.pool, log.n_items)
             parts.append(candidates.where(candidates.ranked.positions < limits[candidates.ranked.rows]))
         return _in_order(parts, groups), fallback
 
-    def _rank(
-        self, weights: Location | None, log: Log, queries: Queries, pool: int, allowed: np.ndarray | None
-    ) -> tuple[Candidates, np.ndarray]:
+    def _rank(self, weights: Location | None, log: Log, queries: Queries, pool: int) -> tuple[Candidates, np.ndarray]:
         from greentilt.models.most_bought import most_bought_pools
         from greentilt.models.popularity import popular_pools
         from greentilt.rerank.folded import contenders
+
+        allowed = self.allowed
 
         def popular(these: Queries) -> Candidates:
             return Candidates.from_pools(popular_pools(log, these, min(pool, log.n_items), self.mask_seen, allowed))
@@ -153,6 +154,7 @@ class OwnScorer:
     data: Artifact[object]
     name: str = field(default=OWN_SCORES, init=False)
     model: None = None
+    allowed: np.ndarray | None = None
 
     def user_ids(self) -> pd.Index:
         return read_user_ids(self.data.folder)
@@ -163,11 +165,11 @@ class OwnScorer:
     def with_histories(self, interactions: Table, products: pd.DataFrame | None, settings: DataSettings) -> NoReturn:
         raise InputError("A sweep of your own scores has no model to read histories. Give today's --candidates.")
 
-    def serve(self, users: np.ndarray, allowed: np.ndarray | None) -> tuple[Candidates, np.ndarray]:
+    def serve(self, users: np.ndarray) -> tuple[Candidates, np.ndarray]:
         stored = _own_candidates(self.data.folder)
         candidates = stored.take(users % len(stored))
-        if allowed is not None:
-            candidates = candidates.where(allowed[candidates.ranked.items])
+        if self.allowed is not None:
+            candidates = candidates.where(self.allowed[candidates.ranked.items])
         return candidates, users == UNKNOWN_USER
 
 

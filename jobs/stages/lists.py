@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from greentilt.data.candidates import Candidates
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.data.stored_candidates import HeldoutFacts, read_heldout, user_shards
@@ -16,7 +17,7 @@ from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
 from greentilt.progress import logger
 from greentilt.serving import faiss_export
-from greentilt.serving.policy import Policy, allowed_items, lists_table
+from greentilt.serving.policy import Policy, lists_table, warn_of_short_lists
 from greentilt.serving.scorers import BackboneScorer
 from greentilt.store.locations import Location
 from greentilt.store.ownership import LISTS
@@ -41,15 +42,16 @@ class MakeLists(Stage[ListCounts]):
         first = lists[lists["rank"] == 1]
         return ListCounts(users=len(first), fallback_users=int(first["fallback"].sum()))
 
-    def table(self, user_ids: np.ndarray | None = None, allowed_ids: np.ndarray | None = None) -> pd.DataFrame:
-        """The lists of `user_ids`, among the items `allowed_ids`. None stands for all that the scorer knows."""
+    def table(self, user_ids: np.ndarray | None = None) -> pd.DataFrame:
+        """The lists of `user_ids`, over whom the policy's rules are indexed. None stands for the scorer's users."""
         scorer, items = self.policy.scorer, pd.Index(self.impacts.item_ids, dtype="str")
         known = scorer.user_ids()
         wanted = known if user_ids is None else pd.Index(user_ids, dtype="str")
         users, shards = known.get_indexer(wanted), [slice(each.start, each.stop) for each in user_shards(len(wanted))]
-        work = partial(self.policy.serve, self.impacts, self.k, allowed_items(items, allowed_ids))
         tasks = Tasks(self.cluster, scorer.data.folder)
-        served = tasks.map("Making the lists", work, [users[shard] for shard in shards], scorer.wants_gpu)
+        served = tasks.map(
+            "Making the lists", self._serve, [(shard, users[shard]) for shard in shards], scorer.wants_gpu
+        )
         tables = [
             lists_table(lists, wanted[shard], items, self.impacts).assign(fallback=fallback[lists.ranked.rows])
             for shard, (lists, fallback) in zip(shards, served, strict=True)
@@ -59,7 +61,14 @@ class MakeLists(Stage[ListCounts]):
             logger.warning(f"Users without history, given popular items: {fallbacks:,} of {len(users):,}")
         if empty := len(users) - int((table["rank"] == 1).sum()):
             logger.warning(f"Users with nothing left to recommend, and so no rows: {empty:,} of {len(users):,}")
+        warn_of_short_lists(np.concatenate([lists.ranked.lengths for lists, _ in served]), self.k, self.policy.rules)
         return table
+
+    def _serve(self, shard: tuple[slice, np.ndarray]) -> tuple[Candidates, np.ndarray]:
+        """A shard holds its place among the wanted users, and the scorer's index of each, which a stranger lacks."""
+        rows, users = shard
+        candidates, fallback = self.policy.scorer.serve(users)
+        return self.policy.lists(candidates, self.impacts, self.k, np.arange(rows.start, rows.stop)), fallback
 
 
 @dataclass(frozen=True)
@@ -82,8 +91,9 @@ class Comparison:
     def _shard(self, users: range) -> tuple[np.ndarray, Ragged, Ragged, Ragged]:
         before = read_heldout(self.baseline.folder, "test", users)
         own = before if self.candidates == self.baseline else read_heldout(self.candidates.folder, "test", users)
-        after = self.policy.lists(own.candidates, self.impacts, self.k)
-        return before.users, before.targets, before.candidates.head(self.k).ranked, after.ranked
+        after = self.policy.lists(own.candidates, self.impacts, self.k, own.users)
+        baseline = self.policy.baseline_lists(before.candidates, self.impacts, self.k)
+        return before.users, before.targets, baseline.ranked, after.ranked
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from greentilt.jobs.placement.settings import ClusterSettings
 from greentilt.jobs.placement.tasks import Tasks
 from greentilt.rerank.pilot import Pilot
 from greentilt.rerank.reranker import Reranker
+from greentilt.rerank.rules.business_rules import BusinessRules
+from greentilt.rerank.rules.sweep import RuledSweep
 from greentilt.rerank.settings import RerankSettings
 from greentilt.store.locations import Location
 from greentilt.store.ownership import POINTS
@@ -37,16 +39,18 @@ class Sweep(Stage[dict[str, JsonValue]]):
     impacts: Impacts
     settings: RerankSettings
     choice: ChoiceSettings | None  # only for a re-ranker that is tuned to it, so that no other is swept again
+    rules: BusinessRules
     cluster: ClusterSettings = field(compare=False)
 
     def build(self, folder: Location) -> dict[str, JsonValue]:
         shards = user_shards(self.candidates.facts.users)
         sampled = shards[:: math.ceil(len(shards) / FITTING_SHARDS)]
         validation = Heldout.join([read_heldout(self.candidates.folder, "validation", users) for users in sampled])
-        pilot = Pilot(validation, len(sampled) == len(shards), self.impacts, self.settings.k)
+        pilot = Pilot(validation, len(sampled) == len(shards), self.impacts, self.settings.k, self.rules)
         reranker = pilot.fitted(self.reranker, self.choice)
-        grid = reranker.grid(validation, self.impacts, self.settings)
-        work = partial(self._sweep_shard, reranker, grid)
+        ruled = RuledSweep(reranker, self.rules)
+        grid = ruled.grid(validation, self.impacts, self.settings)
+        work = partial(self._sweep_shard, ruled, grid)
         sums = Tasks(self.cluster, folder).map(f"Sweeping {reranker.name} for {self.backbone}", work, shards)
         tables = []
         for part, moments in zip(PARTS, zip(*sums, strict=True), strict=True):
@@ -57,6 +61,6 @@ class Sweep(Stage[dict[str, JsonValue]]):
         (folder / POINTS).write_frame(pd.concat(tables, ignore_index=True))
         return reranker.stored()
 
-    def _sweep_shard(self, reranker: Reranker, grid: list[float], users: range) -> list[frontier.Moments]:
+    def _sweep_shard(self, ruled: RuledSweep, grid: list[float], users: range) -> list[frontier.Moments]:
         shards = (read_heldout(self.candidates.folder, part, users) for part in PARTS)
-        return [reranker.sweep(heldout, self.impacts, grid, self.settings.k) for heldout in shards]
+        return [ruled.sweep(heldout, self.impacts, grid, self.settings.k) for heldout in shards]

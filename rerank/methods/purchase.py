@@ -126,12 +126,12 @@ class PurchaseRule(LinearReranker):
         ranked = candidates.ranked
         if groups is None:
             return gains * self.net_costs(impacts)[ranked.items]
-        keys, is_shown = ranked.rows * (groups.max(initial=0) + 2) + groups + 1, ranked.positions < k
-        slot_groups = pd.Index(np.unique(keys[is_shown]))
-        group_of, excesses = slot_groups.get_indexer(keys), []  # -1 in a group that has no slot
+        group_of, keys = pd.factorize(ranked.rows * (groups.max(initial=0) + 2) + groups + 1)
+        is_best_of_group = np.diff(np.maximum.accumulate(group_of), prepend=-1) > 0  # a cap can lift it into the list
+        is_shown, excesses = (ranked.positions < k) | is_best_of_group, []
 
         def highest_shown(values: np.ndarray) -> np.ndarray:
-            highest = np.append(np.full(len(slot_groups), -np.inf), 0)
+            highest = np.full(len(keys), -np.inf)
             np.maximum.at(highest, group_of[is_shown], values[is_shown])
             return highest[group_of]
 

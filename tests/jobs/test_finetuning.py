@@ -31,10 +31,10 @@ def points(result, split, name="points.parquet"):
     return (result.folder / name).read_frame().query("split == @split").reset_index(drop=True)
 
 
-def lists_of(weights, log, queries):
+def lists_of(weights, log, queries, allowed=None):
     """Each query's top 10 by the stored model."""
     model, trained_ids = models.trained_model(weights, log, "cpu"), models.read_trained_ids(weights.parent, log)
-    return best_items(model, trained_ids, log, queries, 10, True).items
+    return best_items(model, trained_ids, log, queries, 10, True, allowed).items
 
 
 def served_kg_change(run, result):
@@ -192,3 +192,10 @@ def test_two_ray_workers_finetune_as_one_process_does(tiny_run, unbroken, tmp_pa
     for result, name in ((finetuned, "points.parquet"), (cache.get(Control.of(stage, finetuned)), CONTROL_POINTS)):
         expected = points(unbroken, "test", name)[columns]
         pd.testing.assert_frame_equal(points(result, "test")[columns], expected, rtol=0.01)
+
+
+def test_checkpoints_are_measured_on_the_allowed_items(tiny_run, tmp_path):
+    allowed, log = tiny_run.impacts.kg < np.median(tiny_run.impacts.kg), load_log(tiny_run.log.folder).log
+    result = tiny_run.build_here(tiny_run.finetune({"checkpoints": 1}, allowed=allowed), tmp_path)
+    lists = lists_of(result.folder / models.VALIDATED, log, log.heldout("test", False), allowed)
+    assert points(result, "test")["kg_co2e"][result.facts.chosen] == pytest.approx(tiny_run.impacts.kg[lists].mean())

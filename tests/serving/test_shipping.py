@@ -20,7 +20,8 @@ USER = "shopper-0001"
 @pytest.fixture(scope="module")
 def tables():
     interactions, items = generate(shoppers=600)
-    return interactions, items.fillna({"kg_co2e": 5.0}).assign(price=np.arange(len(items)) % 7 + 1)
+    rows = np.arange(len(items))
+    return interactions, items.fillna({"kg_co2e": 5.0}).assign(price=rows % 7 + 1, stock=rows % 20 != 19)
 
 
 @pytest.fixture(scope="module", params=["bpr", "sasrec"])
@@ -55,6 +56,11 @@ def test_every_method_starts_from_the_untouched_ranking(study):
     for method in METHODS:
         assert study.recommend(method=method, setting=0)["item_id"].tolist() == untouched
         assert study.recommend(method=method)["item_id"].tolist() != untouched
+
+
+def test_no_method_shows_what_is_out_of_stock(study, tables):
+    for method in ("none", *METHODS):
+        assert study.recommend(method=method)[["item_id"]].merge(tables[1])["stock"].all()
 
 
 def test_a_variant_keeps_its_own_settings(study, tables):

@@ -13,6 +13,7 @@ from greentilt.data.tables.orders.derived_catalog import derived_catalog, with_l
 from greentilt.data.tables.orders.fees import fee_ids, note_fees
 from greentilt.data.tables.orders.interactions import FEE, read_interactions
 from greentilt.data.tables.products.items import every_id, read_items
+from greentilt.data.tables.products.margins import with_margins
 from greentilt.data.tables.read import read_table
 from greentilt.data.tables.roles import holds_order_lines
 from greentilt.data.tables.settings import ReadSettings
@@ -59,6 +60,7 @@ def read_together(
             tables[number] = _read_catalog(source, settings, indicators, events)
             for log in logs:
                 tables[log], tables[number] = _fitted(tables[log], tables[number], settings)
+            tables[number] = with_margins(tables[number])
     return [(sources[number][0], tables[number]) for number in sorted(tables)]
 
 

@@ -7,19 +7,17 @@ that names the row, the value and the remedy.
 import os
 from collections.abc import Callable, Collection, Mapping
 
-import numpy as np
 import pandas as pd
 
-from greentilt.data.tables import schemas
-from greentilt.data.tables.formats import Source, load_cells
+from greentilt.data.tables.formats import Source
+from greentilt.data.tables.id_lists import read_allowed, read_strengths, read_users
 from greentilt.data.tables.orders.interactions import read_interactions
 from greentilt.data.tables.products.corrections import read_corrections
 from greentilt.data.tables.products.items import read_items, read_reference
 from greentilt.data.tables.schema import Schema
 from greentilt.data.tables.scores import read_candidates, read_heldout
 from greentilt.data.tables.settings import ReadSettings
-from greentilt.data.tables.table import Table, table_of
-from greentilt.data.tables.values import parse_ids
+from greentilt.data.tables.table import Table
 
 DEFAULTS = ReadSettings()
 _READERS: dict[str, Callable[[Source, ReadSettings], Table]] = {
@@ -28,6 +26,9 @@ _READERS: dict[str, Callable[[Source, ReadSettings], Table]] = {
     "corrections": read_corrections,
     "candidates": read_candidates,
     "heldout": read_heldout,
+    "users": read_users,
+    "allowed": read_allowed,
+    "strengths": read_strengths,
 }
 
 
@@ -47,17 +48,11 @@ def read_table(
     """
     if role == "items":
         return read_items(source, settings, indicators)
-    if role in _READERS:
-        return _READERS[role](source, settings)
-    (column,) = schemas.SCHEMAS[role].required
-    cells = load_cells(source, schemas.SCHEMAS[role], settings)
-    ids = parse_ids(cells, column)
-    cells.count("repeated id, dropped", ids.duplicated())
-    return table_of(cells, ids.drop_duplicates().to_frame(column))
+    return _READERS[role](source, settings)
 
 
-def read_ids(source: Source | Collection[str], schema: Schema, settings: ReadSettings = DEFAULTS) -> np.ndarray:
+def read_id_list(source: Source | Collection[str], schema: Schema, settings: ReadSettings = DEFAULTS) -> Table:
     """The distinct ids of a list or a table, in the order given. `schema` is `schemas.USERS` or `schemas.ALLOWED`."""
     (column,) = schema.required
     table = source if isinstance(source, str | os.PathLike | pd.DataFrame) else pd.DataFrame({column: list(source)})
-    return read_table(schema.name, table, settings).frame[column].to_numpy(object)
+    return read_table(schema.name, table, settings)

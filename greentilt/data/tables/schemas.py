@@ -40,6 +40,7 @@ ORDER_LINE = (
     "event", "purchase", "status", "cancelled", "part_of",
 )  # fmt: skip
 DESCRIPTION = "title", "category", "brand", "detail", "weight_kg", "weight_unit", "size", "kg_co2e", "footprint_unit"
+STOCK: dict[str, tuple[str, ...]] = dict.fromkeys(("stock", "stock_tracked", "backorders"), ())
 WORDS = "item_id", "title", "price", "category"
 INTERACTIONS = Schema(
     "interactions",
@@ -52,7 +53,11 @@ INTERACTIONS = Schema(
 ITEMS = Schema(
     "items",
     ("item_id",),
-    {"item_id": (*ITEM_ID, "id")} | PRODUCT | ESTIMATE | dict.fromkeys((*MEASURES, "family", "parent"), ()),
+    {"item_id": (*ITEM_ID, "id")}
+    | PRODUCT
+    | ESTIMATE
+    | STOCK
+    | dict.fromkeys((*MEASURES, "family", "parent", "margin", "cost"), ()),
     words=(*WORDS, "weight_kg", "kg_co2e"),
 )
 REFERENCE = Schema("reference", ("title", "kg_co2e"), PRODUCT | dict.fromkeys(MEASURES, ()), words=ITEMS.words)
@@ -67,7 +72,10 @@ CORRECTIONS = Schema(
     | {"product_type": ("product_type", "type")},
 )
 USERS = Schema("users", ("user_id",), {"user_id": (*USER_ID, "id")})
-ALLOWED = Schema("allowed", ("item_id",), {"item_id": (*ITEM_ID, "id")})
+ALLOWED = Schema("allowed", ("item_id",), {"item_id": (*ITEM_ID, "id")} | STOCK)
+STRENGTHS = Schema(
+    "strengths", ("user_id", "strength"), USERS.aliases | {"strength": ("strength", "strength_factor", "factor")}
+)
 SCHEMAS: dict[str, Schema] = {
-    schema.name: schema for schema in (INTERACTIONS, ITEMS, REFERENCE, CANDIDATES, HELDOUT, USERS, ALLOWED)
+    schema.name: schema for schema in (INTERACTIONS, ITEMS, REFERENCE, CANDIDATES, HELDOUT, USERS, ALLOWED, STRENGTHS)
 }

@@ -8,12 +8,13 @@ from greentilt.errors import did_you_mean
 from greentilt.settings import Settings
 
 TableName = Literal[
-    "interactions", "items", "reference", "candidates", "heldout", "users", "allowed", "types", "corrections"
-]
+    "interactions", "items", "reference", "candidates", "heldout", "users", "allowed", "strengths", "types",
+    "corrections",
+]  # fmt: skip
 EventKind = Literal["purchase", "view", "return", "ignore"]
 Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]  # YAML reads the id 0 as a number
-COLUMNS_WITH_UNITS = "kg_co2e", "weight_kg", "price", "line_total"
+COLUMNS_WITH_UNITS = "kg_co2e", "weight_kg", "price", "line_total", "cost", "margin"
 
 
 class Precedent(Settings):
@@ -48,7 +49,8 @@ class ReadSettings(Settings):
         day_first: Whether 03/04/2026 is in April. By default the column's other dates decide.
         zero_is_unknown: Whether a footprint of 0 stands for a missing one.
         catalog_only: Whether to leave out the interactions with items that the items table lacks.
-        units: For each table, the unit of `kg_co2e` ("g", "g/100g"), of `weight_kg` ("lb") or of a price ("cents").
+        units: For each table, the unit of `kg_co2e` ("g", "g/100g"), of `weight_kg` ("lb"), of a price or a cost
+            ("cents"), or of a margin ("money", "share", "percent").
         currency: The code of the shop's currency. By default the tables state it, or else it is US dollars.
         rates: For a currency, how much of it a US dollar buys.
         events: What values of the log's event or status column mean. By default their words decide.

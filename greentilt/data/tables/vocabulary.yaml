@@ -11,6 +11,8 @@ parts:  # written as {name} in the headers below
   category: (category|categories|categorie|categoria|kategorie|kategori|kategoria|warengruppe|produktgruppe|breadcrumbs?|категория|カテゴリ|类别|分类)
   mass: (in)?(kgs?|kilos?|kilograms?|g|gr|gms?|grams?|gramm|mg|lbs?|pounds|oz|ounces|t|tonnes?|tons?)
   money: (in)?(usd|eur|euro|gbp|chf|cad|aud|nzd|jpy|cny|inr|sek|nok|dkk|pln|czk|huf|ron|try|brl|mxn|zar|aed|sar|sgd|hkd|myr|thb|idr|php|vnd|krw|clp|cop|twd|rub|cents?|paise|pence|net|netto|gross|brutto|ht|ttc)?
+  margin: (gross|net|contribution)?(margin|profit|profitmargin|marge|margen|margine|deckungsbeitrag|rohertrag)
+  relative: (in)?(pct|perc|percent|percentage|prozent|share|rate|ratio)
   co2: (co2e?q?|carbon|carbone|ghg|gwp(100)?|pcf|emissions?|emissionen|emisiones|footprint|fussabdruck|empreinte|huella|climateimpact)
 
 headers:  # without spaces and punctuation; an earlier pattern wins
@@ -78,6 +80,20 @@ headers:  # without spaces and punctuation; an earlier pattern wins
   kg_co2e: ["(product|total|item)?({mass})?{co2}+(total|value|wert)?({mass})?(co2e?q?)?(100g|100ml|(per|pro|par)(100g|100ml|kg|l|unit|item|piece|product))?"]
   like_footprint: [".*(co2|footprint|pcf|emission|gwp|ghg|carbon|greenhouse|fussabdruck|treibhaus|climat|klima).*"]
   footprint_unit: ["{co2}+(unit|uom|einheit)"]
+  in_stock:
+    - "(is)?instock|(stock|inventory|availability|lager)status|{line}availability|(is)?available(forsale)?"
+    - "auflager|lieferbar|verfugbar(keit)?|enstock|disponib(le|ile|ilite|ilita|ilidad)|opvoorraad"
+  sold_out: ["(is)?(outofstock|soldout)|ausverkauft|agotado|epuise"]
+  stock_count:
+    - "{line}(current|total|available)?(stock|inventory)(level|count|quantity|qty|onhand|available|units)?"
+    - "(quantity|qty|units)(instock|onhand|available)|(available|onhand|sal(e)?able)(quantity|qty|units)|onhand"
+    - "(lager|waren)?bestand|voorraad|existencias|estoque|giacenza|lagersaldo|остаток|在庫数?|库存"
+  stock_tracked: ["{line}inventory(tracker|management|tracking)|(manage|track)(stock|inventory|quantity)"]
+  backorders: ["{line}inventorypolicy|continuesellingwhenoutofstock|(allow)?backorders?(allowed)?"]
+  margin: ["{line}{margin}({relative}|amount|value|perunit|{money})"]
+  relative_margin: [".*{relative}"]
+  money_margin: ["{line}(gross|net)?profit|deckungsbeitrag|rohertrag|.*(amount|value|perunit|cents?|usd|eur|euro|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln)"]
+  cost: ["({line}cost(price|peritem|perunit|ofgoods(sold)?)?|cogs|(purchase|buying|supplier)(price|cost)|einkaufspreis|ek(preis)?|prixdachat|inkoopprijs|coste?o?){money}"]
   score: ["(?!review).*(scores?|proba|probability|prediction|similarity|affinity|distance)"]
   family: ["itemgroupid|parent(sku|id)?"]
   other_id: [".*(store|shop|seller|vendor|channel|country|state|city|zip|post|region|categor|brand|aisle|department|line|item).*"]
@@ -94,6 +110,14 @@ events:
 statuses:
   void: "(wc |order |fully )?(cancell?ed|refund(ed)?|return(ed)?|void(ed)?|failed|declined|rejected|fraud|trash|unavailable|(checkout )?draft)|(shipped )?(cancell?ed|refunded|returned|rejected) (by|to) .*|payment (failed|declined|error)|chargeback|storn(o|iert)|(ruck)?erstattet|retour(e|niert|nee?)|abgebrochen|fehlgeschlagen|annulee?|remboursee?|cancelad[oa]|anulad[oa]|devuelto|devolvido|reembolsado|annullato|rimborsato|geannuleerd|terugbetaald|anulowane|отменен|キャンセル|已取消"
   standing: "(wc )?(completed?|paid|delivered|shipped|processing|fulfilled|pending|on hold|abgeschlossen|versendet|geliefert|bezahlt|livree?|entregado|not returned)"
+
+# The values of a column of stock, in lower case and with words parted by one space, apart from counts and flags.
+stock:
+  sold_out: "(https? schema org )?((temporarily|currently) )?(out ?of ?stock|out|oos|sold ?out|no stock|not (in stock|available)|unavailable|discontinued)|ausverkauft|vergriffen|nicht (auf lager|lieferbar|verfugbar|vorratig)|epuise|(en )?rupture( de stock)?|indisponi(ble|vel)|agotado|sin stock|(no|non) disponib(le|ile)|esaurito|esgotado|uitverkocht|niet op voorraad"
+  available: "(https? schema org )?(in ?stock|available( for order)?|(on ?)?back ?order(ed)?|pre ?(order|sale)|(low|limited) ?(stock|availability)?|unlimited|inf)|auf lager|(sofort )?(lieferbar|verfugbar)|vorratig|en stock|disponi(ble|bile|vel)|op voorraad"
+flags:
+  "yes": "[12]|true|t|yes|y|x|wahr|ja|oui|vrai|si|continue|notify"
+  "no": "0|false|f|no|n|falsch|nein|nee|non|faux|deny"
 
 # Customer ids that nobody is given. A `word` is a guest on any order line, and a `code` if it holds much of the log.
 guests:

@@ -13,7 +13,9 @@ from greentilt.data.tables.columns.product_columns import choose_product_columns
 from greentilt.data.tables.formats import Source
 from greentilt.data.tables.products.estimates import parse_estimates
 from greentilt.data.tables.products.item_ids import WELL_JOINED, joined_share, other_id_positions, respelt
+from greentilt.data.tables.products.margins import choose_margin, parse_margins
 from greentilt.data.tables.products.measures import parse_products, refuse_totals, with_prices
+from greentilt.data.tables.products.stock import choose_stock, parse_stock
 from greentilt.data.tables.products.variants import line_names, picture_rows, with_family_values
 from greentilt.data.tables.schema import INDICATOR, header_key
 from greentilt.data.tables.settings import ReadSettings
@@ -35,7 +37,7 @@ def read_items(
     """A table with one row per `item_id`, every column of `schemas.PRODUCT`, and `price_usd`.
 
     Absent text is "", and an absent number is NaN. A table of our own estimates keeps the columns of
-    `schemas.ESTIMATE`.
+    `schemas.ESTIMATE`. A source with stock gives `in_stock`, and one with margins or costs what `with_margins` needs.
 
     Args:
         source: A path or a DataFrame.
@@ -59,6 +61,9 @@ def read_items(
     frame.insert(0, "item_id", ids)
     if set(cells.frame).issuperset(schemas.INTERVAL_COLUMNS):
         frame = frame.assign(**parse_estimates(cells, frame["kg_co2e"]))
+    if (in_stock := parse_stock(cells, ids)) is not None:
+        frame["in_stock"] = in_stock
+    frame = frame.assign(**parse_margins(cells, currency))
     indicator_columns = [INDICATOR + name for name in indicators]
     for column in indicator_columns:
         frame[column] = _indicator(cells, column)
@@ -92,7 +97,9 @@ def read_reference(source: Source, settings: ReadSettings = DEFAULTS) -> Table:
 
 def _chosen(source: Source, settings: ReadSettings, indicators: Mapping[str, str]) -> ColumnChoice:
     choice = ColumnChoice(source, schemas.ITEMS, settings, indicators)
+    choose_stock(choice)  # first, or "in stock" could pass for a title
     choose_product_columns(choice)
+    choose_margin(choice)
     return choice
 
 
