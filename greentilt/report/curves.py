@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from greentilt.report import changes
 from greentilt.report.plots import GREY, PALETTE
 from greentilt.report.terms import Names
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE
@@ -22,14 +23,20 @@ def curves_of(run: Findings, points: pd.DataFrame, split: str, allowance: int) -
     points = points[(points["split"] == split) & points["method"].isin(Names(run).shown(points["method"].unique()))]
     groups: Any = points.groupby(["backbone", "method"], sort=False)
     ordered = sorted(groups, key=lambda group: group[0][0] != run.decision.backbone)
-    return {key: thinned(curve, run.objective, min(allowance // groups.ngroups, MOST_POINTS)) for key, curve in ordered}
+    most = min(allowance // groups.ngroups, MOST_POINTS)
+    return {key: thinned(curve, run.saving_measure, most) for key, curve in ordered}
 
 
-def thinned(curve: pd.DataFrame, objective: str, most: int) -> pd.DataFrame:
+def cost_names(run: Findings) -> dict[str, str]:
+    """The measures that accuracy is plotted against, with their names: the headline's, then the one shown."""
+    return {run.saving_measure: changes.saving_name(run)} | {run.objective: f"{changes.objective_name(run)} shown"}
+
+
+def thinned(curve: pd.DataFrame, measure: str, most: int) -> pd.DataFrame:
     """At most `most` points at about equal distances along the curve, and always its ends and the chosen one."""
     if len(curve) <= most:
         return curve
-    steps = curve[["ndcg_change", change_column(objective)]].diff().fillna(0).to_numpy()
+    steps = curve[["ndcg_change", change_column(measure)]].diff().fillna(0).to_numpy()
     distance = np.linalg.norm(steps, axis=1).cumsum()
     kept = curve["chosen"].to_numpy(copy=True)
     kept[[0, -1, *np.searchsorted(distance, np.linspace(0, distance[-1], most))]] = True

@@ -1,4 +1,4 @@
-"""Accuracy against the objective on test, for every backbone and method."""
+"""Accuracy and revenue against the objective on test, for every backbone and method."""
 
 from itertools import cycle
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from greentilt.data.indicators import KG
-from greentilt.report import plots, terms
-from greentilt.report.curves import Curves, line_styles, mode, thinned
+from greentilt.evaluation.frontier import on_frontier
+from greentilt.report import changes, plots, terms
+from greentilt.report.curves import Curves, cost_names, line_styles, mode, thinned
 from greentilt.report.plots import INK, PALETTE, STAR, Figure, Trace, label, numbers, rounded
-from greentilt.store.row_names import BASELINE
+from greentilt.store.row_names import BASELINE, REVENUE
 from greentilt.store.summary import Findings, StudySummary, change_column
 
 POINTS_ACROSS = 60  # of each catalog's line
@@ -25,12 +26,12 @@ SHAPES = (
     "bowtie",
 )  # of baselines
 HOVER = f"%{{fullData.hovertext}} at %{{customdata:{plots.SETTING}}}<br>%{{x}}, %{{y}}<extra></extra>"
-NEAR = 0.12  # a close-up reaches this much further down than the lowest chosen point, as a change of NDCG
+NEAR = 0.12  # a close-up reaches this far beyond the chosen points, as a change of NDCG or of revenue
 
 
 def overview(run: Findings, curves: Curves) -> Figure:
     """All curves in the measures' own units. A backbone's curves start at its baseline."""
-    x, leading = run.objective, run.decision.backbone
+    x, leading = run.saving_measure, run.decision.backbone
     starts = pd.DataFrame({backbone: curve[[x, "ndcg"]].iloc[0] for (backbone, _), curve in curves.items()}).T
     baselines = [
         _baseline(run, backbone, starts[x][backbone], starts["ndcg"][backbone], shape)
@@ -38,51 +39,74 @@ def overview(run: Findings, curves: Curves) -> Figure:
     ]
     data = [*_lines(run, curves, x, "ndcg", leading), *baselines, *_chosen(run, curves, x, "ndcg")]
     goal = plots.goal(run.budget, run.target, "x", starts["ndcg"][leading], starts[x][leading])
-    return plots.figure(data, *_level_axes(x, run.k), shapes=[goal])
+    return plots.figure(data, *_level_axes(run), shapes=[goal])
 
 
 def across_catalogs(study: StudySummary, points: pd.DataFrame, catalogs: list[str]) -> dict[str, Figure]:
     """By backbone: its best method's Pareto points in each of these catalogs, where they share a unit."""
     names, points = terms.Names(*study.catalogs.values()), points[points["split"] == "test"]
-    lines: dict[tuple[str, str, int], list[Trace]] = {}
+    lines: dict[tuple[str, str, int], list[tuple[Findings, Trace]]] = {}
     for number, catalog in enumerate(catalogs):
         run, own = study.catalogs[catalog], points[points["catalog"] == catalog]
+        x = run.saving_measure
         for backbone, method in run.preferred.items():
-            curve = own[(own["backbone"] == backbone) & (own["method"] == method)]
-            curve = thinned(curve[curve["pareto"]].sort_values("ndcg"), run.objective, POINTS_ACROSS)
+            curve = own[(own["backbone"] == backbone) & (own["method"] == method)].dropna(subset=x)
+            curve = curve[on_frontier(curve["ndcg"].to_numpy(), curve[x].to_numpy())]
+            curve = thinned(curve.sort_values("ndcg"), x, POINTS_ACROSS)
             name = f"{label(catalog)}, {label(names.words(method).label)}"
-            trace = {"x": rounded(curve[run.objective]), "y": rounded(curve["ndcg"]), "name": name}
+            trace = {"x": rounded(curve[x]), "y": rounded(curve["ndcg"]), "name": name}
             style = {"mode": mode(curve), "line": {"color": PALETTE[number % len(PALETTE)]}}
-            lines.setdefault((backbone, run.objective, run.k), []).append({**trace, **style})
-    several = {key: data for key, data in lines.items() if len(data) > 1}
-    return {names.backbone(name): plots.figure(data, *_level_axes(x, k)) for (name, x, k), data in several.items()}
+            lines.setdefault((backbone, x, run.k), []).append((run, {**trace, **style}))
+    return {
+        names.backbone(backbone): plots.figure([trace for _, trace in found], *_level_axes(found[0][0]))
+        for (backbone, _, _), found in lines.items()
+        if len(found) > 1
+    }
 
 
-def _level_axes(objective: str, k: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    unit = "kg CO2e" if objective == KG else label(objective)
-    x = plots.titled(f"{unit} per item in the top {k} (lower is greener)", rangemode="tozero", hoverformat=".3g")
-    return x, plots.titled(f"Accuracy (NDCG@{k})", rangemode="tozero", hoverformat=".4f")
+def _level_axes(run: Findings) -> tuple[dict[str, Any], dict[str, Any]]:
+    unit = "kg CO2e" if run.objective == KG else label(run.objective)
+    each = "purchase" if run.counted_on == "purchases" else f"item in the top {run.k}"
+    x = plots.titled(f"{unit} per {each} (lower is greener)", rangemode="tozero", hoverformat=".3g")
+    return x, plots.titled(f"Accuracy (NDCG@{run.k})", rangemode="tozero", hoverformat=".4f")
 
 
 def close_ups(run: Findings, curves: Curves) -> dict[str, Figure]:
-    """By backbone: the changes from its baseline, near the chosen points."""
+    """For each backbone and each of `cost_names`: the changes from its baseline, near the chosen points."""
     changed = dict.fromkeys(backbone for (backbone, _), curve in curves.items() if len(curve) > 1)
-    return {terms.Names(run).backbone(backbone): _close_up(run, curves, backbone) for backbone in changed}
+    return {
+        f"{terms.clipped(terms.Names(run).backbone(backbone), 40)}: {name}": _close_up(run, curves, backbone, measure)
+        for backbone in changed
+        for measure, name in cost_names(run).items()
+    }
 
 
-def _close_up(run: Findings, curves: Curves, backbone: str) -> Figure:
+def _close_up(run: Findings, curves: Curves, backbone: str, measure: str) -> Figure:
+    """Accuracy against a measure. Against the headline's, revenue stands below it where there are prices."""
     curves = {key: curve for key, curve in curves.items() if key[0] == backbone}
-    x, points = change_column(run.objective), pd.concat(curves.values())
-    changes = points["ndcg_change"].fillna(0)
-    lowest = min(changes[points["chosen"]].min(), -run.budget if run.target is None else 0)
-    bottom = max(lowest - NEAR, min(changes.min(), lowest) - 0.02)
-    baseline = _baseline(run, backbone, 0, 0, SHAPES[0])
-    return plots.figure(
-        [*_lines(run, curves, x, "ndcg_change", backbone), baseline, *_chosen(run, curves, x, "ndcg_change")],
-        plots.change_axis(f"Change in {label(terms.measure_name(run.objective))} (lower is greener)"),
-        plots.change_axis(f"Change in accuracy (NDCG@{run.k})", range=rounded([bottom, changes.max() + 0.02])),
-        shapes=[plots.goal(run.budget, run.target, "x")],
-    )
+    x, points = change_column(measure), pd.concat(curves.values())
+
+    def panel(y: str, title: str, budget: float | None) -> tuple[list[Trace], dict[str, Any]]:
+        baseline = _baseline(run, backbone, 0, 0, SHAPES[0])
+        near = _near_the_chosen(points[y].fillna(0), points["chosen"], budget if run.target is None else None)
+        data = [*_lines(run, curves, x, y, backbone), baseline, *_chosen(run, curves, x, y)]
+        return data, plots.change_axis(f"Change in {title}", range=near)
+
+    data, y = panel("ndcg_change", f"accuracy (NDCG@{run.k})", run.budget)
+    x_axis = plots.change_axis(f"Change in {label(cost_names(run)[measure], 60)} (lower is greener)")
+    leads = measure == run.saving_measure
+    shapes = [plots.goal(run.budget, run.target, "x")] if leads or run.target is None else []
+    figure = plots.figure(data, x_axis, y, shapes=shapes)
+    if not (leads and run.money):
+        return figure
+    revenue = panel(change_column(REVENUE), changes.revenue_name(run), run.revenue_budget)
+    return plots.with_panel(figure, *revenue, plots.revenue_goal(run))
+
+
+def _near_the_chosen(values: pd.Series, is_chosen: pd.Series, budget: float | None) -> list[float | None]:
+    """An axis range that holds the chosen points, the baseline and the budget, and what lies near them."""
+    low, high = min(values[is_chosen].min(), -(budget or 0)), max(values[is_chosen].max(), 0)
+    return rounded([max(low - NEAR, min(values.min(), low) - 0.02), min(high + NEAR, values.max() + 0.02)])
 
 
 def _lines(run: Findings, curves: Curves, x: str, y: str, leading: str) -> list[Trace]:

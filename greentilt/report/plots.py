@@ -5,13 +5,15 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from greentilt.report.changes import revenue_name
 from greentilt.report.terms import clipped, percent
+from greentilt.store.summary import Findings
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 
-INK, GREEN, BLUE, GREY, RED = "#1d2521", "#16784b", "#2563a8", "#8a9199", "#b3402f"
-PALETTE = BLUE, GREEN, "#d9822b", "#1a9fb0", "#8c6d1f", "#7b4fb0", "#c2407a", "#5c8a00", "#44506b", "#e0644f"
+INK, GREEN, BLUE, ORANGE, GREY, RED = "#1d2521", "#16784b", "#2563a8", "#d9822b", "#8a9199", "#b3402f"
+PALETTE = BLUE, GREEN, ORANGE, "#1a9fb0", "#8c6d1f", "#7b4fb0", "#c2407a", "#5c8a00", "#44506b", "#e0644f"
 SETTING = ".12~r"  # `terms.exact`, as a Plotly format
 STAR = {"symbol": "star", "size": 16, "line": {"width": 1, "color": "white"}}
 
@@ -30,6 +32,20 @@ def figure(data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: An
         "yaxis": axis | y,
     }
     return {"data": data, "layout": shared | layout}
+
+
+def with_panel(upper: Figure, data: list[Trace], y: dict[str, Any], shapes: list[Trace]) -> Figure:
+    """The figure with a second panel below it, which shares its x axis and its legend."""
+    layout = upper["layout"]
+    panels = {
+        "xaxis": layout["xaxis"] | {"anchor": "y2"},
+        "yaxis": layout["yaxis"] | {"domain": [0.53, 1]},
+        "yaxis2": layout["yaxis"] | y | {"domain": [0, 0.47]},
+        "shapes": [*layout["shapes"], *(shape | {"yref": "y2"} for shape in shapes)],
+        "height": 600,
+    }
+    lower = [trace | {"yaxis": "y2", "showlegend": False} for trace in data]
+    return {"data": [*upper["data"], *lower], "layout": layout | panels}
 
 
 def numbers(values: Iterable[float | None]) -> list[float | None]:
@@ -76,10 +92,20 @@ def goal(budget: float, target: float | None, axis: str, ndcg: float | None = No
     """
     if target is None:
         top, bottom = (0, -budget) if ndcg is None else (ndcg, ndcg * (1 - budget))
-        place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
-        style = {"fillcolor": "rgba(217, 164, 43, 0.16)", "line": {"width": 0}}
-        return place | style | {"name": f"{percent(budget)} accuracy budget", "showlegend": True}
+        return _band(bottom, top, f"{percent(budget)} accuracy budget", BLUE)
     across, at = "y" if axis == "x" else "x", -target if cost is None else cost * (1 - target)
     place = {"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1, f"{axis}0": at, f"{axis}1": at}
     style = {"line": {"color": RED, "width": 1, "dash": "dash"}}
     return place | style | {"name": f"{percent(target)} target", "showlegend": True}
+
+
+def revenue_goal(run: Findings) -> list[Trace]:
+    """The band for the revenue budget, if the run has one. A target takes its place."""
+    if run.money is None or run.revenue_budget is None or run.target is not None:
+        return []
+    return [_band(-run.revenue_budget, 0, f"{percent(run.revenue_budget)} {revenue_name(run)} budget", ORANGE)]
+
+
+def _band(bottom: float, top: float, name: str, colour: str) -> Trace:
+    place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
+    return place | {"fillcolor": colour, "opacity": 0.14, "line": {"width": 0}, "name": name, "showlegend": True}

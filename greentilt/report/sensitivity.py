@@ -1,18 +1,21 @@
-"""The changes against a method's setting on validation, where the choice was made."""
+"""The changes against a method's setting on validation, as the choice read them."""
 
+from collections.abc import Iterable
 from itertools import cycle
 
 import pandas as pd
 
 from greentilt.data.intervals import Z_95
-from greentilt.report import plots, terms
-from greentilt.report.curves import Curves, mode
-from greentilt.report.plots import BLUE, INK, PALETTE, STAR, Figure, Trace, label, numbers, rounded
-from greentilt.store.row_names import BASELINE, CONTROL, GRACE
+from greentilt.evaluation.choice import changes_of
+from greentilt.report import changes, plots, terms
+from greentilt.report.curves import Curves, cost_names, mode
+from greentilt.report.plots import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, STAR, Figure, Trace, label, numbers, rounded
+from greentilt.store.row_names import BASELINE, CONTROL, GRACE, REVENUE, smoothed
 from greentilt.store.summary import Findings, RecordedVariant, RunSummary, change_column
 
 MOST_MEASURES = 5
 MOST_VIEWS = 60
+NEAR = 0.25  # the plot opens on changes down to this far below the chosen ones
 WIDE = 30  # settings whose largest is this many times their median get a log axis
 
 
@@ -24,32 +27,66 @@ def views(run: RunSummary, curves: Curves) -> dict[str, Figure]:
 
 
 def plot(run: Findings, curves: Curves, backbone: str, method: str, variant: RecordedVariant | None = None) -> Figure:
-    """Accuracy and each measure against one method's setting. Give `variant` if the method is one."""
-    curve, objective = curves[backbone, method], change_column(run.objective)
-    x, reach = numbers(curve["setting"]), Z_95 * curve["ndcg_change_se"]
-    edge = {"x": x, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
+    """Accuracy, revenue and each measure against one method's setting. Give `variant` if the method is one."""
+    curve, lines = curves[backbone, method], _lines(run)
+    read = [measure for measure in lines if measure in changes.leading(run)]
     data = [
-        edge | {"y": rounded(curve["ndcg_change"] + reach), "name": "accuracy, at most"},
-        edge
-        | {"y": rounded(curve["ndcg_change"] - reach), "name": "accuracy, at least"}
-        | {"fill": "tonexty", "fillcolor": BLUE + "22"},
-        _line(curve, "ndcg_change", "accuracy (NDCG)", color=BLUE),
+        edge for measure in read if measure != run.saving_measure for edge in _interval(curve, measure, *lines[measure])
     ]
-    directions = list(terms.directions(run).items())[:MOST_MEASURES]
-    for (measure, better), colour in zip(directions, cycle(PALETTE[1:])):
-        name = label(terms.measure_name(measure)) + (" (higher is better)" if better == "higher" else "")
-        data.append(_line(curve, change_column(measure), name, color=colour))
+    data += _before_smoothing(curve, {measure: lines[measure] for measure in read})
+    data += [_line(curve, changes_of(curve, measure), name, color=colour) for measure, (name, colour) in lines.items()]
     if method == GRACE and (backbone, CONTROL) in curves:
-        control, name = curves[backbone, CONTROL], label(terms.measure_name(run.objective))
-        data.append(_line(control, "ndcg_change", "control: accuracy", color=BLUE, dash="dot"))
-        data.append(_line(control, objective, f"control: {name}", color=PALETTE[1], dash="dot"))
-    chosen = curve[curve["chosen"]].iloc[0]
-    place = {"x": [chosen["setting"]] * 2, "y": rounded(chosen[["ndcg_change", objective]])}
-    name = f"chosen: {terms.exact(chosen['setting'])}"
-    data.append(place | {"name": name, "mode": "markers", "marker": STAR | {"color": INK}, "hoverinfo": "skip"})
+        control = curves[backbone, CONTROL]
+        for measure in ("ndcg", run.saving_measure):
+            name, colour = lines[measure]
+            data.append(_line(control, changes_of(control, measure), f"control: {name}", color=colour, dash="dot"))
+    at = int(curve["chosen"].argmax())
+    setting, chosen = curve["setting"].iloc[at], rounded(changes_of(curve, measure)[at] for measure in read)
+    star = {"x": [setting] * len(read), "y": chosen, "text": [lines[measure][0] for measure in read], "mode": "markers"}
+    data.append(
+        star | {"name": f"chosen: {terms.exact(setting)}", "marker": STAR | {"color": INK}, "hoverinfo": "skip"}
+    )
     x_axis = _setting_axis(terms.Names(run).words(variant.method if variant else method).setting_name, curve["setting"])
-    y_axis = plots.change_axis("Change from the untouched lists")
+    lowest = min(change or 0 for change in (*chosen, -run.budget)) - NEAR
+    y_axis = plots.change_axis("Change from the untouched lists", autorangeoptions={"clipmin": round(lowest, 2)})
     return plots.figure(data, x_axis, y_axis, shapes=_goal(run, variant), hovermode="x unified")
+
+
+def _lines(run: Findings) -> dict[str, tuple[str, str]]:
+    """The measures to draw, each with its name and its colour."""
+    directions = list(terms.directions(run).items())[:MOST_MEASURES]
+    names = {
+        measure: label(terms.measure_name(measure)) + (" (higher is better)" if better == "higher" else "")
+        for measure, better in directions
+    }
+    costs = {measure: label(name, 60) for measure, name in cost_names(run).items()}
+    lines = {"ndcg": ("accuracy (NDCG)", BLUE), run.saving_measure: (costs[run.saving_measure], GREEN)}
+    if run.money:
+        lines[REVENUE] = changes.revenue_name(run), ORANGE
+    others = [measure for measure in names if measure not in lines]
+    return lines | {measure: ((names | costs)[measure], colour) for measure, colour in zip(others, cycle(PALETTE[3:]))}
+
+
+def _interval(curve: pd.DataFrame, measure: str, name: str, colour: str) -> list[Trace]:
+    """The two edges of a band around a measure's change."""
+    middle, reach = changes_of(curve, measure), Z_95 * curve[f"{change_column(measure)}_se"].to_numpy()
+    edge = {"mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
+    high, low = _line(curve, middle + reach, f"{name}, at most"), _line(curve, middle - reach, f"{name}, at least")
+    return [high | edge, low | edge | {"fill": "tonexty", "fillcolor": colour + "22"}]
+
+
+def _before_smoothing(curve: pd.DataFrame, lines: dict[str, tuple[str, str]]) -> list[Trace]:
+    """Thin lines for the observed changes, where the choice read smoother ones. They share one entry in the legend."""
+    style = {"mode": "lines", "legendgroup": "observed"}
+    traces = [
+        _line(curve, curve[change_column(measure)], f"{name}, before smoothing", color=colour, width=0.6)
+        | style
+        | {"showlegend": False, "hoverinfo": "skip"}
+        for measure, (name, colour) in lines.items()
+        if smoothed(measure) in curve and curve[smoothed(measure)].notna().any()
+    ]
+    entry = {"x": [None], "y": [None], "name": "before smoothing", "line": {"color": GREY, "width": 0.6}}
+    return traces and [*traces, {**entry, **style, "legendrank": 2000}]
 
 
 def _setting_axis(name: str, values: pd.Series) -> Trace:
@@ -59,15 +96,14 @@ def _setting_axis(name: str, values: pd.Series) -> Trace:
     return plots.titled(label(name), **spelling)
 
 
-def _line(curve: pd.DataFrame, column: str, name: str, **line: str) -> Trace:
-    place = {"x": numbers(curve["setting"]), "y": rounded(curve[column])}
-    return {**place, "name": name, "mode": mode(curve), "line": line}
+def _line(curve: pd.DataFrame, values: Iterable[float], name: str, **line: object) -> Trace:
+    return {"x": numbers(curve["setting"]), "y": rounded(values), "name": name, "mode": mode(curve), "line": line}
 
 
 def _goal(run: Findings, variant: RecordedVariant | None) -> list[Trace]:
-    """The budget or the target. A variant may have its own, or neither."""
+    """The budgets or the target. A variant may have its own, or neither. Its revenue budget is not recorded."""
     if variant is None:
-        return [plots.goal(run.budget, run.target, "y")]
+        return [plots.goal(run.budget, run.target, "y"), *plots.revenue_goal(run)]
     budget = run.budget if variant.budget is None else variant.budget
     target = variant.target if "target" in variant.model_fields_set else run.target
     return [] if variant.rule == "ndcg" else [plots.goal(budget, target, "y")]

@@ -4,6 +4,7 @@ import pandas as pd
 
 from greentilt.evaluation.frontier import on_frontier
 from greentilt.report import plots, terms
+from greentilt.report.curves import cost_names
 from greentilt.report.plots import BLUE, GREEN, GREY, INK, STAR, Figure, Trace, change_axis, label, rounded, titled
 from greentilt.store.summary import RunSummary, Tuning, change_column
 
@@ -22,7 +23,7 @@ def figures(run: RunSummary, tuning: Tuning, trials: pd.DataFrame) -> dict[str, 
 def table(run: RunSummary, tuning: Tuning, trials: pd.DataFrame) -> pd.DataFrame:
     """The best trials, as text."""
     best = _ranked(run, trials).head(MOST_LISTED)
-    changes = {"Change in accuracy": "ndcg_change", f"Change in {_measure(run)}": change_column(run.objective)}
+    changes = {"Change in accuracy": "ndcg_change", f"Change in {_measure(run)}": change_column(run.saving_measure)}
     status = best["status"].mask(best["winner"], "winner") + best["reason"].map(lambda why: why and f": {why}")
     return pd.DataFrame(
         {"Trial": best["trial"], "Status": status}
@@ -35,11 +36,11 @@ def table(run: RunSummary, tuning: Tuning, trials: pd.DataFrame) -> pd.DataFrame
 def _ranked(run: RunSummary, trials: pd.DataFrame) -> pd.DataFrame:
     """The winner, then the greenest of those that could have won."""
     order = trials.assign(lost=~trials["winner"], barred=trials["reason"] != "")
-    return order.sort_values(["lost", "barred", run.objective], kind="stable")
+    return order.sort_values(["lost", "barred", run.saving_measure], kind="stable")
 
 
 def _measure(run: RunSummary) -> str:
-    return terms.measure_name(run.objective)
+    return cost_names(run)[run.saving_measure]
 
 
 def _value(value: object) -> str:
@@ -49,7 +50,7 @@ def _value(value: object) -> str:
 
 
 def _frontier(run: RunSummary, tuning: Tuning, trials: pd.DataFrame) -> Figure:
-    x = change_column(run.objective)
+    x = change_column(run.saving_measure)
 
     def dots(rows: pd.DataFrame, name: str, **marker: object) -> Trace:
         place = {"x": rounded(rows[x]), "y": rounded(rows["ndcg_change"]), "name": name, "mode": "markers"}
@@ -57,7 +58,7 @@ def _frontier(run: RunSummary, tuning: Tuning, trials: pd.DataFrame) -> Figure:
         return place | text | {"marker": {"size": 9} | marker}
 
     eligible, stopped = trials[~trials["barred"]], trials["status"] == "stopped"
-    best = eligible[on_frontier(eligible["ndcg"].to_numpy(), eligible[run.objective].to_numpy())].sort_values(x)
+    best = eligible[on_frontier(eligible["ndcg"].to_numpy(), eligible[run.saving_measure].to_numpy())].sort_values(x)
     data = [
         dots(best, "frontier") | {"mode": "lines", "line": {"color": GREY, "width": 1}},
         dots(trials[~trials["barred"] & ~stopped], "ran to the end", color=GREEN),
@@ -80,7 +81,10 @@ def _sensitivity(run: RunSummary, trials: pd.DataFrame, setting: str) -> Figure:
     else:
         codes, names = values.map(_value).factorize(sort=True)
         values, axis = pd.Series(codes, values.index), plots.named_axis(names) | titled(label(setting))
-    columns = {"ndcg_change": ("accuracy (NDCG)", BLUE), change_column(run.objective): (label(_measure(run)), GREEN)}
+    columns = {
+        "ndcg_change": ("accuracy (NDCG)", BLUE),
+        change_column(run.saving_measure): (label(_measure(run)), GREEN),
+    }
     data: list[Trace] = [
         {"x": rounded(values), "y": rounded(trials[column]), "name": name, "mode": "markers"}
         | {"marker": {"size": 7, "color": colour}}
