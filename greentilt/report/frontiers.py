@@ -30,7 +30,10 @@ NEAR = 0.12  # a close-up reaches this far beyond the chosen points, as a change
 
 
 def overview(run: Findings, curves: Curves) -> Figure:
-    """All curves in the measures' own units. A backbone's curves start at its baseline."""
+    """All curves in the measures' own units. A backbone's curves start at its baseline.
+
+    Below them is what the decision's backbone loses in revenue, without which the wrong method would look best.
+    """
     x, leading = run.saving_measure, run.decision.backbone
     starts = pd.DataFrame({backbone: curve[[x, "ndcg"]].iloc[0] for (backbone, _), curve in curves.items()}).T
     baselines = [
@@ -39,7 +42,14 @@ def overview(run: Findings, curves: Curves) -> Figure:
     ]
     data = [*_lines(run, curves, x, "ndcg", leading), *baselines, *_chosen(run, curves, x, "ndcg")]
     goal = plots.goal(run.budget, run.target, "x", starts["ndcg"][leading], starts[x][leading])
-    return plots.figure(data, *_level_axes(run), shapes=[goal])
+    figure = plots.figure(data, *_level_axes(run), shapes=[goal])
+    if not run.money:
+        return figure
+    own, y = {key: curve for key, curve in curves.items() if key[0] == leading}, change_column(REVENUE)
+    start = _baseline(run, leading, starts[x][leading], 0, SHAPES[0])
+    revenue = [*_lines(run, own, x, y, leading), start, *_chosen(run, own, x, y)]
+    axis = plots.change_axis(f"Change in {changes.revenue_name(run)}", rangemode="normal")
+    return plots.with_panel(figure, revenue, axis, plots.revenue_goal(run))
 
 
 def across_catalogs(study: StudySummary, points: pd.DataFrame, catalogs: list[str]) -> dict[str, Figure]:

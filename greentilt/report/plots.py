@@ -109,3 +109,11 @@ def revenue_goal(run: Findings) -> list[Trace]:
 def _band(bottom: float, top: float, name: str, colour: str) -> Trace:
     place = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": top, "layer": "below"}
     return place | {"fillcolor": colour, "opacity": 0.14, "line": {"width": 0}, "name": name, "showlegend": True}
+
+
+def as_limit(shape: Trace) -> Trace:
+    """A budget's band as a dashed line at its lower edge, for a plot whose bands are intervals. A line stays a line."""
+    if shape["type"] == "line":
+        return shape
+    line = {"color": shape["fillcolor"], "width": 1, "dash": "dash"}
+    return shape | {"type": "line", "y1": shape["y0"], "opacity": 1, "line": line}

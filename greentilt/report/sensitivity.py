@@ -30,9 +30,8 @@ def plot(run: Findings, curves: Curves, backbone: str, method: str, variant: Rec
     """Accuracy, revenue and each measure against one method's setting. Give `variant` if the method is one."""
     curve, lines = curves[backbone, method], _lines(run)
     read = [measure for measure in lines if measure in changes.leading(run)]
-    data = [
-        edge for measure in read if measure != run.saving_measure for edge in _interval(curve, measure, *lines[measure])
-    ]
+    budgeted = [measure for measure in read if measure != run.saving_measure]
+    data = [edge for measure in budgeted for edge in _interval(curve, measure, *lines[measure])]
     data += _before_smoothing(curve, {measure: lines[measure] for measure in read})
     data += [_line(curve, changes_of(curve, measure), name, color=colour) for measure, (name, colour) in lines.items()]
     if method == GRACE and (backbone, CONTROL) in curves:
@@ -43,13 +42,13 @@ def plot(run: Findings, curves: Curves, backbone: str, method: str, variant: Rec
     at = int(curve["chosen"].argmax())
     setting, chosen = curve["setting"].iloc[at], rounded(changes_of(curve, measure)[at] for measure in read)
     star = {"x": [setting] * len(read), "y": chosen, "text": [lines[measure][0] for measure in read], "mode": "markers"}
-    data.append(
-        star | {"name": f"chosen: {terms.exact(setting)}", "marker": STAR | {"color": INK}, "hoverinfo": "skip"}
-    )
+    star |= {"name": f"chosen: {terms.exact(setting)}", "marker": STAR | {"color": INK}, "hoverinfo": "skip"}
+    data.append(star)
     x_axis = _setting_axis(terms.Names(run).words(variant.method if variant else method).setting_name, curve["setting"])
     lowest = min(change or 0 for change in (*chosen, -run.budget)) - NEAR
     y_axis = plots.change_axis("Change from the untouched lists", autorangeoptions={"clipmin": round(lowest, 2)})
-    return plots.figure(data, x_axis, y_axis, shapes=_goal(run, variant), hovermode="x unified")
+    shapes = list(map(plots.as_limit, _goal(run, variant)))
+    return plots.figure(data, x_axis, y_axis, shapes=shapes, hovermode="x unified")
 
 
 def _lines(run: Findings) -> dict[str, tuple[str, str]]:

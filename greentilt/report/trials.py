@@ -81,10 +81,8 @@ def _sensitivity(run: RunSummary, trials: pd.DataFrame, setting: str) -> Figure:
     else:
         codes, names = values.map(_value).factorize(sort=True)
         values, axis = pd.Series(codes, values.index), plots.named_axis(names) | titled(label(setting))
-    columns = {
-        "ndcg_change": ("accuracy (NDCG)", BLUE),
-        change_column(run.saving_measure): (label(_measure(run)), GREEN),
-    }
+    saving = change_column(run.saving_measure)
+    columns = {"ndcg_change": ("accuracy (NDCG)", BLUE), saving: (label(_measure(run)), GREEN)}
     data: list[Trace] = [
         {"x": rounded(values), "y": rounded(trials[column]), "name": name, "mode": "markers"}
         | {"marker": {"size": 7, "color": colour}}

@@ -72,7 +72,7 @@ function brokenNumbers() {
 function widerThanTheScreen() {
   all("details:not(.values)").forEach(details => details.open = true);
   const overflows = part => part.getBoundingClientRect().right > document.documentElement.clientWidth + 1;
-  return all("body :not(.scroll *, .budgets *, pre *, svg *)").filter(overflows).map(part => part.outerHTML.slice(0, 80));
+  return all("body :not(.scroll *, pre *, svg *)").filter(overflows).map(part => part.outerHTML.slice(0, 80));
 }
 
 function middleOf(selector) {

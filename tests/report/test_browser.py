@@ -59,7 +59,7 @@ def test_the_slider_moves_the_list_and_plots_are_saved(browser, run):
     browser.open(run.report().decode())
     saved, example = assert_plots_work(browser), run.summary["example"]
     assert list(saved) == ["frontier", "close-up", "sensitivity", "heat-map", "split"]
-    assert "kg CO2e per item in the top 10" in saved["frontier"]["text"]
+    assert "kg CO2e per purchase" in saved["frontier"]["text"]
     lists = {step["setting"]: [example["items"][at]["title"] for at in step["list"]] for step in example["steps"]}
     chosen = lists[run.summary["decision"]["setting"]]
     assert browser.evaluate("slidLists()") == [chosen, lists[0], lists[max(lists)], chosen]
@@ -116,7 +116,7 @@ def test_a_plots_values_can_be_had_by_keyboard_with_settings_spelled_as_in_the_t
     browser.press(*TAB)
     browser.press(*ENTER)
     browser.settle()
-    point = [setting, terms.signed(row["kg_change"]), terms.signed(row["ndcg_change"])]
+    point = [setting, terms.signed(row["bought_kg_change"]), terms.signed(row["ndcg_change"])]
     assert [f"popularity, {row['method']}", *point] in browser.evaluate("valuesOf('close-up')")
     browser.evaluate("Plotly.Fx.hover('close-up', [{curveNumber: 0, pointNumber: 1}]); frame()")
     hovered = browser.evaluate("document.querySelector('#close-up .hovertext').textContent")

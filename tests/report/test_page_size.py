@@ -21,7 +21,11 @@ def enlarged(run, settings, variants):
     variants = {f"{number}{long}": {"method": "linear"} for number in range(variants)}
     curves = [(backbone, method) for backbone in BACKBONES for method in [*METHODS, *variants]]
     steps = np.tile(np.arange(settings), 2 * len(curves))
-    columns = "ndcg", "ndcg_change", "ndcg_change_se", "kg_co2e", "kg_change"
+    measures = "ndcg", "bought_kg", "revenue"
+    columns = [
+        name.format(each) for each in measures for name in ("{}", "{}_change", "{}_change_se", "smoothed_{}_change")
+    ]
+    columns += ["kg_co2e", "kg_change"]
     points = pd.DataFrame({name: random.random(len(steps)) / 7 for name in columns})
     keys = pd.DataFrame([(*key, split) for key in curves for split in ("validation", "test")], dtype="category")
     points[["backbone", "method", "split"]] = keys.loc[keys.index.repeat(settings)].reset_index(drop=True)
@@ -48,7 +52,10 @@ def test_a_huge_run_stays_under_10_mb(run, settings, variants):
     summary, points, trials = enlarged(run, settings, variants)
     page = render(RunSummary.model_validate(summary), points, trials)
     assert len(page.encode()) < 10_000_000
-    drawn = [each for each in figures_of(page)["frontier"][0]["data"] if each["name"] == "GRACE"]
+    print("SIZE", len(page.encode()))
+    drawn = [
+        each for each in figures_of(page)["frontier"][0]["data"] if each["name"] == "GRACE" and "yaxis" not in each
+    ]
     assert sum(each["customdata"].count(5 / 7) for each in drawn) == len(BACKBONES)
 
 
@@ -60,4 +67,5 @@ def test_a_huge_study_stays_under_10_mb(run):
     points = pd.concat([points.assign(catalog=name) for name in runs], ignore_index=True)
     page = render(wording.with_wording(StudySummary.of(runs, "")), points, None)
     assert len(page.encode()) < 10_000_000
+    print("SIZE", len(page.encode()))
     assert "The plots of 40 more catalogs are in their own reports" in page

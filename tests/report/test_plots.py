@@ -1,6 +1,7 @@
 """What the plots draw, read from the figures in the page."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,18 +11,65 @@ from hypothesis import strategies as st
 
 from greentilt.report import benchmark, terms
 from greentilt.report.curves import thinned
-from tests.report.examples import HOSTILE, figures_of, trace, words_of
+from greentilt.report.page import render
+from greentilt.store.locations import Location
+from greentilt.store.summary import read_summary
+from tests.report.examples import HOSTILE, STORED, figures_of, trace, words_of
 
 
-def test_the_plots_mark_the_decision_where_the_summary_has_it(run):
+def stars(figure):
+    """The x and the y of the decision in each panel."""
+    return [value for each in figure["data"] if each["name"] == "the decision" for value in each["x"] + each["y"]]
+
+
+def limits(figure):
+    return {shape["name"]: (shape.get("yref", "y"), shape["y0"]) for shape in figure["layout"]["shapes"]}
+
+
+def test_the_plots_mark_the_decision_on_purchases_with_revenue_and_on_what_is_shown(run):
     figures, row = figures_of(run.report().decode()), run.summary["decision"]
-    for name, x, y in (("frontier", "kg_co2e", "ndcg"), ("close-up", "kg_change", "ndcg_change")):
-        star = trace(figures[name][0], "the decision")
-        assert star["x"] + star["y"] == pytest.approx([row[x], row[y]], rel=1e-4)
+    for figure, columns in (
+        (figures["frontier"][0], "bought_kg ndcg bought_kg revenue_change"),
+        (figures["close-up"][0], "bought_kg_change ndcg_change bought_kg_change revenue_change"),
+        (figures["close-up"][1], "kg_change ndcg_change"),
+    ):
+        assert stars(figure) == pytest.approx([row[column] for column in columns.split()], rel=1e-4)
+    assert limits(figures["close-up"][0]) == {"5% accuracy budget": ("y", -0.05), "2% revenue budget": ("y2", -0.02)}
+
+
+def test_the_plot_of_the_choice_shows_the_curves_that_it_read(run):
+    figure, row = figures_of(run.report().decode())["sensitivity"][0], run.summary["decision"]
     chosen = run.points.query("chosen and split == 'validation' and method == @row['method']").iloc[0]
-    star = trace(figures["sensitivity"][0], f"chosen: {row['setting']:.12g}")
-    assert star["y"] == pytest.approx([chosen["ndcg_change"], chosen["kg_change"]], rel=1e-4)
-    assert [figures["sensitivity"][0]["layout"]["shapes"][0][edge] for edge in ("y0", "y1")] == [-0.05, 0]
+    columns = ["ndcg_change", "bought_kg_change", "revenue_change"]
+    read = [chosen[f"smoothed_{column}"] for column in columns]
+    assert read != pytest.approx(chosen[columns].tolist(), rel=1e-3)
+    assert trace(figure, f"chosen: {terms.exact(row['setting'])}")["y"] == pytest.approx(read, rel=1e-4)
+    for name, column in (("revenue", "smoothed_revenue_change"), ("revenue, before smoothing", "revenue_change")):
+        line = trace(figure, name)
+        assert line["y"][line["x"].index(row["setting"])] == pytest.approx(chosen[column], rel=1e-4)
+    assert limits(figure) == {"5% accuracy budget": ("y", -0.05), "2% revenue budget": ("y", -0.02)}
+
+
+def test_a_run_from_before_purchases_were_counted_is_plotted_on_what_is_shown():
+    summary = read_summary(Location.parse(STORED / "format-3"))
+    figures, row = (
+        figures_of(render(summary, pd.read_parquet(STORED / "format-3" / "points.parquet"), None)),
+        summary.decision,
+    )
+    assert stars(figures["frontier"][0]) == pytest.approx([row.level("kg_co2e"), row.level("ndcg")], rel=1e-4)
+    assert not re.search("purchase|revenue", json.dumps(figures))
+
+
+@given(st.floats(0, 1e6).map(lambda setting: float(f"{setting:.6g}")))
+def test_a_setting_is_spelled_so_that_it_can_be_pasted(setting):
+    assert re.fullmatch(r"\d+(\.\d*[1-9])?", terms.exact(setting))
+    assert float(terms.exact(setting)) == setting
+
+
+def test_a_rule_goes_by_the_name_that_a_command_takes_and_its_setting_is_no_price(run):
+    names = terms.Names(read_summary(run.folder))
+    assert [names.words(name).label for name in run.summary["methods"]] == ["purchase", "linear", "utility"]
+    assert names.setting("utility", 7.8e-05) == "a strength of 0.000078"
 
 
 def test_the_benchmark_page_opens_with_the_estimator_on_the_capped_products():

@@ -2,6 +2,7 @@
   const HEIGHT = 400;  // without the legend
   const PAPER_WIDTH = 720;  // 7.5 inches: a page's width, and still legible in one column of two
   const NARROW = 520;
+  const REST_MS = 300;
   const LETTER = 6.6;  // the width of a small one, with some to spare
 
   const wrapped = (text, pixels) => text.split(" ").reduce((lines, word) => {
@@ -38,7 +39,7 @@
     const [plot, picker, save, values] = ["", "-view", "-save", "-values"].map(part => document.getElementById(id + part));
     const view = () => views[picker ? picker.selectedIndex : 0];
     const list = () => values.lastElementChild.replaceChildren(...values.open ? valueTables(view()) : []);
-    let width = plot.parentElement.clientWidth;
+    let width = plot.parentElement.clientWidth, pending;
 
     picker?.addEventListener("change", () => draw(plot, view()).then(list));
     values.addEventListener("toggle", list);
@@ -46,10 +47,14 @@
       Plotly.downloadImage(plot, {format: "svg", filename: id, width: PAPER_WIDTH, height: plot.clientHeight}));
     // Plotly would take a swipe for a zoom. A tap still shows a value, since it also comes as a mouse event.
     plot.addEventListener("touchstart", event => event.stopPropagation(), {capture: true, passive: true});
+    // It waits for the window to rest, and so also ignores a full-page screenshot's passing change of size.
     addEventListener("resize", () => {
-      if (width === plot.parentElement.clientWidth) return;
-      width = plot.parentElement.clientWidth;
-      draw(plot, view());
+      clearTimeout(pending);
+      pending = setTimeout(() => {
+        if (width === plot.parentElement.clientWidth) return;
+        width = plot.parentElement.clientWidth;
+        draw(plot, view());
+      }, REST_MS);
     });
     draw(plot, view());
   }
