@@ -11,7 +11,7 @@ from greentilt.report.terms import Names
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE
 from greentilt.store.summary import Findings, change_column
 
-MOST_POINTS = 300  # of a curve
+FEWEST_POINTS, MOST_POINTS = 40, 300  # of a curve. Curves that would get fewer are left out
 FEW_POINTS = 30  # up to here, a curve shows its dots
 GRACE_COLOUR = 5  # its place in the palette, after the re-rankers' and before the variants'
 
@@ -19,11 +19,13 @@ Curves = dict[tuple[str, str], pd.DataFrame]  # by backbone and method
 
 
 def curves_of(run: Findings, points: pd.DataFrame, split: str, allowance: int) -> Curves:
-    """A split's curves, those of the decision's backbone first, with about `allowance` points in all."""
+    """A split's curves, the decision's and then its backbone's first, with about `allowance` points in all."""
     points = points[(points["split"] == split) & points["method"].isin(Names(run).shown(points["method"].unique()))]
     groups: Any = points.groupby(["backbone", "method"], sort=False)
-    ordered = sorted(groups, key=lambda group: group[0][0] != run.decision.backbone)
-    most = min(allowance // groups.ngroups, MOST_POINTS)
+    backbone, method = run.decision.backbone, run.decision.method
+    ordered = sorted(groups, key=lambda group: (group[0][0] != backbone, group[0] != (backbone, method)))
+    ordered = ordered[: allowance // FEWEST_POINTS]
+    most = min(allowance // len(ordered), MOST_POINTS)
     return {key: thinned(curve, run.saving_measure, most) for key, curve in ordered}
 
 

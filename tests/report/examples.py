@@ -51,9 +51,8 @@ def finetuned(run):
     rows = [grace, grace | {"method": "control", "kg_change": 0.004, "ndcg_change": 0.015}, grace | {"method": HOSTILE}]
     curves = [curve.assign(method="grace"), control.assign(method="control"), curve.assign(method=HOSTILE)]
     random = np.random.default_rng(0)
-    trials = curve.query("split == 'validation'").reset_index(drop=True)[
-        ["setting", "ndcg", "ndcg_change", "kg_co2e", "kg_change"]
-    ]
+    figures = ["setting", "ndcg", "ndcg_change", "kg_co2e", "kg_change", "bought_kg", "bought_kg_change"]
+    trials = curve.query("split == 'validation'").reset_index(drop=True)[figures]
     trials = trials.assign(
         trial=range(16),
         status=["stopped", "finished"] * 7 + ["finished", "failed"],
@@ -61,7 +60,7 @@ def finetuned(run):
         winner=trials.index == 13,
         **{"grace.tau": random.lognormal(size=16), "grace.combine": [HOSTILE, "mgda"] * 8},
     )
-    trials.loc[15, ["setting", "ndcg", "ndcg_change", "kg_co2e", "kg_change"]] = np.nan
+    trials.loc[15, figures] = np.nan
     tuning = {"winner": {}, "space": ["grace.tau", "grace.combine"], "trials": 16, "tensorboard": "logs"}
     steps = summary["example"]["steps"]
     summary = summary | {

@@ -52,7 +52,6 @@ def test_a_huge_run_stays_under_10_mb(run, settings, variants):
     summary, points, trials = enlarged(run, settings, variants)
     page = render(RunSummary.model_validate(summary), points, trials)
     assert len(page.encode()) < 10_000_000
-    print("SIZE", len(page.encode()))
     drawn = [
         each for each in figures_of(page)["frontier"][0]["data"] if each["name"] == "GRACE" and "yaxis" not in each
     ]
@@ -67,5 +66,4 @@ def test_a_huge_study_stays_under_10_mb(run):
     points = pd.concat([points.assign(catalog=name) for name in runs], ignore_index=True)
     page = render(wording.with_wording(StudySummary.of(runs, "")), points, None)
     assert len(page.encode()) < 10_000_000
-    print("SIZE", len(page.encode()))
     assert "The plots of 40 more catalogs are in their own reports" in page

@@ -52,11 +52,9 @@ def test_the_plot_of_the_choice_shows_the_curves_that_it_read(run):
 
 def test_a_run_from_before_purchases_were_counted_is_plotted_on_what_is_shown():
     summary = read_summary(Location.parse(STORED / "format-3"))
-    figures, row = (
-        figures_of(render(summary, pd.read_parquet(STORED / "format-3" / "points.parquet"), None)),
-        summary.decision,
-    )
-    assert stars(figures["frontier"][0]) == pytest.approx([row.level("kg_co2e"), row.level("ndcg")], rel=1e-4)
+    points, row = pd.read_parquet(STORED / "format-3" / "points.parquet"), summary.decision
+    figures = figures_of(render(summary, points, None))
+    assert stars(figures["frontier"][0]) == pytest.approx([row.level(summary.objective), row.level("ndcg")], rel=1e-4)
     assert not re.search("purchase|revenue", json.dumps(figures))
 
 

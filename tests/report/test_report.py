@@ -98,7 +98,7 @@ def test_a_users_own_parts_read_well(run):
     words, figures = words_of(page), figures_of(page)
     assert f"Re-rank Two towers with MMR at a strength of {summary['decision']['setting']:.12g}: on test" in words
     assert "mmr MMR: less of the same. Setting: strength. gentle Your variant of mmr: less of the same." in words
-    colours = [each["line"]["color"] for each in figures["frontier"][0]["data"] if "customdata" in each]
+    colours = [each["line"]["color"] for each in figures["frontier"][0]["data"] if each.get("showlegend")]
     assert len(set(colours)) == len(colours) == 4
     assert figures["sensitivity"][-1]["layout"]["shapes"][0]["name"] == "10% target"
 
@@ -122,10 +122,10 @@ def test_grace_is_shown_beside_its_control_and_its_trials(run):
     page = render(summary, points, trials)
     figures = figures_of(page)
     assert {"linear", "GRACE", "control"} <= {each["name"] for each in figures["frontier"][0]["data"]}
-    assert trace(figures["trials"][0], "winner")["x"] == pytest.approx([trials["kg_change"][13]], rel=1e-4)
-    tau = trace(figures["trials-1"][0], "footprint")
+    assert trace(figures["trials"][0], "winner")["x"] == pytest.approx([trials["bought_kg_change"][13]], rel=1e-4)
+    tau = trace(figures["trials-1"][0], "carbon per purchase")
     assert sorted(zip(tau["x"], tau["y"], strict=True)) == pytest.approx(
-        trials.dropna().sort_values("grace.tau")[["grace.tau", "kg_change"]].to_numpy(), rel=1e-4
+        trials.dropna().sort_values("grace.tau")[["grace.tau", "bought_kg_change"]].to_numpy(), rel=1e-4
     )
     assert figures["sensitivity"][-1]["layout"]["shapes"][0]["name"] == "10% accuracy budget"
     assert "claimed -31.0% among those items (-38.0% to -22.0%). The measurements show -29.0%" in words_of(page)
@@ -184,6 +184,6 @@ def test_a_study_has_a_heat_map_of_its_catalogs(run, healthy):
     page = render(summary, points, None)
     assert "Change the ranking in 2 of 2 catalogs: on test, the objective per purchase" in summary.sentence
     assert wording.results_table(summary)["Catalog"].tolist() == [HOSTILE] * 4 + ["meals"] * 4
-    expected = [[run.summary["decision"]["kg_change"]], [healthy.summary["decision"]["burden_change"]]]
+    expected = [[run.summary["decision"]["bought_kg_change"]], [healthy.summary["decision"]["bought_burden_change"]]]
     assert figures_of(page)["heat-map"][0]["data"][0]["z"] == pytest.approx(np.array(expected), rel=1e-4)
     assert run.summary["sentence"] in words_of(page)
