@@ -11,7 +11,7 @@ from greentilt.report.terms import Names
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE
 from greentilt.store.summary import Findings, change_column
 
-FEWEST_POINTS, MOST_POINTS = 40, 300  # of a curve. Curves that would get fewer are left out
+FEWEST_POINTS, MOST_POINTS = 20, 300  # of a curve. Curves that would get fewer are left out
 FEW_POINTS = 30  # up to here, a curve shows its dots
 GRACE_COLOUR = 5  # its place in the palette, after the re-rankers' and before the variants'
 

@@ -30,6 +30,8 @@ def enlarged(run, settings, variants):
     keys = pd.DataFrame([(*key, split) for key in curves for split in ("validation", "test")], dtype="category")
     points[["backbone", "method", "split"]] = keys.loc[keys.index.repeat(settings)].reset_index(drop=True)
     item = summary["example"]["items"][0] | {"title": long, "category": long}
+    listed = {key: value for key, value in item.items() if key != "held_out"}
+    shopper = {key: list(range(30)) for key in ("history", "before", "after", "chosen")} | {"history": list(range(10))}
     heavy = summary["footprints"]["heaviest"][0] | {"title": long, "evidence": long, "item_id": long, "narrowing": 0.1}
     summary |= {
         "results": summary["results"][:1] + [summary["decision"] | {"backbone": b, "method": m} for b, m in curves],
@@ -37,6 +39,7 @@ def enlarged(run, settings, variants):
         "cautions": [long] * 100,
         "config": summary["config"] | {"variants": variants, "label": long},
         "footprints": summary["footprints"] | {"heaviest": [heavy] * 100, "worth_measuring": [heavy] * 100},
+        "shoppers": {"items": [listed] * 30, "sample": [shopper] * len(summary["shoppers"]["sample"])},
         "example": {
             "items": [item] * 1830,
             "steps": [{"setting": float(at), "list": list(range(30 * at, 30 * at + 30))} for at in range(61)],
