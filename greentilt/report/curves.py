@@ -12,6 +12,7 @@ from greentilt.store.row_names import BASELINE, CONTROL, GRACE
 from greentilt.store.summary import Findings, change_column
 
 FEWEST_POINTS, MOST_POINTS = 20, 300  # of a curve. Curves that would get fewer are left out
+MOST_CURVES = 80
 FEW_POINTS = 30  # up to here, a curve shows its dots
 GRACE_COLOUR = 5  # its place in the palette, after the re-rankers' and before the variants'
 
@@ -24,7 +25,7 @@ def curves_of(run: Findings, points: pd.DataFrame, split: str, allowance: int) -
     groups: Any = points.groupby(["backbone", "method"], sort=False)
     backbone, method = run.decision.backbone, run.decision.method
     ordered = sorted(groups, key=lambda group: (group[0][0] != backbone, group[0] != (backbone, method)))
-    ordered = ordered[: allowance // FEWEST_POINTS]
+    ordered = ordered[: min(allowance // FEWEST_POINTS, MOST_CURVES)]
     most = min(allowance // len(ordered), MOST_POINTS)
     return {key: thinned(curve, run.saving_measure, most) for key, curve in ordered}
 

@@ -58,7 +58,8 @@ def test_a_huge_run_stays_under_10_mb(run, settings, variants):
     drawn = [
         each for each in figures_of(page)["frontier"][0]["data"] if each["name"] == "GRACE" and "yaxis" not in each
     ]
-    assert sum(each["customdata"].count(5 / 7) for each in drawn) == len(BACKBONES)
+    backbones_drawn = 4 if variants else len(BACKBONES)  # 80 curves hold four backbones of 20 methods
+    assert sum(each["customdata"].count(5 / 7) for each in drawn) == backbones_drawn
 
 
 @pytest.mark.slow
