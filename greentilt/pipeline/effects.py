@@ -52,7 +52,7 @@ class MeasureEffects(Stage[Effects]):
     """`items` and `footprints` have a row for each of the run's items. `settings` are those that were swept."""
 
     label = "effects-{comparison.policy.scorer.name}"
-    revision = 6
+    revision = 7
 
     comparison: Comparison
     items: pd.DataFrame

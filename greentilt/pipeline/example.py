@@ -44,15 +44,14 @@ class Examples:
         query = np.array([typical_query(lists, impacts.measures[impacts.objective])])
         steps = {0.0: lists.before.take(query).items, policy.setting or 0.0: lists.after.take(query).items}
         if policy.reranker is not None:
-            shard = next(
-                each for each in user_shards(comparison.candidates.facts.users) if lists.users[query[0]] in each
-            )
-            heldout = read_heldout(comparison.candidates.folder, "test", shard)
+            user, stored = lists.users[query], comparison.candidates
+            shard = next(each for each in user_shards(stored.facts.users) if user[0] in each)
+            heldout = read_heldout(stored.folder, "test", shard)
             candidates = heldout.candidates.take(query - np.searchsorted(lists.users, shard.start))
-            for setting in np.unique(
-                settings[np.linspace(0, len(settings) - 1, MOST_STEPS).round().astype(int)]
-            ).tolist():
-                steps[setting] = replace(policy, setting=setting).lists(candidates, impacts, comparison.k).ranked.items
+            stops = np.linspace(0, len(settings) - 1, MOST_STEPS).round().astype(int)
+            for setting in np.unique(settings[stops]).tolist():
+                listed = replace(policy, setting=setting).lists(candidates, impacts, comparison.k, user)
+                steps[setting] = listed.ranked.items
         steps = {setting: steps[setting][:LONGEST_LIST] for setting in sorted(steps)}
         shown, bought = np.unique(np.concatenate(list(steps.values()))), lists.targets.take(query).items
         return summary.Example(

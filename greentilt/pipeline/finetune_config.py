@@ -4,8 +4,11 @@ import os
 
 import yaml
 
+from greentilt.config.files import TABLES
 from greentilt.pipeline.prepare import Prepared
 from greentilt.store.locations import Location
+
+OTHER_FILES = {"checkpoint": ("file", "ids"), "estimate": ("types",), "rules": ("allowed", "strengths")}
 
 
 def finetune_config(run: Prepared, backbone: str) -> bytes:
@@ -13,11 +16,12 @@ def finetune_config(run: Prepared, backbone: str) -> bytes:
     config = run.config
     tree = config.model_dump(mode="json") | {"variants": {}}
     tree["choice"]["target"] = None
-    names = zip(config.backbones, config.backbone_names, strict=True)
-    tree["backbones"] = [given for given, name in names if name == backbone]
-    paths = {role: os.path.abspath(os.path.expanduser(table.source)) for role, table in run.tables.items()}
-    tree |= {role: path for role, path in paths.items() if path in run.files}
-    for group, name in (("checkpoint", "file"), ("checkpoint", "ids"), ("estimate", "types")):
-        if tree[group] and isinstance(tree[group][name], str):
+    backbones = zip(config.backbones, config.backbone_names, strict=True)
+    tree["backbones"] = [given for given, name in backbones if name == backbone]
+    for role in (role for role in TABLES if role in run.tables):  # a table may have been given beside the config
+        path = os.path.abspath(os.path.expanduser(run.tables[role].source))
+        tree[role] = path if path in run.files else tree[role]
+    for group, names in OTHER_FILES.items():
+        for name in (name for name in names if tree[group] and isinstance(tree[group][name], str)):
             tree[group][name] = str(Location.parse(tree[group][name]))
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True).encode()

@@ -13,6 +13,7 @@ from greentilt.store.summary import BackTest, Findings, ResultRow, RunSummary
 
 MOST_CARDS = 8
 MOSTLY_MEASURED = 0.05  # the estimated share up to which the headline does not call a saving estimated
+DECISIVE = 0.1  # an item that moves the saving by ten points gets into the headline
 OFFLINE = "The saving is an offline estimate from past events. Only a live test shows what people then buy."
 
 
@@ -40,7 +41,7 @@ def headline(run: RunSummary) -> str:
         return "The recommender is measured as it is. No greener lists were asked for."
     if not run.decision.setting:
         return "Leave the recommendations as they are: no change was shown to meet the goal."
-    return " ".join(filter(None, (changes.missed_sentence(run), _claim(run), _offer(run))))
+    return " ".join(filter(None, (changes.missed_sentence(run), _claim(run), _hinge(run), _offer(run))))
 
 
 def _claim(run: RunSummary) -> str:
@@ -70,6 +71,14 @@ def _claim(run: RunSummary) -> str:
 def _is_certain(run: Findings) -> bool:
     _, high = run.decision.interval(run.saving_measure)
     return high is not None and high <= 0 and (run.decision.change(run.saving_measure) or 0) < 0
+
+
+def _hinge(run: Findings) -> str:
+    for item in (each for each in run.dominant if each.counted_on == run.counted_on):
+        others = [each for each in (item.without, item.at_typical) if each is not None]
+        if any(abs(each - item.change) >= DECISIVE for each in others):
+            return "The saving hinges on one footprint, so check that first."
+    return ""
 
 
 def _offer(run: Findings) -> str:

@@ -38,7 +38,19 @@ from greentilt.store.summary import RunSummary, StudySummary, Summary
 # With the bounds in the templates, these keep a page under 10 MB, of which plotly.js takes 4.8.
 TEST_POINTS, VALIDATION_POINTS = 4_800, 2_700
 MOST_CATALOGS_DRAWN = 20
-PATHS = "interactions", "items", "reference", "corrections", "candidates", "heldout", "file", "ids", "types"
+PATHS = (
+    "interactions",
+    "items",
+    "reference",
+    "corrections",
+    "candidates",
+    "heldout",
+    "file",
+    "ids",
+    "types",
+    "allowed",
+    "strengths",
+)
 
 Views = dict[str, Figure]  # the figures that share one place, by the name that a reader picks them by
 

@@ -127,4 +127,5 @@ def decisions(study: StudySummary) -> pd.DataFrame:
         if run.back_test and run.back_test.true is not None:
             cells["Back-test: claimed, true"] = f"{signed(run.back_test.claimed)}, {signed(run.back_test.true)}"
         rows.append(cells)
-    return pd.DataFrame(rows).fillna("")
+    columns = dict.fromkeys(name for cells in sorted(rows, key=len, reverse=True) for name in cells)
+    return pd.DataFrame(rows, columns=list(columns)).fillna("")

@@ -152,6 +152,7 @@ def test_one_mistyped_footprint_is_named(shop, swept):
     assert (item.item_id, result.record.review.items[0].item_id) == ("017", "017")
     assert item.change == pytest.approx(result.summary["decision"]["bought_kg_change"])
     assert f"(017). At your figure of {item.kg_expected:.0f}"[:-2] in words_of(page[: page.index("<h2>")])
+    assert "hinges on one footprint" in opening.headline(result.record)
     assert "017" not in [each.item_id for each in swept.record.dominant]
     assert swept.record.mix.within + swept.record.mix.mix == pytest.approx(swept.record.decision.change("bought_kg"))
 
@@ -160,7 +161,9 @@ def test_graces_command_repeats_the_fine_tune_from_any_folder(swept, order_shop,
     monkeypatch.chdir(tmp_path)
     orders, items = order_shop
     orders.merge(items).to_csv("orders.csv", index=False)
-    config = Config(backbones=["bpr", "sasrec"], methods=["grace"], choice={"target": 0.2}, seed=3)
+    items[["item_id"]].to_csv("allowed.csv", index=False)
+    settings = {"choice": {"target": 0.2}, "seed": 3, "rules": {"allowed": "allowed.csv"}}
+    config = Config(backbones=["bpr", "sasrec"], methods=["grace"], **settings)
     run = prepare(open_run(config, Location.parse("run"), {"interactions": "orders.csv", "items": None}))
     Path("run", FINETUNE).write_bytes(finetune_config(run, "sasrec"))
     grace = having(swept, {"method": "grace"})
@@ -171,5 +174,6 @@ def test_graces_command_repeats_the_fine_tune_from_any_folder(swept, order_shop,
         main(shlex.split(command)[1:])
     again = stop.value.code.config
     assert (again.interactions, again.items, again.backbones) == (str(tmp_path / "orders.csv"), None, ("sasrec",))
+    assert again.rules.allowed == str(tmp_path / "allowed.csv")
     assert (again.seed, again.choice.budget, again.choice.target) == (3, 0.01, None)
     assert str(stop.value.code.folder / "lists.parquet") == str(Path(file).absolute())

@@ -41,6 +41,17 @@ def test_a_stored_run_of_orders_serves_its_lists_and_todays(tmp_path):
     assert study.result().summary["sentence"] in study.report().read_bytes().decode()
 
 
+def test_a_stored_run_of_the_purchase_rule_serves_its_lists_and_keeps_its_guests(tmp_path):
+    stored = Path(__file__).parent / "format-6"
+    study = Study(out=shutil.copytree(stored, tmp_path / "run"))
+    expected = {name: pd.read_parquet(stored / f"expected-{name}.parquet") for name in ("stronger", "today")}
+    pd.testing.assert_frame_equal(study.recommend(), pd.read_parquet(stored / "lists.parquet"), atol=1e-4)
+    pd.testing.assert_frame_equal(study.recommend(setting=0.9), expected["stronger"], atol=1e-4)
+    pd.testing.assert_frame_equal(study.recommend(interactions=stored / "today.csv"), expected["today"], atol=1e-4)
+    page = study.report().read_bytes().decode()
+    assert all(part in page for part in ("Carbon per purchase", "Other budgets", "Shopper 20", "review.csv"))
+
+
 def test_a_stored_sweep_between_substitutes_serves_its_lists(tmp_path):
     stored = Path(__file__).parent / "format-5"
     study = Study(out=shutil.copytree(stored, tmp_path / "run"))
