@@ -36,7 +36,7 @@ from greentilt.store.row_names import BASELINE
 from greentilt.store.summary import RunSummary, StudySummary, Summary
 
 # With the bounds in the templates, these keep a page under 10 MB, of which plotly.js takes 4.8.
-TEST_POINTS, VALIDATION_POINTS = 4_800, 2_700
+TEST_POINTS, VALIDATION_POINTS = 3_600, 1_800
 MOST_CATALOGS_DRAWN = 20
 PATHS = (
     "interactions",
