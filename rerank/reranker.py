@@ -37,7 +37,8 @@ class Pool:
         kg: The expected footprints, in kg CO2e per unit sold.
         cost: What to rank on: the footprint for the same service, unless other indicators are configured.
         scaled_cost: The cost, scaled over the whole catalog by `rerank.scaling`. By default it runs from 0 to 1.
-        categories: A number per category, or -1 for an item without one.
+        categories: A number per category, or -1 for an item without one. Under `like_for_like` in a catalog with
+            titles, a number for each slot's item and its substitutes.
     """
 
     scores: np.ndarray
@@ -192,7 +193,8 @@ class Reranker(Part):
         if setting == 0:
             return baseline
         impacts = self.compared(impacts)
-        columns = impacts.item_ids, impacts.kg, impacts.cost, scaled_costs(impacts, self.scaling), impacts.categories
+        columns = impacts.item_ids, impacts.kg, impacts.cost, scaled_costs(impacts, self.scaling)
+        groups = impacts.categories[candidates.ranked.items] if candidates.groups is None else candidates.groups
         chosen: list[int] = []
         for (first, end), pins in zip(
             pairwise(candidates.ranked.offsets.tolist()), candidates.pins.tolist(), strict=True
@@ -201,7 +203,8 @@ class Reranker(Part):
             chosen += range(first, first + min(pins, length))
             if length > pins:
                 items = candidates.ranked.items[start:end]
-                pool = Pool(candidates.scores[start:end].astype(np.float64), *(column[items] for column in columns))
+                scores, categories = candidates.scores[start:end].astype(np.float64), groups[start:end].copy()
+                pool = Pool(scores, *(column[items] for column in columns), categories)  # type: ignore[call-arg]
                 chosen += [start + position for position in self._checked_select(pool, setting, length - pins)]
         return Candidates(Ragged(baseline.ranked.offsets, candidates.ranked.items[chosen]), candidates.scores[chosen])
 

@@ -27,7 +27,7 @@ class RerankSettings(Settings):
         lambdas: How many settings to place for each `LinearReranker`. A list, or "paper", is the lambda rule's grid.
         grids: By a re-ranker's name, the settings to sweep in place of its default ones. See `check_grids`.
         scaling: How costs are scaled over the catalog.
-        like_for_like: Whether each slot of the baseline list keeps its category.
+        like_for_like: Whether each slot of the baseline list is open only to substitutes of its item.
         gamma: FHFRS's factor on the scores.
         threshold: The share of the catalog that FHFRS counts as green.
     """

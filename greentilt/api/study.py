@@ -42,6 +42,7 @@ from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.serving.finished_run import FinishedRun
 from greentilt.serving.policy import rerank_table
 from greentilt.serving.shop_rules import ShopRules
+from greentilt.serving.substitutes.pairs import has_titles, substitute_pairs
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
 from greentilt.store.outputs import check_outputs, replace_outputs
@@ -235,7 +236,9 @@ class Study:
                 "`greentilt estimate` makes from it."
             )
         rules = ShopRules.of(config.rules, tables)
-        return rerank_table(tables["candidates"], catalog, reranker, lam, config.rerank.pool, config.rerank.k, rules)
+        pairs = substitute_pairs(catalog, None) if reranker.like_for_like and has_titles(catalog) else None
+        pool, k = config.rerank.pool, config.rerank.k
+        return rerank_table(tables["candidates"], catalog, reranker, lam, pool, k, rules, pairs)
 
     def recommend(
         self,

@@ -114,7 +114,7 @@ class Catalog:
     def require_categories(self) -> None:
         """Refuse like-for-like re-ranking in a catalog without categories."""
         if (self.items["category"] == "").all():
-            raise InputError(f"rerank.like_for_like needs categories. Give {self.source} a category column.")
+            raise InputError(f"rerank.like_for_like needs categories or titles. Give {self.source} a column of either.")
 
     def _worth(self) -> pd.Series:
         """Each item's price, or its margin in a catalog that has more of those."""

@@ -62,7 +62,7 @@ def evaluate(run: Prepared, name: str) -> Evaluation:
 
 def method_runner(run: Prepared, name: str) -> MethodRunner:
     """The recommender `name`, trained if it has a model, with its candidates for the held-out queries."""
-    scorer = OwnScorer(run.data) if name == OWN_SCORES else scorer_of(run, name)
+    scorer = OwnScorer(run.data, substitutes=run.substitutes) if name == OWN_SCORES else scorer_of(run, name)
     run = run.with_items(run.rules.item_ids(scorer.item_ids()))
     rules = run.rules.indexed(run.catalog, run.impacts.item_ids, scorer.user_ids())
     scorer = Policy(scorer).under(rules).scorer

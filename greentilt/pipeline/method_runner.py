@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from greentilt.data.indicators import Impacts, min_max
+from greentilt.data.log import Ragged
 from greentilt.data.stored_candidates import HeldoutFacts
 from greentilt.evaluation.choice import choose
 from greentilt.evaluation.decision import Curve
 from greentilt.jobs.stages.candidates import RankHeldout
 from greentilt.jobs.stages.finetuning import Control, FineTune
+from greentilt.jobs.stages.like_for_like import OpenToSubstitutes
 from greentilt.jobs.stages.lists import Comparison
 from greentilt.jobs.stages.sweeps import Sweep
 from greentilt.pipeline.prepare import Prepared
@@ -21,7 +23,8 @@ from greentilt.rerank.reranker import Reranker, load_reranker
 from greentilt.rerank.rules.business_rules import BusinessRules
 from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy
-from greentilt.serving.scorers import BackboneScorer, LogScorer, Scorer
+from greentilt.serving.scorers import BackboneScorer, LogScorer, OwnScorer, Scorer
+from greentilt.serving.substitutes.pairs import indexed_pairs
 from greentilt.store.ownership import POINTS
 from greentilt.store.row_names import BASELINE, CONTROL, GRACE, PURCHASE
 from greentilt.store.stage import Artifact
@@ -127,15 +130,33 @@ class MethodRunner:
         return replace(impacts, greenness=1 - min_max(costs, costs))
 
     def _reranked(self, reranker: Reranker) -> MethodResult:
-        runner, config = self, self.run.config
+        runner, config, substitutes = self, self.run.config, None
         if reranker.whole_catalog:
             assert isinstance(self.scorer, BackboneScorer)
             scorer = replace(self.scorer, pool=config.rerank.k, item_costs=self.run.impacts.cost)
             runner = self.of(self.run, scorer, self.rules)
+        if reranker.like_for_like and self.run.substitutes is not None:
+            substitutes = indexed_pairs(self.run.substitutes, self.scorer.item_ids())
+            runner = self._open_to(substitutes)
         points, fitted = runner._sweep(reranker, config.rerank)
         validation = points[points["split"] == "validation"]
         setting = float(validation["setting"].iloc[choose(validation, config.choice, self.run.impacts.objective)])
-        return runner._result(reranker.name, points, Policy(runner.scorer, fitted, setting))
+        return runner._result(reranker.name, points, Policy(runner.scorer, fitted, setting, substitutes=substitutes))
+
+    def _open_to(self, substitutes: Ragged) -> MethodRunner:
+        run, scorer = self.run, self.scorer
+        stage = OpenToSubstitutes(
+            backbone=scorer.name,
+            candidates=self.candidates,
+            substitutes=substitutes,
+            impacts=run.impacts,
+            rules=self.rules,
+            k=run.config.rerank.k,
+            log=run.data if not isinstance(scorer, OwnScorer) and scorer.mask_seen else None,
+            per_event=run.per_event,
+            cluster=run.config.cluster,
+        )
+        return replace(self, candidates=run.cache.get(stage))
 
     def _sweep(self, reranker: Reranker, settings: RerankSettings) -> tuple[pd.DataFrame, Reranker]:
         run = self.run

@@ -25,6 +25,7 @@ from greentilt.pcf.library.load import with_types_read
 from greentilt.pipeline.suitability import check_backbones, check_methods, default_backbone
 from greentilt.rerank.reranker import Reranker
 from greentilt.serving.shop_rules import KeepRuleTables, ShopRules
+from greentilt.serving.substitutes.pairs import PAIRS, FindSubstitutes, has_titles
 from greentilt.store.cache import StageCache
 from greentilt.store.row_names import GRACE, MOST_BOUGHT, OWN_SCORES, POPULAR, YARDSTICKS
 from greentilt.store.stage import Artifact
@@ -100,7 +101,8 @@ class Prepared(Inputs):
         imported: The stage of the config's checkpoint.
         catalog: The items and their footprints.
         impacts: Of the items in `data`.
-        uncatalogued: How many of those the catalog lacks.
+        substitutes: The `substitute_pairs`. None if no method is like for like, or if the items have no titles.
+        uncatalogued: How many of the items in `data` the catalog lacks.
         llm_fallbacks: The LLM's unusable replies, by cause.
     """
 
@@ -109,6 +111,7 @@ class Prepared(Inputs):
     imported: Artifact[Imported] | None
     catalog: Catalog
     impacts: Impacts
+    substitutes: pd.DataFrame | None
     uncatalogued: int
     llm_fallbacks: dict[str, int]
 
@@ -165,9 +168,7 @@ def prepare(inputs: Inputs) -> Prepared:
     else:
         catalog, llm_fallbacks = Catalog.of(items, own_footprints(items.frame), config.indicators), {}
     catalog = catalog.for_items(item_ids)
-    for each in (config, *config.variant_configs().values()):
-        if any(each.part(Reranker, name).swaps_within_categories for name in each.methods if name != GRACE):
-            catalog.require_categories()
+    substitutes = _substitutes(config, cache, catalog, None if "candidates" in tables else data)
     inputs.rules.indexed(catalog, inputs.rules.item_ids(item_ids), pd.Index([]))  # refuses rules that fit no list
     if config.rules.tables:
         cache.get(KeepRuleTables({role: tables[role].frame for role in config.rules.tables}))
@@ -178,9 +179,23 @@ def prepare(inputs: Inputs) -> Prepared:
         imported=imported,
         catalog=catalog,
         impacts=catalog.impacts(item_ids),
+        substitutes=substitutes,
         uncatalogued=uncatalogued,
         llm_fallbacks=llm_fallbacks,
     )
+
+
+def _substitutes(
+    config: Config, cache: StageCache, catalog: Catalog, log: Artifact[object] | None
+) -> pd.DataFrame | None:
+    """Refuses a re-ranker that keeps each slot's kind of product, in a catalog that does not say what that is."""
+    configs = config, *config.variant_configs().values()
+    rerankers = [each.part(Reranker, name) for each in configs for name in each.methods if name != GRACE]
+    if any(each.like_for_like for each in rerankers) and has_titles(catalog):
+        return (cache.get(FindSubstitutes.of(catalog, log)).folder / PAIRS).read_frame()
+    if any(each.swaps_within_categories for each in rerankers):
+        catalog.require_categories()
+    return None
 
 
 def estimated_catalog(inputs: Inputs, back_test: bool = False) -> tuple[Catalog, dict[str, int]]:

@@ -26,6 +26,7 @@ from greentilt.rerank.settings import RerankSettings
 from greentilt.serving.policy import Policy, rerank_table
 from greentilt.serving.scorers import BackboneScorer, OwnScorer, Scorer, log_scorer
 from greentilt.serving.shop_rules import KeepRuleTables, ShopRules
+from greentilt.serving.substitutes.pairs import PAIRS, FindSubstitutes, indexed_pairs
 from greentilt.settings import plain_errors
 from greentilt.store.cache import StageCache
 from greentilt.store.locations import Location
@@ -77,6 +78,12 @@ class FinishedRun:
         frames = {role: (kept[0].folder / f"{role}.parquet").read_frame() for role in self._rule_settings.tables}
         return ShopRules.of_frames(self._rule_settings, frames)
 
+    @cached_property
+    def substitutes(self) -> pd.DataFrame | None:
+        """The pairs that the run found. Without them, as before format 6, like-for-like lists go by category."""
+        kept = (name for name in self.summary.stages.all if name.startswith(FindSubstitutes.label))
+        return self._table(next(kept, None), PAIRS)
+
     def impacts(self, scorer: Scorer) -> Impacts:
         """Those of the items that one of the run's scorers can recommend, and of the pinned ones."""
         return self.catalog.impacts(self.rules.item_ids(scorer.item_ids()))
@@ -112,7 +119,9 @@ class FinishedRun:
             scorer = replace(scorer, pool=k, item_costs=costs)
         setting = (stored.setting or 0) if setting is None else setting
         reranker.check_setting(setting)
-        return self.with_rules(Policy(scorer, reranker, setting), self.rules)
+        pairs = self.substitutes if reranker.like_for_like else None
+        substitutes = None if pairs is None else indexed_pairs(pairs, scorer.item_ids())
+        return self.with_rules(Policy(scorer, reranker, setting, substitutes=substitutes), self.rules)
 
     def rerank(
         self, candidates: Table, policy: Policy, k: int, user_ids: np.ndarray | None, rules: ShopRules
@@ -129,7 +138,12 @@ class FinishedRun:
         pool = self._rerank_settings.pool and max(self._rerank_settings.pool, k)
         if not isinstance(policy.scorer, OwnScorer):
             pool = None if policy.reranker.whole_catalog else policy.scorer.pool
-        return rerank_table(candidates, self.catalog, policy.reranker, policy.setting or 0, pool, k, rules)
+        pairs = self.substitutes if policy.reranker.like_for_like else None
+        if pairs is not None:  # the run knows who has bought only of the items that it can list
+            pairs = pairs[pairs["substitute_id"].isin(policy.scorer.item_ids())]
+        return rerank_table(
+            candidates, self.catalog, policy.reranker, policy.setting or 0, pool, k, rules, pairs, policy.scorer
+        )
 
     def with_histories(self, interactions: Table, products: pd.DataFrame | None, policy: Policy) -> Policy:
         """The same policy, serving from the run's histories with today's events added. `products` are their items."""
@@ -137,7 +151,7 @@ class FinishedRun:
 
     def _scorer(self, backbone: str, model_stage: str | None, k: int) -> Scorer:
         if backbone == OWN_SCORES:
-            return OwnScorer(self.data)
+            return OwnScorer(self.data, substitutes=self.substitutes)
         model = self._cache.open(model_stage) if model_stage else None
         pool = max(self._rerank_settings.pool or DEFAULT_POOL, self._rerank_settings.k, k)
         described = read_description(model.folder)[0] if model else None

@@ -16,6 +16,7 @@ from greentilt.data.stored_log import heldout_queries, load_activity, load_log, 
 from greentilt.data.tables.table import Table
 from greentilt.models.backbone import Backbone
 from greentilt.models.folder import VALIDATED, serving_weights
+from greentilt.serving.histories import items_of_users
 from greentilt.store.locations import Location
 from greentilt.store.stage import Artifact
 
@@ -85,6 +86,12 @@ class HybridScorer:
         barred = filtered.take(np.where(known, users, len(filtered) - 1)) if self.mask_seen else None
         histories = histories_of(activity, (starts, ends), now, barred, self.mask_seen)
         return hybrid.rank(histories, self.pool, self.allowed), starts == ends
+
+    def masked(self, users: np.ndarray) -> Ragged | None:
+        if not self.mask_seen:
+            return None
+        activity, filtered = self._histories()
+        return items_of_users(users, Ragged(activity.offsets, activity.items).where(activity.purchased), filtered)
 
     def with_histories(self, interactions: Table, products: pd.DataFrame | None, settings: DataSettings) -> Self:
         """An item that the run has never met is read by its title in `products`."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.history_update import updated_log
-from greentilt.data.log import HeldoutPart, Log, Queries
+from greentilt.data.log import HeldoutPart, Log, Queries, Ragged
 from greentilt.data.own_scores import ALL_CANDIDATES
 from greentilt.data.settings import DataSettings
 from greentilt.data.stored_log import StoredLog, heldout_queries, load_log, read_item_ids, read_user_ids
@@ -18,7 +18,9 @@ from greentilt.errors import InputError
 from greentilt.models import folder as models
 from greentilt.models.backbone import Backbone
 from greentilt.models.trained_ids import best_items, without_history
+from greentilt.serving.histories import items_of_users
 from greentilt.serving.hybrid_scorer import HybridScorer
+from greentilt.serving.substitutes.pairs import with_substitute_ids
 from greentilt.store.locations import Location
 from greentilt.store.row_names import MOST_BOUGHT, OWN_SCORES, POPULAR
 from greentilt.store.stage import Artifact
@@ -115,6 +117,13 @@ class BackboneScorer:
             parts.append(candidates.where(candidates.ranked.positions < limits[candidates.ranked.rows]))
         return _in_order(parts, groups), fallback
 
+    def masked(self, users: np.ndarray) -> Ragged | None:
+        """The items that `serve` leaves out for each of these users, or None where nothing is masked."""
+        if not self.mask_seen:
+            return None
+        stored = self.today or load_log(self.data.folder)
+        return items_of_users(users, Ragged(stored.log.offsets, stored.log.items), stored.filtered)
+
     def _rank(self, weights: Location | None, log: Log, queries: Queries, pool: int) -> tuple[Candidates, np.ndarray]:
         from greentilt.models.most_bought import most_bought_pools
         from greentilt.models.popularity import popular_pools
@@ -155,12 +164,17 @@ class OwnScorer:
     name: str = field(default=OWN_SCORES, init=False)
     model: None = None
     allowed: np.ndarray | None = None
+    substitutes: pd.DataFrame | None = None  # `substitute_pairs`, whose items it can list too
 
     def user_ids(self) -> pd.Index:
         return read_user_ids(self.data.folder)
 
     def item_ids(self) -> np.ndarray:
-        return read_item_ids(self.data.folder)
+        item_ids = read_item_ids(self.data.folder)
+        return item_ids if self.substitutes is None else with_substitute_ids(item_ids, self.substitutes)
+
+    def masked(self, users: np.ndarray) -> None:
+        """It knows no histories."""
 
     def with_histories(self, interactions: Table, products: pd.DataFrame | None, settings: DataSettings) -> NoReturn:
         raise InputError("A sweep of your own scores has no model to read histories. Give today's --candidates.")

@@ -67,7 +67,7 @@ class MakeLists(Stage[ListCounts]):
     def _serve(self, shard: tuple[slice, np.ndarray]) -> tuple[Candidates, np.ndarray]:
         """A shard holds its place among the wanted users, and the scorer's index of each, which a stranger lacks."""
         rows, users = shard
-        candidates, fallback = self.policy.scorer.serve(users)
+        candidates, fallback = self.policy.candidates(users, self.impacts, self.k)
         return self.policy.lists(candidates, self.impacts, self.k, np.arange(rows.start, rows.stop)), fallback
 
 

@@ -51,7 +51,7 @@ def test_like_for_like_keeps_the_category_of_each_slot(scored_shop):
     candidates, items, heldout = scored_shop(1000)
     study = Study(Config(rerank={"like_for_like": True}, choice={"budget": 0.5}))
     with pytest.raises(InputError, match="needs categories"):
-        study.sweep(candidates, items, heldout)
+        study.sweep(candidates, items.drop(columns="title"), heldout)
     result = study.sweep(candidates, items.assign(category=list("abc") * 20), heldout)
     assert result.summary["split"] == pytest.approx({"within": result.summary["decision"]["kg_change"], "mix": 0})
     assert result.summary["split"]["within"] < -0.1

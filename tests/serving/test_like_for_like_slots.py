@@ -8,9 +8,18 @@ from greentilt.data.candidates import Candidates
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged, offsets_of
 from greentilt.rerank.methods.linear import LambdaRule
+from greentilt.rerank.reranker import Reranker
 from greentilt.serving.substitutes.slots import with_substitutes
 
 ITEMS, K = 30, 4
+
+
+class GreenestOfEach(Reranker):
+    name = "greenest-of-each"
+    keeps_categories = True
+
+    def select(self, pool, strength, k):
+        return [np.where(pool.categories == pool.categories[slot], pool.cost, np.inf).argmin() for slot in range(k)]
 
 
 def ragged(rows):
@@ -45,6 +54,7 @@ def test_each_slot_gets_its_item_or_a_substitute_of_it(seed):
     whole, rule = opened(np.arange(60)), LambdaRule(like_for_like=True)
     assert rows_of(rule.rerank(whole, impacts, 0, K).ranked) == rows_of(candidates.head(K).ranked)
     lists = rows_of(rule.rerank(whole, impacts, 1, K).ranked)
+    assert rows_of(GreenestOfEach(like_for_like=True).rerank(whole, impacts, 1, K).ranked) == lists
     for query, (pool, after) in enumerate(zip(pools, lists, strict=True)):
         before = pool[:K].tolist()
         assert rows_of(rule.rerank(opened(np.array([query])), impacts, 1, K).ranked) == [after]

@@ -4,7 +4,24 @@ import numpy as np
 import pandas as pd
 
 from greentilt.data.candidates import Candidates
+from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged, offsets_of, pair_codes
+from greentilt.rerank.rules.business_rules import BusinessRules
+from greentilt.rerank.rules.greedy import EMPTY
+
+
+def open_to_substitutes(
+    candidates: Candidates, substitutes: Ragged, impacts: Impacts, rules: BusinessRules, k: int, barred: Ragged | None
+) -> Candidates:
+    """`with_substitutes` for the lists of `k` that the rules give these candidates, and the substitutes they allow."""
+    ranked, places = candidates.ranked, np.arange(k)
+    if rules.shape_lists:
+        slots = rules.slots(candidates, len(impacts.item_ids), k).baseline
+    else:
+        slots = np.where(places < ranked.lengths[:, None], ranked.offsets[:-1, None] + places, EMPTY)
+    if rules.allowed is not None:
+        substitutes = substitutes.where(rules.allowed[substitutes.items])
+    return with_substitutes(candidates, slots, substitutes, (impacts.substitutes or impacts).cost, barred)
 
 
 def with_substitutes(
@@ -17,12 +34,12 @@ def with_substitutes(
 
     Args:
         candidates: Each query's pool.
-        slots: (queries, slots) the index among the candidates of each item of the baseline's list, or -1.
+        slots: (queries, slots) the index among the candidates of each item of the baseline's list, or `EMPTY`.
         substitutes: Each item's substitutes that may be shown, the closest first.
         cost: (items,) what the re-ranker lowers.
         barred: For each query, the items that must not be added.
     """
-    ranked, shown = candidates.ranked, slots[slots >= 0]
+    ranked, shown = candidates.ranked, slots[slots != EMPTY]
     queries, pairs, groups = ranked.rows, ranked.pairs, np.full(len(ranked.items), -1, np.int32)
     movable = shown[~candidates.is_pinned[shown]]
     groups[movable] = ranked.positions[movable]
@@ -38,7 +55,7 @@ def with_substitutes(
     entries = pd.Index(pairs).get_indexer(pd.Index(offered))
     groups[entries[entries >= 0]] = groups[slot[entries >= 0]]
     # A list that is short would take in a new candidate at once, and the baseline would no longer be the scorer's.
-    is_new = (entries < 0) & (slots >= 0).all(axis=1)[queries[slot]]
+    is_new = (entries < 0) & (slots != EMPTY).all(axis=1)[queries[slot]]
     if barred is not None:
         is_new &= ~np.isin(offered, barred.pairs)
     slot, items = slot[is_new], items[is_new]
