@@ -80,7 +80,7 @@ class FinishedRun:
 
     @cached_property
     def substitutes(self) -> pd.DataFrame | None:
-        """The pairs that the run found. Without them, as before format 6, like-for-like lists go by category."""
+        """The pairs that the run found. Without them, as up to release 0.5, like-for-like lists go by category."""
         kept = (name for name in self.summary.stages.all if name.startswith(FindSubstitutes.label))
         return self._table(next(kept, None), PAIRS)
 

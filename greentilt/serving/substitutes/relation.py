@@ -15,7 +15,7 @@ from greentilt.serving.substitutes.titles import Sizes
 
 MOST_SUBSTITUTES = 20
 BLOCK, REACH = 128, 256  # items that are compared at once, and with how many on each side of them
-SIZE_FACTOR, PRICE_FACTOR = 1.34, 1.5  # three for four, and two for three
+SIZE_FACTOR, LENGTH_FACTOR, PRICE_FACTOR = 1.34, 1.25, 1.5  # the first lets 12 oz stand for 16 oz
 ESTIMATED_SIZE_FACTOR, ESTIMATED_KG_FACTOR = 2.0, 3.0  # for sizes that no title states
 CLOSE, CLOSER, VERY_CLOSE = 0.3, 0.45, 0.6  # cosines of titles
 FEWEST_SHARED_BUYERS, CLOSE_IN_BUYERS = 5, 0.15  # the second is a cosine
@@ -138,7 +138,7 @@ def _serves_same_need(products: Products, items: np.ndarray, others: np.ndarray)
         return (values[a] > factor * values[b]) | (values[b] > factor * values[a])
 
     for size in set(Sizes._fields) - {"pieces"}:
-        agrees &= ~differ(products.stated(size), SIZE_FACTOR)
+        agrees &= ~differ(products.stated(size), LENGTH_FACTOR if size in ("inches", "metres") else SIZE_FACTOR)
     materials = products.materials.codes
     other_pack = differ(products.pieces, SIZE_FACTOR) | differ(products.prices, PRICE_FACTOR)
     other_pack |= differ(products.services, ESTIMATED_SIZE_FACTOR) & (products.types[a] == products.types[b])

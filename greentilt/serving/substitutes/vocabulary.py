@@ -68,5 +68,6 @@ CHOICES = {
     "skin": _meanings("dry, oily"),
     "curl": _meanings("curling curly wave wavy, straight straightener straightening"),
     "binding": _meanings("comb, coil, thermal"),
+    "cut": _meanings("micro, cross, strip"),
     "coat": _meanings("top topcoat, base basecoat"),
 }
