@@ -32,7 +32,7 @@ from greentilt.store.locations import Location
 HIDDEN_SHARE = 0.8
 FOLLOWED = 20  # of the items worth measuring
 METHODS = "utility", "linear"
-SETTINGS = RerankSettings()
+SETTINGS, ON_SHOWN = RerankSettings(), ChoiceSettings(counted_on="shown", revenue_budget=None, margin=1.6)
 DEALT, DEALS, DEALT_QUERIES = "items dealt anew", 40, 3000  # deals per seed
 
 Choice = tuple[Reranker, float]
@@ -43,7 +43,7 @@ def decide(run: Run, method: str, footprints: pd.DataFrame) -> Choice:
     rule = Reranker.named(method).configured(SETTINGS, {}).fitted(run.validation)
     grid = rule.grid(run.validation, impacts, SETTINGS)
     validation = frontier.points(rule.sweep(run.validation, impacts, grid, SETTINGS.k), grid)
-    return rule, grid[choose(validation, ChoiceSettings())]
+    return rule, grid[choose(validation, ON_SHOWN)]
 
 
 def weigh(run: Run, choice: Choice, footprints: pd.DataFrame) -> tuple[dict[str, Any], pd.Series]:

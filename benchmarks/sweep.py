@@ -3,6 +3,7 @@
 import argparse
 import resource
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.indicators import Impacts, min_max
 from greentilt.data.log import Ragged
 from greentilt.evaluation import frontier
+from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.evaluation.metrics import discounts
 from greentilt.rerank.methods.linear import LambdaRule
+from greentilt.rerank.pilot import Pilot
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import PAPER_LAMBDAS, RerankSettings
 
@@ -53,7 +56,7 @@ def with_numpy(heldout, kg):
 
 def with_kernel(shards, impacts, rule, grid):
     moments = frontier.Moments.join([rule.sweep(shard, impacts, grid, K) for shard in shards])
-    return frontier.points(moments, grid)[["ndcg", "hit", "kg_co2e"]].to_numpy()
+    return frontier.all_points(moments, grid, impacts)[["ndcg", "hit", "kg_co2e"]].to_numpy()
 
 
 def best_of(repeats, work, *arguments):
@@ -74,6 +77,7 @@ def main():
     random = np.random.default_rng(1)
     catalog = pd.DataFrame({"kg_co2e": random.lognormal(2, 1, ITEMS + 1)})
     impacts = Impacts.of(catalog, categories=random.integers(CATEGORIES, size=ITEMS + 1))
+    impacts = replace(impacts, revenue=impacts.kg * random.lognormal(0, 0.7, ITEMS + 1))
     shards = generate(arguments.users, arguments.in_pool)
     peer, expected = best_of(3, with_numpy, Heldout.join(shards), impacts.kg)
     print(f"{arguments.users:,} users x {POOL} candidates, one core\nNumPy argpartition, 25 lambdas: {peer:.2f} s")
@@ -81,9 +85,11 @@ def main():
     np.testing.assert_allclose(result, expected, rtol=1e-6)
     print(f"linear, the same 25: {seconds:.2f} s")
     state_ratio("Sweep, 25 lambdas", "NumPy", peer / seconds)
-    for method, alike in (("utility", False), ("linear", True), ("linear", False)):
+    for method, alike in (("purchase", False), ("utility", False), ("linear", True), ("linear", False)):
         settings = RerankSettings(like_for_like=alike)
-        rule = Reranker.named(method).configured(settings, {}).fitted(shards[0])
+        rule = Pilot(shards[0], False, impacts, K).fitted(
+            Reranker.named(method).configured(settings, {}), ChoiceSettings()
+        )
         grid = rule.grid(shards[0], impacts, settings)
         seconds, _ = best_of(3, with_kernel, shards, impacts, rule, grid)
         name = f"{method} like for like" if alike else method

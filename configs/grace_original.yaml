@@ -15,7 +15,7 @@ data:
   split: ratio
   ratios: [0.5, 0.2, 0.3]
 rerank: {k: 20}     # the paper selects models by NDCG@20
-choice: {counted_on: shown, revenue_budget: null}  # the paper counts all that a list shows, and no revenue
+choice: {counted_on: shown, revenue_budget: null, margin: 1.6}  # the paper counts all that a list shows, and no revenue
 grace: {cost: footprint}
 methods: [utility]  # makes the lists; the tables are of the variants
 

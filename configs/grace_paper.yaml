@@ -17,3 +17,4 @@ grace:
 choice:
   counted_on: shown   # the paper counts the carbon of all that a list shows, and no revenue
   revenue_budget: null
+  margin: 1.6

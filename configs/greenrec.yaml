@@ -3,7 +3,7 @@
 # For the paper's method in place of the default, add --grace.preset paper.
 backbones: [sasrec]
 methods: [grace]
-choice: {counted_on: shown}  # as the paper counts
+choice: {counted_on: shown, margin: 1.6}  # as the paper counts
 read:
   columns:
     interactions: {user_id: users, item_id: items, rating: ratings, timestamp: time}
