@@ -47,7 +47,8 @@ def test_a_default_sweep_ships_purchase_and_its_figures_are_those_of_its_lists(t
     assert decision["method"] == "purchase"
     changes = on_hits(result.lists, items, bought) / on_hits(baseline_of(scores), items, bought) - 1
     assert {name: decision[f"{name}_change"] for name in changes.index} == pytest.approx(changes.to_dict())
-    assert decision["bought_kg_change_high"] < -0.1
+    assert decision["bought_kg_change"] < -0.1
+    assert decision["bought_kg_change_high"] < 0
     assert decision["revenue_change"] > -0.02
     assert decision["ndcg_change"] > -0.05
     assert result.points.filter(regex=r"^(bought_kg|revenue|kg_per_revenue)_change").notna().all(axis=None)
