@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from greentilt.evaluation.choice import ChoiceSettings, choose, chosen_change, within_revenue_budget
+from greentilt.evaluation.choice import ChoiceSettings, choose, chosen_change, goal_met, within_revenue_budget
 
 MAX_REVENUE_WEIGHT, HALVINGS = 16.0, 5
 CAUTION = 0.5
@@ -42,6 +42,15 @@ def best_weights(
     def change(weights: Weights) -> float:
         return chosen_change(points_at(weights, False), choice, objective)
 
+    def standing_under_target(weights: Weights) -> tuple[bool, float, float]:
+        """Lower is better. The target comes first, then the revenue budget, and then accuracy."""
+        points = points_at(weights, False)
+        if not goal_met(points, choice, objective):
+            return True, change(weights), 0
+        chosen = choose(points, choice, objective)
+        shortfall = 0 if within_revenue_budget(points, choice)[chosen] else 1 - points["revenue_change"][chosen]
+        return False, shortfall, -points["ndcg_change"][chosen]
+
     def is_certain(weights: Weights) -> bool:
         """Whether the interval stays below zero with a standard error to spare, so that it does on test too."""
         points, name = points_at(weights, True), f"{choice.measure(objective)}_change"
@@ -51,8 +60,10 @@ def best_weights(
     tried = [Weights(revenue_weight or 0.0, caution or 0.0)]
     if revenue_weight is None:
         tried = _bisection(lambda weights: points_at(weights, False), tried[0], choice, objective)
+    if choice.target is not None:
+        return min(tried, key=standing_under_target)
     greenest = min(tried, key=change) if len(tried) > 1 else tried[0]
-    if caution is not None or choice.target is not None or choice.counted_on == "shown" or is_certain(greenest):
+    if caution is not None or choice.counted_on == "shown" or is_certain(greenest):
         return greenest
     shares = CAUTIOUS_SHARES if revenue_weight is None else (1.0,)
     cautious = dict.fromkeys(Weights(round(share * greenest.revenue_weight, 2), CAUTION) for share in shares)

@@ -116,6 +116,12 @@ def test_the_revenue_guard_keeps_the_revenue_that_the_bare_rule_loses():
     assert guarded["bought_kg_change_high"] < -0.1
 
 
+def test_a_target_is_reached_with_the_revenue_kept_where_it_can_be():
+    (_, modest), (_, bold) = (decided(PRICED, choice=ChoiceSettings(target=target)) for target in (0.1, 0.55))
+    assert modest["revenue_change"] > -0.02 > bold["revenue_change"]
+    assert [modest["bought_kg_change"], bold["bought_kg_change"]] == pytest.approx([-0.1, -0.55], abs=0.04)
+
+
 def test_the_guard_is_the_first_that_the_catalog_allows():
     with_kinds = replace(SHOP, kinds=np.arange(ITEMS) % 5)
     assert [decided(impacts)[0].guard for impacts in (with_kinds, SHOP)] == ["kind", "none"]
