@@ -16,7 +16,7 @@ _NUMBER_WORDS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _LOOSE_COUNT = re.compile(  # "S/4 mugs", "12 pegs" or "120 colors"
     rf"(?:\b(?:set|s|pack|box) ?/ ?|\bset |^)([1-9][0-9]{{0,2}}|{'|'.join(_NUMBER_WORDS)})"
     r"(?=x? (?:[a-z]{3}|#|- |t-|3d))(?! (?:inch|watt|tier|step|drawer|piece|gram|met|lit))"
-    r"|\b([1-9][0-9]{0,2})[ -](?:assorted )?(?:colou?rs?|each|stems?)\b"
+    r"|\b([1-9][0-9]{0,2})[ -](?:assorted )?(?:colou?rs?|each|stems?|towelettes)\b"
 )
 _MADE_FOR = re.compile(r" (?:for|fits|fur|pour|para|voor) (?!(?:wo)?m[ae]n\b)([^,.(;|]*)")
 _ALL_IN_ONE = re.compile(r"\ball[ -]in[ -]one\b|\bmulti[ -]function")
