@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -112,11 +113,19 @@ def _read_yaml(path: Path) -> Tree:
     return {str(name): value for name, value in tree.items()}
 
 
+class _Loader(yaml.SafeLoader):
+    """YAML reads `010` as the octal number 8. Here it stays text, since it may be an id."""
+
+    def resolve(self, kind: type, value: Any, implicit: Any) -> str:
+        is_padded = kind is yaml.ScalarNode and re.fullmatch(r"0\d+", value)
+        return self.DEFAULT_SCALAR_TAG if is_padded else super().resolve(kind, value, implicit)
+
+
 def _parse_yaml(text: str | bytes) -> Any:
     """Aliases can make a few lines endless or enormous, so the result is measured a level at a time."""
     refusal = InputError(f"it nests over {MOST_LEVELS} levels deep, or holds over {MOST_VALUES:,} values. Simplify it.")
     try:
-        parsed = yaml.safe_load(text)
+        parsed = yaml.load(text, _Loader)
     except RecursionError:
         raise refusal from None
     level = [parsed]

@@ -116,10 +116,7 @@ class ShopRules:
         settings, frame, ids = self.settings, items.frame, items.frame["item_id"]
         for slot, item_id in settings.pins.items():
             if not (ids == item_id).any():
-                raise InputError(
-                    f"rules.pins.{slot}: {items.source} has no item {item_id!r}. Write its id as the orders do, and in "
-                    "quotes if it has leading zeros."
-                )
+                raise InputError(f"rules.pins.{slot}: {items.source} has no item {item_id!r}. Check its spelling.")
         if settings.max_per_brand:  # categories may yet come from the estimator
             _numbered(frame, "brand", items.source)
         counts = {}

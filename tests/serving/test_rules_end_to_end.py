@@ -98,7 +98,7 @@ def test_the_run_and_todays_scores_give_the_same_lists(study, shop):
 
 
 @pytest.mark.parametrize(("user", "factor"), [("user-3", 0), ("user-4", 0.5), ("user-5", 2), ("stranger", 0)])
-def test_a_strength_is_a_factor_on_the_setting(study, user, factor):
+def test_a_shopper_opts_out_whoever_else_is_served(study, user, factor):
     own = study.recommend([user], lam=0.4)["item_id"].tolist()
     assert (own == study.recommend([user], method="none")["item_id"].tolist()) == (factor == 0)
     assert own == study.recommend(["user-100", user], lam=0.4)["item_id"].tolist()[10:]
@@ -111,6 +111,12 @@ def test_todays_stock_replaces_the_runs_but_ids_alone_only_narrow(study, shop):
     assert {"item-02", "sponsored", "item-01", "item-05"} & set(lists["item_id"]) == {"item-02"}
     assert len(lists) == 10 * USERS
     assert "item-02" not in set(study.recommend(allowed=today["item_id"], candidates=candidates)["item_id"])
+
+
+def test_a_config_file_keeps_a_pinned_ids_zeros_and_finds_the_rules_tables(tmp_path):
+    (tmp_path / "study.yaml").write_text("data_dir: shop\nrules: {pins: {1: 010, 2: 10}, allowed: range.csv}")
+    rules = Config.load(tmp_path / "study.yaml").rules
+    assert (rules.pins, rules.tables) == ({1: "010", 2: "10"}, {"allowed": "shop/range.csv"})
 
 
 def test_rules_cannot_change_after_the_run(study):
