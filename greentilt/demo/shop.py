@@ -29,7 +29,7 @@ def generate(shoppers: int = SHOPPERS, seed: int = 0) -> tuple[pd.DataFrame, pd.
 
 
 def _items(random: np.random.Generator) -> pd.DataFrame:
-    rows = []
+    rows: list[tuple[str, str, str, str, float, float]] = []
     for department, products in DEPARTMENTS.items():
         for product in products:
             category = f"{department} > {product.category}"

@@ -41,9 +41,9 @@ def plot(run: Findings, curves: Curves, backbone: str, method: str, variant: Rec
             data.append(_line(control, changes_of(control, measure), f"control: {name}", color=colour, dash="dot"))
     at = int(curve["chosen"].argmax())
     setting, chosen = curve["setting"].iloc[at], rounded(changes_of(curve, measure)[at] for measure in read)
-    star = {"x": [setting] * len(read), "y": chosen, "text": [lines[measure][0] for measure in read], "mode": "markers"}
-    star |= {"name": f"chosen: {terms.exact(setting)}", "marker": STAR | {"color": INK}, "hoverinfo": "skip"}
-    data.append(star)
+    star: Trace = {"x": [setting] * len(read), "y": chosen, "text": [lines[measure][0] for measure in read]}
+    star |= {"mode": "markers", "marker": STAR | {"color": INK}, "hoverinfo": "skip"}
+    data.append(star | {"name": f"chosen: {terms.exact(setting)}"})
     x_axis = _setting_axis(terms.Names(run).words(variant.method if variant else method).setting_name, curve["setting"])
     lowest = min(change or 0 for change in (*chosen, -run.budget)) - NEAR
     y_axis = plots.change_axis("Change from the untouched lists", autorangeoptions={"clipmin": round(lowest, 2)})
