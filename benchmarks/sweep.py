@@ -15,13 +15,14 @@ from greentilt.data.log import Ragged
 from greentilt.evaluation import frontier
 from greentilt.evaluation.choice import ChoiceSettings
 from greentilt.evaluation.metrics import discounts
+from greentilt.evaluation.purchases import BLOCK_USERS
 from greentilt.rerank.methods.linear import LambdaRule
 from greentilt.rerank.pilot import Pilot
 from greentilt.rerank.reranker import Reranker
 from greentilt.rerank.settings import PAPER_LAMBDAS, RerankSettings
 
 ITEMS, POOL, K, CATEGORIES = 24_000, 100, 10, 20
-SHARD = 8 * frontier.BLOCK_USERS
+SHARD = 8 * BLOCK_USERS
 
 
 def generate(users, in_pool):

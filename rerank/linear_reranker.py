@@ -10,9 +10,9 @@ from greentilt.data.candidates import Candidates, Heldout
 from greentilt.data.indicators import Impacts
 from greentilt.data.log import Ragged
 from greentilt.errors import InputError
-from greentilt.evaluation.frontier import BLOCK_USERS, FIRST_MEASURE, HIT, NDCG, SUM, Moments
+from greentilt.evaluation.frontier import FIRST_MEASURE, HIT, NDCG, SUM, Moments
 from greentilt.evaluation.metrics import discounts, ideal_dcg
-from greentilt.evaluation.purchases import Hits, PurchaseSums
+from greentilt.evaluation.purchases import BLOCK_USERS, Hits, PurchaseSums
 from greentilt.rerank import crossings, kernel
 from greentilt.rerank.grid import place_grid
 from greentilt.rerank.reranker import Pool, Reranker

@@ -12,7 +12,6 @@ from greentilt.store.summary import change_column
 
 NDCG, HIT, FIRST_MEASURE = range(3)
 SUM, SQUARE, WITH_BASELINE, WITH_QUERIES = range(4)
-BLOCK_USERS = 512
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Carbon and revenue, counted on the same events as accuracy: the hits, each weighed by NDCG's discount at its rank."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from greentilt.evaluation.uncertainty import draw_kg_errors, interval_of_draws
 from greentilt.store.row_names import KG_PER_REVENUE, REVENUE, bought
 
 WEIGHT, PRICE, FOOTPRINT, OBJECTIVE = range(4)  # what is summed over a user's hits
+BLOCK_USERS = 512
+WEIGHT_UNIT = 2.0**-24  # sums of its multiples are exact, in whatever order they are added
 
 
 class Hits(NamedTuple):
@@ -35,11 +37,13 @@ class PurchaseSums:
         totals: (settings, 4) of x.
         products: (settings, 4, 8) of x times x at the same setting, and then times x at the first setting.
         item_steps: (settings, items) how the weight of each item's hits differs from that at the setting before.
+        first_block: That of the first user, among the blocks of `BLOCK_USERS` user indices. See `_sum_of_blocks`.
     """
 
     totals: np.ndarray
     products: np.ndarray
     item_steps: sparse.csr_array
+    first_block: int = 0
 
     @staticmethod
     def of(hits: Hits, impacts: Impacts, settings: int) -> PurchaseSums:
@@ -47,34 +51,52 @@ class PurchaseSums:
         n_items, leaves = len(impacts.kg), hits.ends < settings
         users, items = (np.append(column, column[leaves]) for column in (hits.users, hits.items))
         steps, weights = np.append(hits.starts, hits.ends[leaves]), np.append(hits.weights, -hits.weights[leaves])
-        item_steps = sparse.csr_array((weights, (steps, items)), (settings, n_items))
+        item_steps = sparse.csr_array(
+            (np.round(weights / WEIGHT_UNIT) * WEIGHT_UNIT, (steps, items)), (settings, n_items)
+        )
+        item_steps.eliminate_zeros()
 
         # A user's x is a step function of the setting, so each sum changes only at the user's own steps.
         keys, rows = np.unique(users.astype(np.int64) * settings + steps, return_inverse=True)
         changes = np.array([np.bincount(rows, weights * each[items], len(keys)) for each in _summed(impacts)], float)
         users, steps = np.divmod(keys, settings)
         first = np.searchsorted(users, users)
-        after = np.cumsum(changes, axis=1)
-        after -= (after - changes)[:, first]
+        after = pd.DataFrame(changes.T).groupby(first, sort=False).cumsum().to_numpy().T
         before, baseline = after - changes, changes[:, first] * (steps[first] == 0)
+        blocks = np.unique(users // BLOCK_USERS) if len(users) else np.zeros(1, np.int64)
+        cells = np.searchsorted(blocks, users // BLOCK_USERS) * settings + steps
 
         def along_settings(values: np.ndarray) -> np.ndarray:
-            return np.cumsum(np.bincount(steps, values, settings), dtype=np.float64)
+            by_block = np.bincount(cells, values, len(blocks) * settings).reshape(len(blocks), settings)
+            return _sum_of_blocks(blocks, np.cumsum(by_block, axis=1, dtype=np.float64))
 
         products = np.empty((settings, 4, 8))
         for one, other in np.ndindex(4, 4):
-            products[:, one, other] = along_settings(after[one] * after[other] - before[one] * before[other])
+            if other < one:
+                products[:, one, other] = products[:, other, one]
+            else:
+                products[:, one, other] = along_settings(after[one] * after[other] - before[one] * before[other])
             products[:, one, 4 + other] = along_settings(changes[one] * baseline[other])
         totals = np.column_stack([along_settings(each) for each in changes])
-        has_hits = np.cumsum(np.bincount(hits.starts, None, settings) - np.bincount(hits.ends[leaves], None, settings))
-        return PurchaseSums(totals * (has_hits > 0)[:, None], products, item_steps)  # or rounding errors would be left
+        return PurchaseSums(totals, products, item_steps, int(blocks[0]))
 
     @staticmethod
     def join(shards: Sequence[PurchaseSums]) -> PurchaseSums:
-        """The sums of several shards of users, as one."""
-        first, *others = shards
-        names = "totals", "products", "item_steps"
-        return PurchaseSums(*(sum((getattr(each, name) for each in others), getattr(first, name)) for name in names))
+        """The sums of consecutive shards of users, as one."""
+        shards = [each for each in shards if each.item_steps.nnz] or shards[:1]
+        blocks = np.array([each.first_block for each in shards])
+        totals = _sum_of_blocks(blocks, np.array([each.totals for each in shards]))
+        products = _sum_of_blocks(blocks, np.array([each.products for each in shards]))
+        item_steps = sum((each.item_steps for each in shards[1:]), shards[0].item_steps)
+        return PurchaseSums(totals, products, item_steps, int(blocks[0]))
+
+
+def _sum_of_blocks(blocks: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Add up a row for each ascending block, pair by pair. Shards of any power of two blocks so give the same bits."""
+    while len(values) > 1:
+        starts = np.flatnonzero(np.diff(blocks // 2, prepend=-1))
+        blocks, values = blocks[starts] // 2, np.add.reduceat(values, starts)
+    return values[0]
 
 
 def _summed(impacts: Impacts) -> list[np.ndarray]:
@@ -91,12 +113,15 @@ def purchase_points(
     Each has its `_change` from the first setting, with that change's `_se` over users and its 95% interval from `_low`
     to `_high`. An objective other than carbon gets its mean over hits as well.
     """
+    ratios: dict[str, tuple[int, int | None]]
     ratios = {bought(KG): (FOOTPRINT, WEIGHT), REVENUE: (PRICE, None), KG_PER_REVENUE: (FOOTPRINT, PRICE)}
     if impacts.objective != KG:
         ratios[bought(impacts.objective)] = OBJECTIVE, WEIGHT
     kg_errors = None
     if with_footprint_errors and impacts.uncertainty is not None:
         kg_errors = np.cumsum(draw_kg_errors(sums.item_steps, FootprintErrorModel.of(impacts.uncertainty)), axis=0)
+    has_hits = np.cumsum(sums.item_steps.sum(axis=1)) > 0  # without any, the totals are rounding errors
+    sums = replace(sums, totals=sums.totals * has_hits[:, None])
     known = {FOOTPRINT: not np.isnan(impacts.kg).all(), PRICE: impacts.revenue is not None, OBJECTIVE: True}
     slopes, columns = {FOOTPRINT: 1.0, OBJECTIVE: impacts.objective_per_kg}, {}
     for name, (top, bottom) in ratios.items():

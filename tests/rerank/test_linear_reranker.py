@@ -12,8 +12,8 @@ from greentilt.data.candidates import Candidates, Heldout, index_candidates
 from greentilt.data.indicators import Impacts, Indicator
 from greentilt.errors import InputError
 from greentilt.evaluation import frontier
-from greentilt.evaluation.frontier import BLOCK_USERS
 from greentilt.evaluation.metrics import ndcg_and_hit
+from greentilt.evaluation.purchases import BLOCK_USERS
 from greentilt.rerank import linear_reranker
 from greentilt.rerank.calibration import Calibration
 from greentilt.rerank.chances import ChanceModel
