@@ -4,7 +4,7 @@ import os
 
 import yaml
 
-from greentilt.config.files import TABLES
+from greentilt.config.files import TABLES, Tree
 from greentilt.pipeline.prepare import Prepared
 from greentilt.store.locations import Location
 
@@ -14,7 +14,7 @@ OTHER_FILES = {"checkpoint": ("file", "ids"), "estimate": ("types",), "rules": (
 def finetune_config(run: Prepared, backbone: str) -> bytes:
     """The run's settings for one backbone as YAML, with absolute paths. A table given as a DataFrame has none."""
     config = run.config
-    tree = config.model_dump(mode="json") | {"variants": {}}
+    tree: Tree = config.model_dump(mode="json") | {"variants": {}}
     tree["choice"]["target"] = None
     backbones = zip(config.backbones, config.backbone_names, strict=True)
     tree["backbones"] = [given for given, name in backbones if name == backbone]

@@ -97,7 +97,7 @@ def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None, 
     if summary.tuning and trials is not None:
         figures |= single_views(tuning.figures(summary, summary.tuning, trials))
         trials_table = tuning.table(summary, summary.tuning, trials)
-    parts = {
+    parts: dict[str, Any] = {
         "slider": example.slider(summary),
         "shoppers": example.shoppers(summary),
         "exposure": example.exposure(summary),
