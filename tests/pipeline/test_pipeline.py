@@ -26,12 +26,15 @@ def stages(result):
 def test_the_planted_answer_is_found(shop_run):
     results = shop_run[1].results.set_index(["backbone", "method"])
     assert results.loc[("hybrid", "none"), "ndcg"] > 2 * results.loc[("popular", "none"), "ndcg"]
-    chosen = results.loc[("hybrid", "linear")]
+    chosen = results.loc[("hybrid", "purchase")]
     assert chosen["kg_change_low"] < chosen["kg_change"] < chosen["kg_change_high"] < -0.1
+    assert chosen["bought_kg_change_high"] < -0.1
     assert chosen["ndcg_change_low"] < chosen["ndcg_change"] < chosen["ndcg_change_high"]
     assert chosen["ndcg_change"] > -0.05
-    lists = shop_run[0].recommend(method="linear")
-    assert (lists["kg_co2e"] < shop_run[1].footprints["kg_expected"].median()).mean() > 0.6
+    assert chosen["revenue_change"] > -0.02
+    blind = shop_run[1].points.query("backbone == 'hybrid' and method == 'utility' and split == 'test'")
+    assert blind[blind["bought_kg_change"] <= chosen["bought_kg_change"]]["revenue_change"].max() < -0.1
+    assert shop_run[1].summary["mix"]["within"] < -0.1  # the light versions of the same products
 
 
 def test_every_user_gets_ten_items_they_have_not_had(shop, shop_run):
