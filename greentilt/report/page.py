@@ -75,19 +75,19 @@ def single_views(figures: Mapping[str, Figure | None]) -> dict[str, Views]:
     return {place: {"": figure} for place, figure in figures.items() if figure}
 
 
-def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None, folder: str | None = None) -> str:
+def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None, in_folder: bool = False) -> str:
     """The report, as one HTML page that needs no network.
 
     Args:
         summary: Of a run or a study, with its wording.
         points: Its `points.parquet`. A study's has a `catalog` column.
         trials: Its `trials.parquet`, or None unless the run comes from `tune`.
-        folder: Where it is stored, for the commands that the page offers.
+        in_folder: Whether a study's page will lie beside its catalogs' folders, so that it can offer commands.
     """
-    folder = commands.printable(folder) if folder else None
     shared = {"paper_tables": papers.tables(summary), "results_table": wording.results_table(summary)}
     if isinstance(summary, StudySummary):
         changed = [name for name, run in summary.catalogs.items() if run.decision.method != BASELINE]
+        folder = commands.HERE if in_folder else None
         drawn = changed[:MOST_CATALOGS_DRAWN]
         cuts = {"drawn": drawn, "undrawn": len(changed) - len(drawn), "most_in_heat_map": heatmaps.MOST_CATALOGS}
         return fill(
@@ -103,8 +103,7 @@ def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None, 
         "exposure": example.exposure(summary),
     }
     parts |= {"trials_table": trials_table, "settings_yaml": _settings(summary), "download": review.download(summary)}
-    folder = folder or commands.HERE
-    return fill("run.html", figures, run=summary, names=terms.Names(summary), folder=folder, **parts, **shared)
+    return fill("run.html", figures, run=summary, names=terms.Names(summary), folder=commands.HERE, **parts, **shared)
 
 
 def _settings(run: RunSummary) -> str:

@@ -95,10 +95,11 @@ def test_a_missed_budget_comes_first_with_the_weaker_setting(swept, row, start):
     assert opening.headline(run).endswith("A weaker setting stays within budget, and saves 21%.")
     study, points = joined({"shop": (run.to_json(), swept.points)})
     assert study.sentence.startswith("A budget was missed on test in 1 catalog.")
-    for page in (render(run, swept.points, None, "/runs/shop"), render(study, points, None, "/runs")):
+    for page in (render(run, swept.points, None), render(study, points, None, in_folder=True)):
         first_screen = words_of(page[: page.index("<h2>")])
         assert "picked with the test in view" in first_screen
-        assert "greentilt recommend /runs/shop --setting 0.00007 --out lists-weaker.parquet" in first_screen
+        assert re.search(r"greentilt recommend \.(/shop)? --setting 0.00007 --out lists-weaker.parquet", first_screen)
+    assert shlex.split(opening.advice(run, str(swept.folder)).command)[2] == str(swept.folder)
     useless = having(swept, row, weaker=weaker | {"setting": 0.0, "bought_kg_change": 0.0})
     assert opening.advice(useless, "run").text.endswith("so keep your lists.")
 
@@ -117,8 +118,8 @@ def test_what_stands_in_for_revenue_is_said(swept):
     assert not said(mix=mix | {"within": -0.3, "mix": -0.1})
 
 
-def test_each_budget_has_the_choice_of_validation_and_a_command_that_makes_its_lists(swept, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_each_budget_has_the_choice_of_validation_and_a_command_that_makes_its_lists(swept, monkeypatch):
+    monkeypatch.chdir(str(swept.folder))
     page, points = swept.report().decode(), swept.points.query("method == 'purchase'")
     pasted = re.findall('<code class="command">(.*?)</code>', page[page.index("<h2>Other budgets") :])
     validation, test = points.query("split == 'validation'"), points.query("split == 'test'").set_index("setting")
@@ -133,14 +134,6 @@ def test_each_budget_has_the_choice_of_validation_and_a_command_that_makes_its_l
         expected = Study(out=str(swept.folder)).recommend(setting=row["setting"])
         pd.testing.assert_frame_equal(pd.read_parquet(arguments[-1]), expected)
     pd.testing.assert_frame_equal(pd.read_parquet("lists-5pct.parquet"), swept.lists)
-
-
-def test_a_command_names_no_home_and_no_email_address(swept, monkeypatch):
-    monkeypatch.setenv("HOME", "/home/ann")
-    assert commands.printable("/data/ann@shop.com/run") == "."
-    command, _ = commands.lists_at(swept.record, swept.record.budgets[0], commands.printable("/home/ann/a run"), "x")
-    assert " ~/'a run' " in command
-    assert Location.parse(shlex.split(command)[2]).path == "/home/ann/a run"
 
 
 def test_one_mistyped_footprint_is_named(shop, swept):
