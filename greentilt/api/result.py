@@ -71,4 +71,4 @@ class Result:
         """The report's HTML, drawn again from the summary and the points."""
         from greentilt.report.page import render
 
-        return render(self.record, self.points, self.trials, in_folder=True).encode()
+        return render(self.record, self.points, self.trials).encode()

@@ -108,5 +108,5 @@ def _write[AnySummary: (RunSummary, StudySummary)](
     if tables := papers.tables_markdown(summary):
         files[names.PAPER_TABLES] = tables.encode()
     summary = wording.with_wording(summary).model_copy(update={"outputs": list(files)})
-    publish_outputs(out, files | {names.REPORT: page.render(summary, points, trials, in_folder=True).encode()}, summary)
+    publish_outputs(out, files | {names.REPORT: page.render(summary, points, trials).encode()}, summary)
     return summary

@@ -86,8 +86,8 @@ def _offer(run: Findings) -> str:
     return f"A weaker setting stays within budget, and saves {rough(saving)}." if saving and saving < 0 else ""
 
 
-def advice(run: Findings, folder: str | None) -> Advice:
-    """Which file to ship. Without the run's `folder` there is no command."""
+def advice(run: Findings, folder: str) -> Advice:
+    """Which file to ship. A command names the run as `folder`."""
     row, weaker = run.decision, run.weaker
     if not row.setting:
         kept = "Change nothing. " if row.method != BASELINE else ""
@@ -98,12 +98,12 @@ def advice(run: Findings, folder: str | None) -> Advice:
             return Advice(f"{over} Repeat the run with a smaller budget.")
         if not (weaker.change(run.saving_measure) or 0) < 0:
             return Advice(f"{over} No weaker setting both saves anything and stays within budget, so keep your lists.")
-        command, file = commands.lists_at(run, weaker, folder or commands.HERE, "weaker")
+        command, file = commands.lists_at(run, weaker, folder, "weaker")
         outcome = f"On test the weaker setting gives {changes.listed(run, weaker)}"
         hopeful = "It was picked with the test in view, so these figures are on the hopeful side"
         again = " A new fine-tune stops near that setting, so read its report." if row.method == GRACE else ""
-        how = f"Make {file} with this command, and ship that" if folder else "The run's own report has its command"
-        return Advice(f"{over} {outcome}. {hopeful}. {how}.{again}", command if folder else "")
+        how = f"Make {file} with this command, and ship that"
+        return Advice(f"{over} {outcome}. {hopeful}. {how}.{again}", command)
     holds = f"That file is in the run's folder, and holds a greener top {run.k} for each shopper."
     if not _is_certain(run):
         return Advice(

@@ -75,23 +75,21 @@ def single_views(figures: Mapping[str, Figure | None]) -> dict[str, Views]:
     return {place: {"": figure} for place, figure in figures.items() if figure}
 
 
-def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None, in_folder: bool = False) -> str:
+def render(summary: Summary, points: pd.DataFrame, trials: pd.DataFrame | None) -> str:
     """The report, as one HTML page that needs no network.
 
     Args:
         summary: Of a run or a study, with its wording.
         points: Its `points.parquet`. A study's has a `catalog` column.
         trials: Its `trials.parquet`, or None unless the run comes from `tune`.
-        in_folder: Whether a study's page will lie beside its catalogs' folders, so that it can offer commands.
     """
     shared = {"paper_tables": papers.tables(summary), "results_table": wording.results_table(summary)}
     if isinstance(summary, StudySummary):
         changed = [name for name, run in summary.catalogs.items() if run.decision.method != BASELINE]
-        folder = commands.HERE if in_folder else None
         drawn = changed[:MOST_CATALOGS_DRAWN]
         cuts = {"drawn": drawn, "undrawn": len(changed) - len(drawn), "most_in_heat_map": heatmaps.MOST_CATALOGS}
         return fill(
-            "study.html", _study_figures(summary, points, drawn), study=summary, folder=folder, **cuts, **shared
+            "study.html", _study_figures(summary, points, drawn), study=summary, folder=commands.HERE, **cuts, **shared
         )
     figures, trials_table = _run_figures(summary, points), None
     if summary.tuning and trials is not None:

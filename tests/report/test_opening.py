@@ -95,10 +95,10 @@ def test_a_missed_budget_comes_first_with_the_weaker_setting(swept, row, start):
     assert opening.headline(run).endswith("A weaker setting stays within budget, and saves 21%.")
     study, points = joined({"shop": (run.to_json(), swept.points)})
     assert study.sentence.startswith("A budget was missed on test in 1 catalog.")
-    for page in (render(run, swept.points, None), render(study, points, None, in_folder=True)):
+    for page in (render(run, swept.points, None), render(study, points, None)):
         first_screen = words_of(page[: page.index("<h2>")])
         assert "picked with the test in view" in first_screen
-        assert re.search(r"greentilt recommend \.(/shop)? --setting 0.00007 --out lists-weaker.parquet", first_screen)
+        assert "greentilt recommend . --setting 0.00007 --out lists-weaker.parquet" in first_screen
     assert shlex.split(opening.advice(run, str(swept.folder)).command)[2] == str(swept.folder)
     useless = having(swept, row, weaker=weaker | {"setting": 0.0, "bought_kg_change": 0.0})
     assert opening.advice(useless, "run").text.endswith("so keep your lists.")
