@@ -258,7 +258,7 @@ def recommend(
     backbone: OtherBackbone = None,
     method: OtherMethod = None,
     setting: Annotated[float | None, Parameter(help="A re-ranker's strength, in place of the chosen one.")] = None,
-    lam: Annotated[float | None, Parameter(name="--lambda", help="Use the lambda rule, at this lambda.")] = None,
+    lam: Annotated[float | None, Parameter(name="--lambda", help="Use the method linear, at this lambda.")] = None,
     k: ListLength = None,
     config: ConfigFile = None,
     settings: Overrides = None,

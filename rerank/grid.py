@@ -57,8 +57,10 @@ def place_grid(
         return fallen / np.where(fallen[:, -1:] > 1e-12 * levels[:, :1], fallen[:, -1:], np.inf)
 
     exponents = np.arange(MAX_BLEND_EXPONENT if is_blend else MAX_EXPONENT, -MAX_EXPONENT - 0.25, -0.5 * stride)[::-1]
-    saved = shares_fallen(exponents)[1]
+    lost, saved = shares_fallen(exponents)
     first, last = np.searchsorted(saved, [NEGLIGIBLE, 1 - NEGLIGIBLE])
+    if lost[-1]:  # what is bought may go on getting greener after what is shown has stopped
+        last = max(last, np.searchsorted(lost, 1 - NEGLIGIBLE))
     low, high = (exponents[first - 1], exponents[last]) if saved[-1] else FALLBACK_EXPONENTS
 
     exponents = np.linspace(low, high, PILOT_SETTINGS // stride)

@@ -51,7 +51,7 @@ def folder(tmp_path_factory, planted, order_shop):
     items.dropna()[::10].to_csv(folder / "measured.csv", index=False)
     corrections = items[["item_id"]][:2].assign(product_type=["mug", ""], kg_co2e=[None, 3])
     corrections.to_csv(folder / "corrections.csv", index=False)
-    atomic = interactions.assign(timestamp=range(len(interactions)))
+    atomic = interactions[["user_id", "item_id"]].assign(timestamp=range(len(interactions)))
     atomic.to_csv(
         folder / "log.inter", sep="\t", index=False, header=["user_id:token", "item_id:token", "timestamp:float"]
     )

@@ -15,6 +15,7 @@ from greentilt.demo.shop import generate
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
 MMR, SQUARED, BACKBONE, ESTIMATOR = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 BRIEFLY = {"train.epochs": 3, "rerank.pool": 20, "rerank.grids.mmr": [0.3, 0.9], "choice.budget": 1, "choice.margin": 0}
+BRIEFLY |= {"choice.revenue_budget": None}
 
 
 def python(folder, *arguments):

@@ -14,7 +14,7 @@ from greentilt.grace.settings import GraceSettings
 from greentilt.models.evaluator import ModelEvaluator
 from greentilt.models.trained_ids import TrainedIds
 
-BUDGET, TARGET = ChoiceSettings(budget=0.1), ChoiceSettings(target=0.3)
+BUDGET, TARGET = ChoiceSettings(budget=0.1, counted_on="shown"), ChoiceSettings(target=0.3)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_the_choice_lies_at_the_edge_of_the_budget_and_can_be_replayed(make_sear
 def test_a_target_is_only_just_reached(make_search):
     search = finish(make_search(TARGET))
     assert search.best == choose(pd.DataFrame(search.points), TARGET)
-    assert -0.34 < search.points[search.best]["kg_change"] <= -0.3
+    assert -0.34 < search.points[search.best]["bought_kg_change"] <= -0.3
     assert not search.finetuner.finished
 
 
@@ -82,7 +82,7 @@ def test_a_search_that_is_resumed_at_every_point_ends_the_same(make_search):
         stored = safetensors.torch.save(search.state())
         search = make_search(BUDGET)
         search.restore(safetensors.torch.load(stored))
-    assert search.points == unbroken.points
+    assert pd.DataFrame(search.points).equals(pd.DataFrame(unbroken.points))
     torch.testing.assert_close(search.best_weights, unbroken.best_weights, atol=0, rtol=0)
 
 

@@ -20,7 +20,7 @@ def folder(shop_run, tmp_path):
 
 
 def stages(result):
-    return {re.sub(r"(-hybrid|-popular)?(-linear|-utility)?-\w+$", "", name) for name in result.computed}
+    return {re.sub(r"-hybrid|-popular|-linear|-utility|-[0-9a-f]{16}$", "", name) for name in result.computed}
 
 
 def test_the_planted_answer_is_found(shop_run):
@@ -56,19 +56,19 @@ def test_an_items_own_footprint_wins_and_the_rest_are_estimated(shop, shop_run):
     assert (footprints["kg_low"] < footprints["kg_high"])[~own].all()
 
 
-def test_lambda_is_the_greenest_within_the_budget_on_validation(shop_run):
-    points = shop_run[1].points.query("backbone == 'hybrid' and method == 'linear' and split == 'validation'")
-    points = points.reset_index()
-    (at,) = np.flatnonzero(points["chosen"])
-    safe = points["ndcg_change"] - 1.6 * points["ndcg_change_se"] >= -0.05
-    assert safe[: at + 1].all()
-    assert not safe[at + 1]
-    assert (
-        shop_run[1].results.query("backbone == 'hybrid' and method == 'linear'")["setting"].item()
-        == points["setting"][at]
-    )
-    chosen = shop_run[1].points.query("backbone == 'hybrid' and chosen and split == 'validation'").set_index("method")
-    assert shop_run[1].summary["decision"]["method"] in {"utility", chosen["kg_co2e"].idxmin()}
+@pytest.mark.parametrize(("method", "prefix"), [("purchase", "smoothed_"), ("linear", "")])
+def test_a_setting_is_the_greenest_within_both_budgets_on_validation(shop_run, method, prefix):
+    points = shop_run[1].points.query("backbone == 'hybrid' and method == @method and split == 'validation'")
+    least_error = 1 / points["hits"].iloc[0]
+    keeps = {
+        name: points[f"{prefix}{name}_change"] - 2 * points[f"{name}_change_se"].clip(least_error) >= -budget
+        for name, budget in (("ndcg", 0.05), ("revenue", 0.02))
+    }
+    greenest = points[keeps["ndcg"].cummin() & keeps["revenue"]][f"{prefix}bought_kg_change"].idxmin()
+    assert points.index[points["chosen"]].tolist() == [greenest]
+    row = shop_run[1].results.query("backbone == 'hybrid' and method == @method")
+    assert row["setting"].item() == points["setting"][greenest] > 0
+    assert shop_run[1].summary["decision"]["method"] == "purchase"
 
 
 def test_a_second_run_computes_and_rewrites_nothing(shop, folder, tmp_path):
@@ -83,9 +83,13 @@ def test_a_second_run_computes_and_rewrites_nothing(shop, folder, tmp_path):
 
 def test_a_change_repeats_only_what_depends_on_it(shop, folder):
     tighter = Config(choice={"budget": 0.03}, cluster={"workers": 1})
-    assert stages(Study(tighter, folder).run(*shop)) == CHOICE | {"back-test"}
+    assert stages(Study(tighter, folder).run(*shop)) == CHOICE | {"back-test", "points-purchase"}
     measured = shop[1].fillna({"kg_co2e": 3.0})
-    assert stages(Study(Config(), folder).run(shop[0], measured)) == CHOICE | {"footprints", "points"}
+    assert stages(Study(Config(), folder).run(shop[0], measured)) == CHOICE | {
+        "footprints",
+        "points",
+        "points-purchase",
+    }
 
 
 def test_a_damaged_stage_is_made_again_to_the_same_bits(shop, shop_run, folder):
