@@ -41,7 +41,7 @@ class PurchaseRule(LinearReranker):
     is_tuned = True
     label = "purchase rule"
     setting_name = "strength"
-    meaning = "chance of a purchase x (the item's worth - strength x its carbon)"
+    meaning = "chance of a purchase x (the item's worth - strength x its cost)"
 
     guard: Literal["revenue", "kind", "none"] | None = None
     revenue_weight: NonNegativeFloat | None = None
