@@ -70,13 +70,14 @@ class LinearReranker(Reranker):
 
     def rerank(self, candidates: Candidates, impacts: Impacts, setting: float, k: int) -> Candidates:
         """As `Reranker.rerank`, but the scores of the lists are the rule's values."""
-        lists = self._lists(self._problem(candidates, impacts, k), setting)
+        problem = self._problem(candidates, impacts, k)
+        lists = self._lists(problem, setting, is_compiled=len(problem.items) * problem.k > MAX_INTERPRETED)
         return lists if candidates.pinned is None else _level_pins(lists, candidates.head(k).is_pinned)
 
     def lists_at(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Iterator[Ragged]:
         """As `Reranker.lists_at`, with the gains and costs worked out once."""
         problem = self._problem(heldout.candidates, impacts, k)
-        return (self._lists(problem, setting).ranked for setting in grid)
+        return (self._lists(problem, setting, is_compiled=True).ranked for setting in grid)
 
     def values(self, candidates: Candidates, impacts: Impacts, strengths: np.ndarray, k: int) -> np.ndarray:
         """As `Reranker.values`. They are those that the kernel ranks on."""
@@ -97,12 +98,12 @@ class LinearReranker(Reranker):
 
         return values_at
 
-    def _lists(self, problem: kernel.Problem, setting: float) -> Candidates:
+    def _lists(self, problem: kernel.Problem, setting: float, is_compiled: bool) -> Candidates:
         weight = self.gain_weights(np.array([setting], np.float64))[0]
         offsets = np.concatenate([[0], np.cumsum(np.minimum(np.diff(problem.offsets), problem.k))])
         items, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
         write_lists = kernel.write_lists
-        if len(problem.items) * problem.k > MAX_INTERPRETED:
+        if is_compiled:
             from greentilt.rerank.compiled import write_lists
         with np.errstate(over="ignore"):
             write_lists(problem, weight, float(setting), offsets, items, values)

@@ -100,12 +100,13 @@ class Catalog:
         impacts = counting(footprints["kg_expected"], unlisted["kg_expected"])
         if not same_service.equals(footprints["kg_expected"]):
             impacts = impacts.ranked_as(counting(same_service, unlisted["kg_same_service"]))
-        if not (kg := kg_between_substitutes(footprints, categories)).equals(same_service):
-            impacts = replace(impacts, substitutes=impacts.ranked_as(counting(kg, unlisted["kg_same_service"])))
         known = footprints[footprints.columns.intersection(UNCERTAINTY)]
         uncertainty = self._select(known, item_ids, unlisted).drop(columns="item_id")
-        is_exact = (uncertainty["kg_low"] == uncertainty["kg_high"]).all()
-        return impacts if is_exact else replace(impacts, uncertainty=uncertainty)
+        if (uncertainty["kg_low"] != uncertainty["kg_high"]).any():
+            impacts = replace(impacts, uncertainty=uncertainty)
+        if not (kg := kg_between_substitutes(footprints, categories)).equals(same_service):
+            impacts = replace(impacts, substitutes=impacts.ranked_as(counting(kg, unlisted["kg_same_service"])))
+        return impacts
 
     def unknown_values(self) -> dict[str, int]:
         """How many items lack each indicator but kg_co2e. Footprints are counted by their source."""
@@ -117,9 +118,9 @@ class Catalog:
             raise InputError(f"rerank.like_for_like needs categories or titles. Give {self.source} a column of either.")
 
     def _worth(self) -> pd.Series:
-        """Each item's price, or its margin in a catalog that has more of those."""
+        """Each item's price, or its margin where most items have no price and more have a margin."""
         prices, margins = self.items["price"], self.items.get("margin", self.items["price"])
-        return margins if prices.count() < MOST * margins.count() else prices
+        return margins if prices.count() < min(MOST * len(prices), margins.count()) else prices
 
     def _revenue(self, rows: np.ndarray) -> np.ndarray | None:
         """An unknown price counts as the mean of its category or of the catalog, as an unknown footprint does."""

@@ -59,7 +59,7 @@ class ExpectedHits:
             revenue = np.nan if impacts.revenue is None else weights @ impacts.revenue[lists.items]
             rows.append({"ndcg": weights @ worth[lists.rows], REVENUE: revenue, bought(impacts.objective): cost})
         levels = pd.DataFrame(rows)
-        return levels / levels.iloc[0] - 1
+        return (levels - levels.iloc[0]) / levels.iloc[0].abs()
 
 
 def knots(points: pd.DataFrame, budget: float) -> np.ndarray:

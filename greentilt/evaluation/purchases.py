@@ -129,13 +129,14 @@ def purchase_points(
             divisor = np.full(len(sums.totals), queries) if bottom is None else sums.totals[:, bottom]
             divisor = np.where(known[top] & (divisor > 0), divisor, np.nan)
             level = sums.totals[:, top] / divisor
-            change = level / (level[0] or np.nan) - 1
-            error = _standard_error(sums, top, bottom, change + 1, divisor, users)
+            ratio = level / (level[0] or np.nan)
+            change = (ratio - 1) * np.sign(level[0])  # a rise is positive, also from a negative margin
+            error = _standard_error(sums, top, bottom, ratio, divisor, users)
             low, high = change - Z_95 * error, change + Z_95 * error
             if kg_errors is not None and slopes.get(top) and np.isfinite(change[0]):
                 draws = (sums.totals[:, top, None] + slopes[top] * kg_errors) / divisor[:, None]
                 low, high = interval_of_draws(draws / draws[0] - 1, error)
-        ends = {"": change, "_se": error, "_low": np.maximum(low, -1), "_high": high}
+        ends = {"": change, "_se": error, "_low": np.maximum(low, np.minimum(change, -1)), "_high": high}
         columns |= {name: level} | {f"{name}_change{suffix}": values for suffix, values in ends.items()}
     return pd.DataFrame(columns)
 

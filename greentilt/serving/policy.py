@@ -96,7 +96,7 @@ def rerank_table(
     if substitutes is not None:
         item_ids = with_substitute_ids(item_ids, substitutes)
     impacts = catalog.impacts(shop_rules.item_ids(item_ids))
-    rules = shop_rules.indexed(catalog, impacts.item_ids, user_ids)
+    rules = shop_rules.indexed(catalog, impacts.item_ids, user_ids, is_batch=True)
     if rules.allowed is not None:
         scored = scored.where(rules.allowed[scored.ranked.items])
     scored = scored.pooled(pool)
@@ -105,6 +105,8 @@ def rerank_table(
         scored = open_to_substitutes(scored, indexed_pairs(substitutes, item_ids), impacts, rules, k, masked)
     lists = next(rules.lists(reranker, scored, impacts, [setting], k, np.arange(len(user_ids))))
     warn_of_short_lists(lists.ranked.lengths, k, rules)
+    if empty := int((lists.ranked.lengths == 0).sum()):
+        logger.warning(f"Users with no allowed candidate, and so no rows: {empty:,} of {len(user_ids):,}")
     return lists_table(lists, user_ids, pd.Index(impacts.item_ids, dtype="str"), impacts)
 
 

@@ -27,13 +27,15 @@ class ShopRules:
 
     Attributes:
         settings: Those under `rules`.
-        allow_lists: Tables of `item_id`, and perhaps `in_stock`. An item must be on all. The last stock given counts.
+        allow_lists: Tables of `item_id`, and perhaps `in_stock`. An item must be on all.
         strengths: `user_id` and `strength`.
+        todays_stock: The allow-list whose stock replaces all that the run knew.
     """
 
     settings: RuleSettings
     allow_lists: tuple[pd.DataFrame, ...] = ()
     strengths: pd.DataFrame | None = None
+    todays_stock: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, settings: RuleSettings, tables: Mapping[str, Table]) -> Self:
@@ -47,7 +49,8 @@ class ShopRules:
 
     def among(self, allowed: pd.DataFrame) -> Self:
         """The same rules, with today's allow-list too."""
-        return replace(self, allow_lists=(*self.allow_lists, allowed))
+        stock = allowed if "in_stock" in allowed else self.todays_stock
+        return replace(self, allow_lists=(*self.allow_lists, allowed), todays_stock=stock)
 
     def item_ids(self, ranked_ids: np.ndarray) -> np.ndarray:
         """The items that a list can hold: those that a scorer ranks, and then the other pinned ones."""
@@ -57,9 +60,10 @@ class ShopRules:
     def exclusions(self, items: pd.DataFrame, item_ids: np.ndarray) -> dict[str, np.ndarray]:
         """By cause, which of `item_ids` are never shown. Unknown stock or margin in `items` excludes nothing."""
         ids, settings, causes = pd.Index(item_ids, dtype="str"), self.settings, {}
-        stocks = [table for table in (items, *self.allow_lists) if "in_stock" in table]
-        if settings.stock and stocks:
-            causes["out of stock"] = ids.isin(stocks[-1]["item_id"][~stocks[-1]["in_stock"]])
+        tables = (items, *self.allow_lists) if self.todays_stock is None else (self.todays_stock,)
+        sold_out = [table["item_id"][~table["in_stock"]] for table in tables if "in_stock" in table]
+        if settings.stock and sold_out:
+            causes["out of stock"] = ids.isin(pd.concat(sold_out))
         if self.allow_lists:
             causes["not on the allow-list"] = np.any([~ids.isin(each["item_id"]) for each in self.allow_lists], axis=0)
         if settings.min_margin is not None:
@@ -70,13 +74,18 @@ class ShopRules:
             causes["below rules.min_margin_share"] = ids.isin(items["item_id"][is_low])
         return causes
 
-    def allowed(self, items: pd.DataFrame, item_ids: np.ndarray) -> np.ndarray | None:
-        """For each of `item_ids`, whether it may be shown. None if all may."""
+    def allowed(self, items: pd.DataFrame, item_ids: np.ndarray, is_batch: bool = False) -> np.ndarray | None:
+        """For each of `item_ids`, whether it may be shown. None if all may.
+
+        It is refused that none may, unless they are only those of a batch and the catalog has others that may.
+        """
         causes = {cause: marked for cause, marked in self.exclusions(items, item_ids).items() if marked.any()}
         if not causes:
             return None
         allowed = ~np.any(list(causes.values()), axis=0)
-        if not allowed.any():
+        if is_batch and not allowed.any():
+            self.allowed(items, items["item_id"].to_numpy(object))
+        elif not allowed.any():
             remedy = "Loosen the rules."
             if np.all(causes.get("not on the allow-list", False)):
                 remedy = "Both must spell their ids alike."
@@ -93,9 +102,11 @@ class ShopRules:
         allowed = self.allowed(items, item_ids.to_numpy(object))
         return scores if allowed is None else scores[allowed[numbers]].reset_index(drop=True)
 
-    def indexed(self, catalog: Catalog, item_ids: np.ndarray, user_ids: pd.Index) -> BusinessRules:
+    def indexed(
+        self, catalog: Catalog, item_ids: np.ndarray, user_ids: pd.Index, is_batch: bool = False
+    ) -> BusinessRules:
         """The rules over these users and items, which must hold the pinned ones."""
-        settings, allowed = self.settings, self.allowed(catalog.items, item_ids)
+        settings, allowed = self.settings, self.allowed(catalog.items, item_ids, is_batch)
         pins = caps = strengths = None
         if settings.pins:
             pinned = pd.Index(item_ids, dtype="str").get_indexer(pd.Index(list(settings.pins.values()), dtype="str"))

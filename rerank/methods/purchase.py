@@ -76,7 +76,7 @@ class PurchaseRule(LinearReranker):
         chances = self.gains(sample)
 
         def mean(values: np.ndarray | None) -> float:
-            total = 0 if values is None else chances @ values[sample.ranked.items]
+            total = 0 if values is None else chances @ np.abs(values[sample.ranked.items])
             return float(f"{total / chances.sum():.4g}") if total > 0 else 1.0
 
         rule = rule.model_copy(

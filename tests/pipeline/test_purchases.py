@@ -74,3 +74,24 @@ def test_a_combined_score_carries_the_uncertainty_of_its_footprints(tables):
         assert uncertain[name] == pytest.approx(exact[name])
         widths = [row[f"{name}_high"] - row[f"{name}_low"] for row in (exact, uncertain)]
         assert widths[1] > 1.5 * widths[0]
+
+
+def test_a_smaller_loss_is_a_rise_in_margin(tables):
+    scores, items, bought = tables
+    is_heavy = items["kg_co2e"] > items["kg_co2e"].quantile(0.6)
+    losing = items.assign(profit=items["price"] * np.where(is_heavy, -1, 0.3), price=items["price"][:100])
+    result = Study(Config(methods=["utility"])).sweep(scores, losing, bought)
+    margins = items.assign(price=losing["profit"])
+    before, after = (on_hits(lists, margins, bought)["revenue"] for lists in (baseline_of(scores), result.lists))
+    assert before < min(after, 0)
+    assert result.summary["decision"]["revenue_change"] == pytest.approx((after - before) / -before)
+
+
+def test_what_is_out_of_stock_stays_out_beside_an_allow_list_and_fails_no_request(tables, tmp_path):
+    scores, items, bought = tables
+    items[["item_id"]].assign(stock=5).to_csv(tmp_path / "range.csv", index=False)
+    own = scores[scores["user_id"] == "1"]
+    stocked = items.assign(in_stock=~items["item_id"].isin(own["item_id"]))
+    study = Study(Config(methods=["linear"], rules={"allowed": tmp_path / "range.csv"}))
+    assert not study.sweep(scores, stocked, bought).lists["item_id"].isin(own["item_id"]).any()
+    assert study.recommend(candidates=own).empty
