@@ -22,7 +22,7 @@ def review_of(run: Prepared, items: list[HeavyItem], counted_on: CountedOn) -> t
     """The summary's record, and the list's content by the name to write it under."""
     given, out = run.tables.get("corrections"), run.cache.root
     corrections = _corrections(given.frame) if given else []
-    content = as_csv(items, corrections)
+    content = as_csv(items, corrections, run.config.read.decimal)
     name = review_name(out, content, run.files)
     for kept in takewhile(lambda each: each != name, review_names()):
         if _holds_others(out / kept, corrections, run):

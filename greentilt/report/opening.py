@@ -9,7 +9,7 @@ from greentilt.report.terms import counted, interval, percent, signed
 from greentilt.report.wording import estimated_sentence
 from greentilt.store.ownership import LISTS
 from greentilt.store.row_names import BASELINE, GRACE, OWN_SCORES, REVENUE, bought
-from greentilt.store.summary import BackTest, Findings, ResultRow, RunSummary
+from greentilt.store.summary import BackTest, Figures, Findings, ResultRow, RunSummary
 
 MOST_CARDS = 8
 MOSTLY_MEASURED = 0.05  # the estimated share up to which the headline does not call a saving estimated
@@ -65,12 +65,14 @@ def _claim(run: RunSummary) -> str:
     text += f", for {' and '.join(costs)}." if costs else "."
     if run.target is not None and not row.goal_met:
         return f"{text} The {percent(run.target)} target is out of reach."
-    return text if _is_certain(run) else f"{text} The saving is not certain."
+    return text if _is_certain(run, row) else f"{text} The saving is not certain."
 
 
-def _is_certain(run: Findings) -> bool:
-    _, high = run.decision.interval(run.saving_measure)
-    return high is not None and high <= 0 and (run.decision.change(run.saving_measure) or 0) < 0
+def _is_certain(run: Findings, row: Figures) -> bool:
+    # Of what is shown, only the decision's interval includes the footprints' uncertainty, so it must agree.
+    rows, measure = [row, run.decision] if run.counted_on == "shown" else [row], run.saving_measure
+    highs = [each.interval(measure)[1] for each in rows]
+    return all(high is not None and high <= 0 for high in highs) and (row.change(measure) or 0) < 0
 
 
 def _hinge(run: Findings) -> str:
@@ -82,8 +84,10 @@ def _hinge(run: Findings) -> str:
 
 
 def _offer(run: Findings) -> str:
-    saving = run.weaker.change(run.saving_measure) if run.weaker else None
-    return f"A weaker setting stays within budget, and saves {rough(saving)}." if saving and saving < 0 else ""
+    if not run.weaker or (saving := run.weaker.change(run.saving_measure) or 0) >= 0:
+        return ""
+    doubt = "" if _is_certain(run, run.weaker) else ", though that is not certain"
+    return f"A weaker setting stays within budget, and saves {rough(saving)}{doubt}."
 
 
 def advice(run: Findings, folder: str) -> Advice:
@@ -97,21 +101,30 @@ def advice(run: Findings, folder: str) -> Advice:
         if weaker is None:
             return Advice(f"{over} Repeat the run with a smaller budget.")
         if not (weaker.change(run.saving_measure) or 0) < 0:
-            return Advice(f"{over} No weaker setting both saves anything and stays within budget, so keep your lists.")
+            tried = "None of the weaker settings that were tried both saves anything and stays within budget"
+            return Advice(f"{over} {tried}, so keep your lists.")
         command, file = commands.lists_at(run, weaker, folder, "weaker")
         outcome = f"On test the weaker setting gives {changes.listed(run, weaker)}"
         hopeful = "It was picked with the test in view, so these figures are on the hopeful side"
         again = " A new fine-tune stops near that setting, so read its report." if row.method == GRACE else ""
-        how = f"Make {file} with this command, and ship that"
-        return Advice(f"{over} {outcome}. {hopeful}. {how}.{again}", command)
-    holds = f"That file is in the run's folder, and holds a greener top {run.k} for each shopper."
-    if not _is_certain(run):
-        return Advice(
-            f"Keep your lists, or try {LISTS} on a few shoppers first: the test does not prove a saving. {holds}"
-        )
+        how = f"This command makes {file}. {_verdict(run, weaker, 'that file')}"
+        return Advice(f"{over} {outcome}. {hopeful}. {how}{again}", command)
+    holds = f"That file is in the run's folder, and holds each shopper's top {run.k} under the greener ranking."
+    if run.target is not None and not row.goal_met:
+        short = f"No setting reaches the {percent(run.target)} target. On test the greenest gives"
+        verdict = _verdict(run, row, LISTS, " only if you accept those figures")
+        milder = "see “Other budgets” in the run's report" if run.budgets else "give a budget in place of the target"
+        return Advice(f"{short} {changes.listed(run, row)}. {verdict} {holds} For milder lists, {milder}.")
+    return Advice(f"{_verdict(run, row, LISTS)} {holds}")
+
+
+def _verdict(run: Findings, row: Figures, file: str, condition: str = "") -> str:
+    """Whether to ship the lists of a row, which are in `file`."""
+    if not _is_certain(run, row):
+        return f"Keep your lists, or try {file} on a few shoppers first: the test does not prove a saving."
     if run.dominant:
-        return Advice(f"Check the footprints named below, and if they are right, ship {LISTS}. {holds}")
-    return Advice(f"Ship {LISTS}. {holds}")
+        return f"Check the footprints named below, and if they are right, ship {file}{condition}."
+    return f"Ship {file}{condition}."
 
 
 def cards(run: RunSummary) -> list[Card]:

@@ -63,6 +63,7 @@ def fill(template: str, figures: dict[str, Views], **values: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"kg": format_kg, "grouped": "{:,}".format, "share": terms.share, "clip": terms.clipped}
+    environment.filters["without_ids"] = without_ids
     environment.globals |= {"figures": figures, "terms": terms, "opening": opening, "tables": tables}
     environment.globals |= {"life_cycle": life_cycle, "clipping": clipping, "changes": changes, "risks": risks}
     environment.globals["review"] = review

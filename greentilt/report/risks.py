@@ -45,7 +45,9 @@ def _of_item(item: DominantItem, title: str) -> str:
     cases = [] if item.without is None else [f"{signed(item.without)} without it"]
     if item.at_typical is not None and signed(item.at_typical) != signed(item.change):
         cases.append(f"{signed(item.at_typical)} if it had a typical {format_kg(item.typical_kg)}")
-    return f"{text} The change of {signed(item.change)} would be {', and '.join(cases)}." if cases else text
+    measure = "carbon per purchase" if item.counted_on == "purchases" else "carbon shown"
+    change = f"The change of {signed(item.change)} in {measure}"
+    return f"{text} {change} would be {', and '.join(cases)}." if cases else text
 
 
 def _part(mix: CategoryMix) -> float:

@@ -41,8 +41,14 @@ def user_groups(run: RunSummary) -> pd.DataFrame:
     )
 
 
-def _changes(run: Findings, row: Figures) -> dict[str, str]:
-    return {f"{changes.capital(name)} (95%)": change(row, each) for each, name in changes.leading(run).items()}
+def _changes(run: Findings, row: Figures, without_interval: str | None = None) -> dict[str, str]:
+    cells = {}
+    for measure, name in changes.leading(run).items():
+        if measure == without_interval:
+            cells[changes.capital(name)] = signed(row.change(measure))
+        else:
+            cells[f"{changes.capital(name)} (95%)"] = change(row, measure)
+    return cells
 
 
 class BudgetLine(NamedTuple):
@@ -58,7 +64,8 @@ class BudgetLine(NamedTuple):
 
 def budgets(run: RunSummary, folder: str) -> list[BudgetLine]:
     """What validation takes under each budget, its result on test, and how to make those lists."""
-    lines = []
+    # Of what is shown, only the decision's interval includes the footprints' uncertainty.
+    lines, without_interval = [], run.saving_measure if run.counted_on == "shown" else None
     for row in run.budgets:
         budget, is_chosen = terms.percent(row.budget), run.target is None and row.budget == run.budget
         command, _ = commands.lists_at(run, row, folder, budget.replace("%", "pct"))
@@ -68,7 +75,7 @@ def budgets(run: RunSummary, folder: str) -> list[BudgetLine]:
             f"{names.get(each, each)} over budget on test"
             for each in missed_budgets(row, row.budget, row.revenue_budget)
         ]
-        figures = _changes(run, run.decision if row.setting == run.decision.setting else row)
+        figures = _changes(run, run.decision if row.setting == run.decision.setting else row, without_interval)
         lines.append(BudgetLine(budget, terms.exact(row.setting), figures, "; ".join(notes), command, is_chosen))
     return lines
 

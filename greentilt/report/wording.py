@@ -87,6 +87,8 @@ def _why_kept(run: RunSummary) -> str:
     gain = "save carbon" if run.objective == KG else f"lower the {run.objective}"
     if run.target is None:
         goal = f"{gain} within the {percent(run.budget)} NDCG budget"
+        if run.money and run.revenue_budget is not None:
+            goal += f" and the {percent(run.revenue_budget)} {changes.revenue_name(run)} budget"
     else:
         goal = f"{gain}, let alone reach the {percent(run.target)} target"
     if run.decision.method == GRACE:
@@ -106,7 +108,7 @@ def _study_sentence(study: StudySummary) -> str:
     if revenues := [run.decision.change(REVENUE) for run in changed if run.money]:
         parts.append(f"revenue {_spread(revenues)}{' where there are prices' if len(revenues) < len(changed) else ''}")
     text = (
-        f"Change the ranking in {len(changed):,} of {counted(len(runs), 'catalog', 'catalogs')}: on test, "
+        f"Validation chose a new ranking in {len(changed):,} of {counted(len(runs), 'catalog', 'catalogs')}: on test, "
         f"{', '.join(parts)}, and accuracy {_spread([run.decision.change('ndcg') for run in changed])}."
     )
     if missed := sum(bool(changes.missed(run, run.decision)) for run in changed):

@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from greentilt import Study
+from greentilt import Config, Study
 from greentilt.cli import main
+from greentilt.report import review
 
 SWEEP = "sweep --candidates scores.csv --heldout bought.csv --items items.csv --method linear --rerank.lambdas 20"
 
@@ -64,6 +65,19 @@ def test_the_page_the_download_and_the_folder_hold_one_list_that_untouched_chang
     pd.testing.assert_frame_equal(after.footprints, footprints)
     pd.testing.assert_frame_equal(after.lists, lists)
     assert Path("run/review.csv").read_bytes() == download
+
+
+def test_earlier_corrections_come_back_alike_under_the_settings_of_the_users_own_file():
+    Path("own.csv").write_text("item_id;Fuss;mass_kg;use\n000;1125;1,125;yes\n001;0,025;;yes\n002;7;;no\n")
+    read = {"decimal": ",", "columns": {"corrections": {"kg_co2e": "Fuss"}}, "rows": {"corrections": {"use": "yes"}}}
+    read["units"] = {"corrections": {"kg_co2e": "g"}}
+    config = Config(methods=["linear"], rerank={"lambdas": 20}, choice={"margin": 0}, read=read)
+    tables = [pd.read_csv(f"{name}.csv", dtype={"item_id": str}) for name in ("scores", "items", "bought")]
+    for file in ("own.csv", "run/review.csv"):
+        result = Study(config, "run").sweep(*tables, corrections=file)
+        assert own_figures(result) == pytest.approx({"000": 1.125, "001": 0.000025})
+        assert {each.item_id: each.mass_kg for each in result.record.review.corrections} == {"000": 1.125, "001": None}
+        assert review.download(result.record)["text"].encode() == Path("run/review.csv").read_bytes()
 
 
 def test_a_list_that_was_filled_in_is_kept_and_the_next_one_carries_its_corrections_on():

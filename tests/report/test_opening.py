@@ -17,7 +17,7 @@ from greentilt.cli import main
 from greentilt.evaluation.choice import ChoiceSettings, choose
 from greentilt.pipeline.finetune_config import finetune_config
 from greentilt.pipeline.prepare import prepare
-from greentilt.report import commands, opening, risks
+from greentilt.report import commands, opening, risks, tables
 from greentilt.report.page import render
 from greentilt.store.locations import Location
 from greentilt.store.ownership import FINETUNE
@@ -26,6 +26,8 @@ from tests.report.examples import STORED, joined, worded, words_of
 
 GOOD = {"setting": 0.5, "bought_kg_change": -0.3, "bought_kg_change_high": -0.1, "revenue_change": -0.003}
 GOOD |= {"ndcg_change": -0.02, "kg_change": -0.6, "kg_change_high": -0.5}
+DOMINANT = {"item_id": "017", "title": "Anvil", "kg_expected": 900, "is_estimate": False, "counted_on": "purchases"}
+DOMINANT |= {"typical_kg": 2, "share": 0.6, "change": -0.3, "without": -0.02, "at_typical": None}
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,52 @@ def test_a_missed_budget_comes_first_with_the_weaker_setting(swept, row, start):
         assert "greentilt recommend . --setting 0.00007 --out lists-weaker.parquet" in first_screen
     assert shlex.split(opening.advice(run, str(swept.folder)).command)[2] == str(swept.folder)
     useless = having(swept, row, weaker=weaker | {"setting": 0.0, "bought_kg_change": 0.0})
-    assert opening.advice(useless, "run").text.endswith("so keep your lists.")
+    assert re.search("that were tried .* so keep your lists.$", opening.advice(useless, "run").text)
+
+
+def test_the_weaker_setting_is_advised_with_the_same_care_as_the_decision(swept):
+    def missing(high, row=(), **keys):
+        weaker = swept.summary["budgets"][0] | GOOD | {"bought_kg_change_high": high}
+        return having(swept, {"ndcg_change": -0.064, **dict(row)}, weaker=weaker, **keys)
+
+    assert opening.advice(missing(-0.1), "run").text.endswith("Ship that file.")
+    assert opening.advice(missing(-0.1, dominant=[DOMINANT]), "run").text.endswith("are right, ship that file.")
+    for unsure in (missing(0.1), missing(-0.1, {"kg_change_high": 0.1}, counted_on="shown")):
+        assert opening.advice(unsure, "run").text.endswith("the test does not prove a saving.")
+        assert opening.headline(unsure).endswith("though that is not certain.")
+
+
+def test_a_target_out_of_reach_is_advised_with_its_cost(swept):
+    text = opening.advice(having(swept, {"goal_met": False, "revenue_change": -0.27}, target=0.9), "run").text
+    assert re.match("No setting reaches the 90% target.*revenue -27.0%.*only if you accept.*Other budgets", text)
+
+
+def test_a_kept_ranking_names_every_budget_that_applied(swept):
+    assert having(swept, {"setting": 0.0}).sentence.endswith("5% NDCG budget and the 2% revenue budget.")
+    for keys in ({"money": None}, {"revenue_budget": None}):
+        assert having(swept, {"setting": 0.0}, **keys).sentence.endswith("5% NDCG budget.")
+
+
+def test_a_dominant_item_names_the_measure_that_it_moves(swept):
+    risk, other = risks.overturning(having(swept, dominant=[DOMINANT, DOMINANT | {"counted_on": "shown"}]))
+    assert risk.endswith("The change of -30.0% in carbon per purchase would be -2.0% without it.")
+    assert "-30.0% in carbon shown" in other
+
+
+def test_the_budgets_give_no_interval_for_the_footprint_shown(swept):
+    for line in tables.budgets(having(swept, counted_on="shown"), "run"):
+        assert "(" not in line.changes["Carbon shown"]
+        assert "(" in line.changes["Accuracy (95%)"]
+    assert "(" in tables.budgets(swept.record, "run")[0].changes["Carbon per purchase (95%)"]
+
+
+def test_a_label_loses_its_email_address(swept):
+    label = "For ann@example.com"
+    run = having(swept, config=swept.summary["config"] | {"label": label})
+    study, points = joined({"shop": (run.to_json(), swept.points)}, label)
+    for page in (render(run, swept.points, None), render(study, points, None)):
+        assert "<title>For (withheld)</title>" in page
+        assert "ann@" not in page
 
 
 def test_what_stands_in_for_revenue_is_said(swept):

@@ -182,7 +182,7 @@ def test_unknown_figures_and_untouched_lists_are_drawn(run, tables):
 def test_a_study_has_a_heat_map_of_its_catalogs(run, healthy):
     summary, points = two_catalogs(run, healthy, "both")
     page = render(summary, points, None)
-    assert "Change the ranking in 2 of 2 catalogs: on test, the objective per purchase" in summary.sentence
+    assert "chose a new ranking in 2 of 2 catalogs: on test, the objective per purchase" in summary.sentence
     assert wording.results_table(summary)["Catalog"].tolist() == [HOSTILE] * 4 + ["meals"] * 4
     expected = [[run.summary["decision"]["bought_kg_change"]], [healthy.summary["decision"]["bought_burden_change"]]]
     assert figures_of(page)["heat-map"][0]["data"][0]["z"] == pytest.approx(np.array(expected), rel=1e-4)

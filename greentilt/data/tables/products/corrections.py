@@ -9,7 +9,7 @@ from greentilt.data.tables import schemas
 from greentilt.data.tables.cells import Cells
 from greentilt.data.tables.columns.choice import ColumnChoice
 from greentilt.data.tables.columns.product_columns import choose_footprint
-from greentilt.data.tables.formats import Source
+from greentilt.data.tables.formats import Source, sample_columns
 from greentilt.data.tables.products.estimates import parse_with_edits
 from greentilt.data.tables.products.measures import parse_products
 from greentilt.data.tables.schema import columns_found
@@ -21,6 +21,9 @@ from greentilt.errors import InputError
 VALUES = ["product_type", "weight_kg", "kg_co2e"]
 HEADERS = {"product_type": "product_type", "mass_kg": "weight_kg", "weight_kg": "weight_kg", "kg_co2e": "kg_co2e"}
 MISSPELT = 0.83  # the similarity of a header to one of those, which "product_title" stays below
+# A review list's context. Nothing in it may look like a footprint to this reader, so it holds words.
+REVIEW_CONTEXT = ["counted_as", "effect", "reason"]
+REVIEW_HEADERS = ["item_id", "title", "product_type", "mass_kg", "kg_co2e", *REVIEW_CONTEXT, "category"]
 REMEDIES = {
     "weight_kg": "A mass is above zero, with its unit in the header or the cell, as in mass_kg or 250 g.",
     "kg_co2e": "A footprint is above zero, and one that is per kg of product needs a mass in its row.",
@@ -32,7 +35,7 @@ def read_corrections(source: Source, settings: ReadSettings) -> Table:
 
     In a copy of a footprints file, only the cells that were edited set something.
     """
-    cells = _chosen(source, settings).load()
+    cells = _chosen(source, _settings_for(source, settings)).load()
     frame, _ = parse_products(cells)
     frame["item_id"] = parse_ids(cells, "item_id", may_be_empty=True) if "item_id" in cells.frame else ""
     frame["product_type"] = parse_text(cells, "product_type")
@@ -50,6 +53,18 @@ def read_corrections(source: Source, settings: ReadSettings) -> Table:
     names = frame[["item_id", "category"]].replace("", None)
     names["category"] = names["category"].where(names["item_id"].isna())  # beside an id it only describes the item
     return table_of(cells, names.assign(row=frame.index, **frame[VALUES].where(is_set))[is_set.any(axis=1)])
+
+
+def _settings_for(source: Source, settings: ReadSettings) -> ReadSettings:
+    """A review list has our headers and units, so the settings that describe the user's own file do not apply."""
+    role, by_table = schemas.CORRECTIONS.name, {name: getattr(settings, name) for name in ("columns", "rows", "units")}
+    if not any(role in tables for tables in by_table.values()):
+        return settings
+    layout, _ = sample_columns(source, schemas.CORRECTIONS)
+    if not set(layout.headers).issuperset(REVIEW_HEADERS):
+        return settings
+    others = {name: {key: each for key, each in tables.items() if key != role} for name, tables in by_table.items()}
+    return settings.model_copy(update=others)
 
 
 def _chosen(source: Source, settings: ReadSettings) -> ColumnChoice:
