@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from greentilt.data.footprints import format_kg
 from greentilt.data.indicators import KG
 from greentilt.report import clipping
-from greentilt.report.terms import counted, share, signed
+from greentilt.report.terms import counted, directions, share, signed
 from greentilt.store.summary import CategoryMix, DominantItem, Findings
 
 LARGE_MIX, SMALL_MIX = 1 / 3, 0.01  # as a part of the change, and as a change itself
@@ -18,7 +18,8 @@ def overturning(run: Findings) -> list[str]:
 
 def _risks(run: Findings) -> Iterator[str]:
     titles = clipping.titles((each.title or each.item_id for each in run.dominant), 60)
-    yield from (_of_item(each, titles[each.title or each.item_id]) for each in run.dominant)
+    has_others = len(directions(run)) > 1
+    yield from (_of_item(each, titles[each.title or each.item_id], has_others) for each in run.dominant)
     if not run.decision.setting:
         return
     mix = run.mix
@@ -35,7 +36,8 @@ def _risks(run: Findings) -> Iterator[str]:
         yield "Neither revenue nor the kinds of product were guarded: all items were taken as substitutes."
 
 
-def _of_item(item: DominantItem, title: str) -> str:
+def _of_item(item: DominantItem, title: str, has_others: bool) -> str:
+    """Where the run has other measures than carbon, the change says which one it is."""
     name = f"“{title}” ({clipping.title(item.item_id, 40)})" if item.title else f"item {title}"
     origin = "an estimated" if item.is_estimate else "your figure of"
     what = "bought" if item.counted_on == "purchases" else "shown"
@@ -46,7 +48,7 @@ def _of_item(item: DominantItem, title: str) -> str:
     if item.at_typical is not None and signed(item.at_typical) != signed(item.change):
         cases.append(f"{signed(item.at_typical)} if it had a typical {format_kg(item.typical_kg)}")
     measure = "carbon per purchase" if item.counted_on == "purchases" else "carbon shown"
-    change = f"The change of {signed(item.change)} in {measure}"
+    change = f"The change of {signed(item.change)}" + (f" in {measure}" if has_others else "")
     return f"{text} {change} would be {', and '.join(cases)}." if cases else text
 
 

@@ -130,7 +130,8 @@ def test_a_kept_ranking_names_every_budget_that_applied(swept):
 
 
 def test_a_dominant_item_names_the_measure_that_it_moves(swept):
-    risk, other = risks.overturning(having(swept, dominant=[DOMINANT, DOMINANT | {"counted_on": "shown"}]))
+    dominant = [DOMINANT, DOMINANT | {"counted_on": "shown"}]
+    risk, other = risks.overturning(having(swept, dominant=dominant).model_copy(update={"indicators": {"a": "lower"}}))
     assert risk.endswith("The change of -30.0% in carbon per purchase would be -2.0% without it.")
     assert "-30.0% in carbon shown" in other
 

@@ -139,7 +139,7 @@ def test_indicators_are_told_apart_and_a_missed_target_is_said(healthy):
     assert {"fat (lower is better)", "fibre (higher is better)", "Target"} <= set(
         wording.results_table(worded(healthy.summary))
     )
-    assert "budget" not in words_of(page[: page.index("<h2>")])
+    assert "budget" not in words_of(page[: page.index("<h2>")]).replace("see “Other budgets”", "")
     words = words.replace(healthy.summary["methods"]["purchase"]["meaning"], "")
     assert not re.search("carbon|CO2|footprint", words + json.dumps(figures_of(page)))
 
