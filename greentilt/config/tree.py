@@ -182,8 +182,9 @@ class Config(Settings):
     @property
     def methods_beside(self) -> tuple[str, ...]:
         """The re-rankers that a whole run measures only for comparison, beside a lone `purchase` or GRACE."""
-        beside = {DEFAULT_METHODS: YARDSTICK_METHODS, (GRACE,): (*DEFAULT_METHODS, *YARDSTICK_METHODS)}
-        return beside.get(self.methods, ())
+        if self.methods == (GRACE,):
+            return *DEFAULT_METHODS, *YARDSTICK_METHODS
+        return YARDSTICK_METHODS if self.methods == DEFAULT_METHODS else ()
 
     def part[AnyPart: Part](self, kind: type[AnyPart], name: str) -> AnyPart:
         """The re-ranker, backbone or estimator with this name or dotted path, set up with its `options`."""

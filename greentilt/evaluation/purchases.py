@@ -123,7 +123,8 @@ def purchase_points(
     has_hits = np.cumsum(sums.item_steps.sum(axis=1)) > 0  # without any, the totals are rounding errors
     sums = replace(sums, totals=sums.totals * has_hits[:, None])
     known = {FOOTPRINT: not np.isnan(impacts.kg).all(), PRICE: impacts.revenue is not None, OBJECTIVE: True}
-    slopes, columns = {FOOTPRINT: 1.0, OBJECTIVE: impacts.objective_per_kg}, {}
+    slopes = {FOOTPRINT: 1.0, OBJECTIVE: impacts.objective_per_kg}
+    columns: dict[str, np.ndarray] = {}
     for name, (top, bottom) in ratios.items():
         with np.errstate(divide="ignore", invalid="ignore"):
             divisor = np.full(len(sums.totals), queries) if bottom is None else sums.totals[:, bottom]

@@ -9,7 +9,7 @@ from greentilt.store.locations import Location
 WITHHELD = f"{STAGES}/withheld.json"  # the keys of the summary that lost something, whole
 MARK = "(withheld)"
 EMAIL = re.compile(r"""[^\s/\\@'"]{1,100}@[^\s/\\@'"]{1,200}\.[A-Za-z]{2,}""")
-_KEYS = "config", "inputs", "data"  # `data` counts dropped rows by cause, and a cause may quote a setting
+_KEYS = "config", "inputs", "data", "label"  # `data` counts dropped rows by cause, and a cause may quote a setting
 
 
 def parted(summary: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -83,16 +83,12 @@ class PurchaseRule(LinearReranker):
             update={"mean_cost": mean(self.item_costs(impacts)), "mean_price": mean(impacts.revenue)}
         )
 
-        def weighed(weights: Weights) -> Self:
-            return rule.model_copy(update=weights._asdict())
+        def points_at(weights: Weights, with_footprint_errors: bool) -> pd.DataFrame:
+            return try_out(rule.model_copy(update=weights._asdict()), with_footprint_errors)
 
         weight = self.revenue_weight if guard == "revenue" else 0.0
         caution = self.caution if impacts.uncertainty is not None else self.caution or 0.0
-        return weighed(
-            best_weights(
-                lambda each, errors: try_out(weighed(each), errors), weight, caution, choice, impacts.objective
-            )
-        )
+        return rule.model_copy(update=best_weights(points_at, weight, caution, choice, impacts.objective)._asdict())
 
     def _guard_for(self, impacts: Impacts) -> str:
         possible = {"revenue": impacts.revenue is not None, "kind": impacts.kinds is not None, "none": True}
