@@ -99,7 +99,7 @@ def points_by_activity(lists: PairedLists, events: np.ndarray, impacts: Impacts,
         if len(queries := np.flatnonzero(group[owners])):
             before, after, targets = (each.take(queries) for each in (lists.before, lists.after, lists.targets))
             moments = moments_of_lists([before, after], targets, lists.users[queries], impacts, k)
-            point = all_points(moments, [0, 1], impacts, with_footprint_errors=False)[1:]
+            point = all_points(moments, [0, 1], impacts)[1:]
             rows.append(point.assign(group=name, fewest_events=events[group].min(), most_events=events[group].max()))
     return pd.concat(rows, ignore_index=True).drop(columns="setting")
 

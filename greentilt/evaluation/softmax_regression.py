@@ -31,9 +31,11 @@ def fit_softmax(
     hits_in_query, count = ranked.where(hits).lengths[ranked.rows], max(hits.sum(), 1)
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs, pull = log_shares(weights @ features, ranked), PRIOR_PRECISION * (weights - prior)
+        # BLAS would start threads for these products, which stall on a busy machine.
+        logs, pull = log_shares(np.einsum("f,fc->c", weights, features), ranked), PRIOR_PRECISION * (weights - prior)
         loss = pull @ (weights - prior) / 2 - logs[hits].sum()
-        return loss / count, (features @ (np.exp(logs) * hits_in_query - hits) + pull) / count
+        gradient = np.einsum("fc,c->f", features, np.exp(logs) * hits_in_query - hits) + pull
+        return loss / count, gradient / count
 
     bounds = [(lowest, None)] * len(prior)
     best = optimize.minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)

@@ -14,7 +14,8 @@ from greentilt.grace.settings import GraceSettings
 from greentilt.models.evaluator import ModelEvaluator
 from greentilt.models.trained_ids import TrainedIds
 
-BUDGET, TARGET = ChoiceSettings(budget=0.1, counted_on="shown"), ChoiceSettings(target=0.3)
+AS_SHOWN = {"counted_on": "shown", "margin": 1.6}
+BUDGET, TARGET = ChoiceSettings(budget=0.1, **AS_SHOWN), ChoiceSettings(target=0.3, **AS_SHOWN)
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +66,14 @@ def test_the_choice_lies_at_the_edge_of_the_budget_and_can_be_replayed(make_sear
 def test_a_target_is_only_just_reached(make_search):
     search = finish(make_search(TARGET))
     assert search.best == choose(pd.DataFrame(search.points), TARGET)
-    assert -0.34 < search.points[search.best]["bought_kg_change"] <= -0.3
+    assert -0.34 < search.points[search.best]["kg_change"] <= -0.3
     assert not search.finetuner.finished
+
+
+def test_a_target_is_counted_on_purchases_by_default(make_search):
+    search = finish(make_search(ChoiceSettings(target=0.1)))
+    earlier, chosen = search.points[search.best - 1 : search.best + 1]
+    assert chosen["bought_kg_change"] <= -0.1 < earlier["bought_kg_change"]
 
 
 def test_with_nothing_in_the_budget_the_original_is_kept(make_search, trained):
