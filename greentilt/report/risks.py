@@ -27,7 +27,10 @@ def _risks(run: Findings) -> Iterator[str]:
         yield _of_mix(mix)
     unpriced = "There are no prices to go by, so the effect on revenue is not known."
     if run.money is None and run.guard == "kind":
-        yield f"{unpriced} To make up for that, each slot of a list keeps its kind of product."
+        yield (
+            f"{unpriced} To make up for that, each slot of a list keeps its kind of product. With prices, the rule "
+            "could look further for a saving."
+        )
     elif run.money is None and run.guard == "none":
         yield f"{unpriced} With no kinds of product to keep either, all items were taken as substitutes."
     elif run.money is None and run.counted_on == "purchases":
