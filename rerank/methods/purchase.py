@@ -20,12 +20,13 @@ from greentilt.store.row_names import PURCHASE
 
 PIECE = 16_000  # candidates at a time, so that the features stay in the processor's cache
 MOST_FAVOUR = 10.0  # within a group at full strength, an item that is a tenth lighter may be half as likely
+PRICE_RISK = 0.05  # a few sales of very dear items would make the revenue so uncertain that no budget could be spent
 MEANS_QUERIES = 5_000  # over which the mean cost and the mean price are taken
 
 
 @register
 class PurchaseRule(LinearReranker):
-    """Ranks by chance x (1 - strength x (cost / mean cost - revenue_weight x (price / mean price - 1))).
+    """Ranks by chance x (1 - strength - strength x net cost). See `net_costs`.
 
     Attributes:
         guard: What keeps it from merely selling cheaper things. By default it is the first that the catalog allows.
@@ -102,14 +103,19 @@ class PurchaseRule(LinearReranker):
         return np.exp(np.concatenate([np.empty(0), *map(self.chances.log_chances, candidates.pieces(PIECE))]))
 
     def net_costs(self, impacts: Impacts) -> np.ndarray:
-        """(items,) how much heavier each is than a typical purchase, less the weight times how much dearer."""
+        """(items,) how much heavier each is than a typical purchase, less the weight times how much dearer.
+
+        It is damped for an item that would add much to the uncertainty of the result.
+        """
         sizes = self.item_costs(impacts) / self.mean_cost
-        costs = sizes - 1
+        costs, risks = sizes - 1, np.zeros(len(sizes))
         if self.revenue_weight and impacts.revenue is not None:
-            costs -= self.revenue_weight * (impacts.revenue / self.mean_price - 1)
+            prices = impacts.revenue / self.mean_price
+            costs -= self.revenue_weight * (prices - 1)
+            risks += PRICE_RISK * prices**2
         if self.caution and impacts.uncertainty is not None:
-            costs /= np.sqrt(1 + self.caution * (sizes * log_deviations(impacts.uncertainty)) ** 2)
-        return costs
+            risks += self.caution * (sizes * log_deviations(impacts.uncertainty)) ** 2
+        return costs / np.sqrt(1 + risks)
 
     def candidate_costs(
         self, candidates: Candidates, gains: np.ndarray, groups: np.ndarray | None, impacts: Impacts, k: int

@@ -57,6 +57,8 @@ def test_the_lists_follow_the_formula(cases, seed, strength, weight, keeps_kinds
     for pool in pools:
         items = [item for item, _ in pool]
         nets = {item: impacts.kg[item] / 2 - 1 - weight * (prices[item] / 3 - 1) for item in items}
+        if weight:
+            nets = {item: net / math.sqrt(1 + 0.05 * (prices[item] / 3) ** 2) for item, net in nets.items()}
 
         def value(item, items=items, nets=nets):
             chance, shown = (1 + items.index(item)) ** -0.7, [each for each in items[:4] if kinds[each] == kinds[item]]
