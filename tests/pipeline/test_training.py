@@ -26,8 +26,8 @@ def test_every_backbone_trains_reranks_and_serves(tables, tmp_path):
     names = ["neumf", "lightgcn", "sasrec", "fdsa", "fearec", "grape", "GRU4Rec"]
     study = Study(Config(backbones=names, train={"epochs": 2, "size": 16, "window": 8}), tmp_path)
     result = study.run(*tables)
-    assert result.results["backbone"].tolist() == np.repeat([*names, "popular"], 3).tolist()
-    chosen = result.points.query("chosen and split == 'validation' and backbone != 'popular'")
+    assert result.results["backbone"].tolist() == np.repeat([*names, "popular"], 4).tolist()
+    chosen = result.points.query("chosen and split == 'validation' and method == 'purchase' and backbone != 'popular'")
     assert result.summary["decision"]["backbone"] == chosen.loc[chosen["ndcg"].idxmax(), "backbone"]
     for name in names:
         lists = study.recommend(["shopper-0001", "stranger"], backbone=name)
