@@ -54,7 +54,7 @@ def test_a_refusal_in_a_worker_reaches_the_user():
 def test_backbones_are_compared_on_the_same_queries(tables, split, per_event):
     """NDCG per user is far above NDCG per event for one and the same ranking."""
     train = {"epochs": 1, "size": 8, "window": 4}
-    data = {"split": split, "ratios": [0.4, 0.3, 0.3], "per_event": per_event}
+    data = {"split": split, "ratios": [0.4, 0.3, 0.3], "per_event": per_event, "baskets": False}
     result = Study(Config(backbones=["bpr", "sasrec", "hybrid"], train=train, data=data, refit=False)).train(*tables)
     points = result.points.query("split == 'validation'")
     assert points["backbone"].tolist() == ["bpr", "sasrec", "hybrid", "popular"]
