@@ -79,12 +79,8 @@ class LinearReranker(Reranker):
         problem = self._problem(heldout.candidates, impacts, k)
         return (self._lists(problem, setting, is_compiled=True).ranked for setting in grid)
 
-    def values(self, candidates: Candidates, impacts: Impacts, strengths: np.ndarray, k: int) -> np.ndarray:
-        """As `Reranker.values`. They are those that the kernel ranks on."""
-        return self.valuation(candidates, impacts, k)(strengths)
-
     def valuation(self, candidates: Candidates, impacts: Impacts, k: int) -> Callable[[np.ndarray], np.ndarray]:
-        """As `Reranker.valuation`, with the gains and costs worked out once."""
+        """As `Reranker.valuation`. The values are those that the kernel ranks on."""
         problem, ranked = self._problem(candidates, impacts, k), candidates.ranked
         gains, costs = problem.gains, problem.costs if problem.has_own_costs else problem.costs[ranked.items]
         if self.scales_gains:

@@ -208,21 +208,22 @@ class Reranker(Part):
                 chosen += [start + position for position in self._checked_select(pool, setting, length - pins)]
         return Candidates(Ragged(baseline.ranked.offsets, candidates.ranked.items[chosen]), candidates.scores[chosen])
 
-    def values(self, candidates: Candidates, impacts: Impacts, strengths: np.ndarray, k: int) -> np.ndarray:
-        """A value for each candidate, at each query's own strength. The highest are shown, and ties keep their order.
+    def valuation(self, candidates: Candidates, impacts: Impacts, k: int) -> Callable[[np.ndarray], np.ndarray]:
+        """From each query's strength to a value for each candidate. The highest are shown, and ties keep their order.
 
         The items of the list that `rerank` would make count down to 1, and all others are 0.
         """
-        pairs, values = pd.Index(candidates.ranked.pairs), np.zeros(len(candidates.scores))
-        for strength in np.unique(strengths).tolist():
-            queries = np.flatnonzero(strengths == strength)
-            lists = self.rerank(candidates.take(queries), impacts, strength, k).ranked
-            values[pairs.get_indexer(pd.Index(pair_codes(queries[lists.rows], lists.items)))] = k - lists.positions
-        return values
+        pairs = pd.Index(candidates.ranked.pairs)
 
-    def valuation(self, candidates: Candidates, impacts: Impacts, k: int) -> Callable[[np.ndarray], np.ndarray]:
-        """`values` as a function of the strengths alone, for trying many of them on the same candidates."""
-        return lambda strengths: self.values(candidates, impacts, strengths, k)
+        def values_at(strengths: np.ndarray) -> np.ndarray:
+            values = np.zeros(len(candidates.scores))
+            for strength in np.unique(strengths).tolist():
+                queries = np.flatnonzero(strengths == strength)
+                lists = self.rerank(candidates.take(queries), impacts, strength, k).ranked
+                values[pairs.get_indexer(pd.Index(pair_codes(queries[lists.rows], lists.items)))] = k - lists.positions
+            return values
+
+        return values_at
 
     def lists_at(self, heldout: Heldout, impacts: Impacts, grid: Sequence[float], k: int) -> Iterator[Ragged]:
         """The lists of held-out queries, at one setting after another."""

@@ -80,7 +80,7 @@ def test_compiled_and_interpreted_lists_are_the_same_bits(cases, rule, seed, lev
 @given(WITH_PURCHASE, SEEDS, LEVELS, KS)
 def test_the_values_of_all_candidates_are_those_of_the_lists(cases, rule, seed, levels, k):
     _, _, impacts, heldout = cases.random(seed, 8, levels)
-    values = rule.values(heldout.candidates, impacts, np.full(8, 0.3), k)
+    values = rule.valuation(heldout.candidates, impacts, k)(np.full(8, 0.3))
     lists = rule.rerank(heldout.candidates, impacts, 0.3, k)
     assert (
         values[pd.Index(heldout.candidates.ranked.pairs).get_indexer(lists.ranked.pairs)].tolist()
